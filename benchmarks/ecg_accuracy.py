@@ -11,7 +11,7 @@ import biofuse
 from benchmarks.ecg_sets import SOURCES, data_folder, eer_and_rank_one, experiment, print_table
 from biofuse.ecg.conditioning import RATE, condition
 from biofuse.ecg.detection import detect
-from biofuse.evaluation.rates import eer_of
+from biofuse.evaluation.metrics.rates import eer_of
 
 BEAT_LABELS = set("NLRBAaJSVrFejnE/fQ?")
 MATCH_SECONDS = 0.15

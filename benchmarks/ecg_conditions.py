@@ -10,10 +10,10 @@ from scipy.signal import resample_poly
 
 import biofuse
 from benchmarks.ecg_sets import data_folder, experiment, print_table
-from biofuse.acquisition import acquire
-from biofuse.evaluation.rates import Trialled, eer_of
-from biofuse.evaluation.study import Study
-from biofuse.fusion.rates import evidence_of
+from biofuse.engine.acquisition import acquire
+from biofuse.evaluation.metrics.rates import Trialled, eer_of
+from biofuse.evaluation.protocol.study import Study
+from biofuse.scoring.evidence import evidence_of
 
 SETS = ("ecg-id-cross-day", "heartprint", "ptb-xl-lead-i")
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from biofuse import Config
 from biofuse.evaluation.from_manifest import Experiment
-from biofuse.evaluation.rates import Trialled, eer_of
-from biofuse.evaluation.workers import Workers
+from biofuse.evaluation.metrics.rates import Trialled, eer_of
+from biofuse.evaluation.protocol.workers import Workers
 
 #: Each manifest, with the sources that its people come from.
 SOURCES = {

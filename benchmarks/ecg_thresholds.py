@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.ecg_sets import SOURCES, experiment, print_table
 from biofuse import MixedEnrolmentError
-from biofuse.enrolment import check_one_person
-from biofuse.evaluation.rates import Trialled
-from biofuse.fusion.rates import evidence_of, rate_for_each
+from biofuse.engine.enrolment import check_one_person
+from biofuse.evaluation.metrics.rates import Trialled
+from biofuse.scoring.evidence import evidence_of, rate_for_each
 from training.ecg.calibration import calibration
 
 TARGET = 1e-3

@@ -12,7 +12,7 @@ from benchmarks.ecg_sets import print_table
 from benchmarks.processes import run_measured
 from biofuse import Source
 from biofuse.ecg.simulation import simulate_ecg
-from biofuse.evaluation.manifest import Row, write_manifest
+from biofuse.evaluation.protocol.manifest import Row, write_manifest
 
 FS = 250
 

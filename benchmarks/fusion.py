@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.ecg_sets import data_folder, print_table
 from biofuse.evaluation import Report, evaluate
-from biofuse.evaluation.score_file import write_scores
-from biofuse.evaluation.systems import Layout, System
-from biofuse.evaluation.tables import percent, section_table
+from biofuse.evaluation.report.tables import percent, section_table
+from biofuse.evaluation.systems.score_file import write_scores
+from biofuse.evaluation.systems.system import Layout, System
 
 BSSR1_FAILURE = -1
 

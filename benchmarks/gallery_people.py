@@ -4,17 +4,17 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from benchmarks.ecg_sets import data_folder
-from biofuse.acquisition import Attempt, acquire
-from biofuse.evaluation.manifest import Row, read_manifest
+from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.evaluation.protocol.manifest import Row, read_manifest
 from biofuse.plugin.discovery import Modalities
 
 
 class Probe(NamedTuple):
     row: Row
-    attempt: Attempt
+    attempt: Presentation
 
 
-def real_people(manifest: str, modality: str = "ecg") -> tuple[dict[str, list[Attempt]], list[Probe]]:
+def real_people(manifest: str, modality: str = "ecg") -> tuple[dict[str, list[Presentation]], list[Probe]]:
     """Each person's usable enrolment captures, and all the probes in order."""
     modalities = Modalities()
     enrolments, probes = defaultdict(list), []

@@ -9,12 +9,12 @@ from contextlib import suppress
 
 from benchmarks.gallery_people import real_people
 from biofuse import BiofuseError, Config, Verifier
-from biofuse.acquisition import Attempt
+from biofuse.engine.acquisition import Presentation
 
 SHORT_LISTS = (2, 5, 10)
 
 
-def firsts(people: dict[str, list[Attempt]], probes: list[Attempt], **settings: int) -> list[str]:
+def firsts(people: dict[str, list[Presentation]], probes: list[Presentation], **settings: int) -> list[str]:
     with Verifier(config=Config(gallery=settings), liveness=False, lockout=False) as verifier:
         for name, attempts in people.items():
             with suppress(BiofuseError):

@@ -22,10 +22,10 @@ import numpy as np
 from benchmarks.gallery_people import Probe, real_people
 from benchmarks.processes import run_measured
 from biofuse import BiofuseError, Signal, Verifier
-from biofuse.access.history import lasting
 from biofuse.ecg.simulation import simulate_ecg
-from biofuse.fusion.matcher import Matcher
+from biofuse.engine.history import lasting
 from biofuse.gallery.records import Template
+from biofuse.scoring.matcher import Matcher
 
 CHUNK = 10_000
 REPEATS = 40

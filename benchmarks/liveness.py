@@ -14,15 +14,15 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.ecg_sets import data_folder
 from biofuse import Signal, UnusableSampleError, Verifier, read
-from biofuse.acquisition import Attempt, acquire
+from biofuse.config import LivenessSettings
 from biofuse.ecg.analysis import analyse
 from biofuse.ecg.liveness.series import liveness_features
+from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.liveness import Checker, History
 from biofuse.evaluation.attacks.artefacts import ARTEFACTS
 from biofuse.evaluation.attacks.replays import like, noisy
-from biofuse.evaluation.manifest import read_manifest
+from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.evaluation.run import evaluate
-from biofuse.liveness.checker import Checker, History
-from biofuse.liveness.settings import LivenessSettings
 from biofuse.plugin.discovery import Modalities
 
 DATA = data_folder()
@@ -186,7 +186,7 @@ def speed():
     verifier.enroll("a", ecg=signals[0])
 
     def checks(history):
-        return lambda _, __, attempt: CHECKER.check(Attempt(attempt.captures), {"ecg": history})
+        return lambda _, __, attempt: CHECKER.check(Presentation(attempt.captures), {"ecg": history})
 
     for label, work in {
         "verify without liveness": lambda signal, *_: verifier.verify("a", ecg=signal),

@@ -14,7 +14,7 @@ from biofuse.ecg.methods.evolved import EvolvedCnn
 from biofuse.ecg.methods.matching import Describer
 from biofuse.ecg.methods.recipes import catalogue
 from biofuse.ecg.methods.segments import Record
-from biofuse.evaluation.manifest import read_manifest
+from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.evaluation.run import evaluate
 
 DATA = data_folder()

@@ -14,7 +14,7 @@ from scipy.signal import resample_poly
 from benchmarks.ecg_sets import data_folder
 from biofuse import BiofuseError, Config, Signal, Verifier, read
 from biofuse.evaluation.attacks.replays import values
-from biofuse.evaluation.manifest import read_manifest
+from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.monitor import State
 
 DATA = data_folder()

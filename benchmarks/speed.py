@@ -16,9 +16,9 @@ import wfdb
 from benchmarks.ecg_sets import data_folder, experiment, print_table
 from benchmarks.processes import run_measured
 from biofuse import BiofuseError, Config, Signal, Verifier, read
+from biofuse.engine.decision import Policy
 from biofuse.fusion.rule import WeightedEvidence
-from biofuse.fusion.trials import part
-from biofuse.policy import Policy
+from biofuse.scoring.trials import part
 
 FS, SECONDS = 500, 10
 

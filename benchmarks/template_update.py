@@ -11,14 +11,14 @@ import numpy as np
 
 from benchmarks.gallery_people import Probe, real_people
 from biofuse import BiofuseError, Verifier
-from biofuse.acquisition import Attempt
-from biofuse.evaluation.rates import eer_of
-from biofuse.fusion.rates import score_of
+from biofuse.engine.acquisition import Presentation
+from biofuse.evaluation.metrics.rates import eer_of
+from biofuse.scoring.evidence import score_of
 
 ATTEMPTS_BY_IMPOSTORS = 50
 
 
-def enrolled(people: dict[str, list[Attempt]], target_fmr: float) -> Verifier:
+def enrolled(people: dict[str, list[Presentation]], target_fmr: float) -> Verifier:
     verifier = Verifier(target_fmr=target_fmr, update=True, lockout=False)
     for name, attempts in people.items():
         with suppress(BiofuseError):  # such a person's probes count as misses
@@ -58,7 +58,7 @@ def updated(verifier: Verifier) -> int:
     return sum(verifier.status(name).updates > 0 for name in verifier.subjects())
 
 
-def gain(people: dict[str, list[Attempt]], probes: list[Probe], target_fmr: float) -> None:
+def gain(people: dict[str, list[Presentation]], probes: list[Probe], target_fmr: float) -> None:
     names = list(people)
     second, third = ([probe for probe in probes if probe.row.session == visit] for visit in "23")
     with enrolled(people, target_fmr) as verifier:
@@ -77,7 +77,7 @@ def gain(people: dict[str, list[Attempt]], probes: list[Probe], target_fmr: floa
     show("update", np.array(running), truth_of(names, second + third), target_fmr)
 
 
-def drag(people: dict[str, list[Attempt]], probes: list[Probe], target_fmr: float) -> None:
+def drag(people: dict[str, list[Presentation]], probes: list[Probe], target_fmr: float) -> None:
     """Each person is offered the closest of other people's visit 2, closest first, to lead them away."""
     names = list(people)
     second, third = ([probe for probe in probes if probe.row.session == visit] for visit in "23")

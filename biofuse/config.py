@@ -6,15 +6,66 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from biofuse.errors import ConfigError, ReadError
-from biofuse.gallery.settings import GallerySettings, LockoutSettings, UpdateSettings
+from biofuse.errors import ConfigError, ReadError, suggestion
 from biofuse.io.limits import MAX_HEADER_BYTES
-from biofuse.io.table import suggestion
 from biofuse.io.text import read_text
-from biofuse.liveness.settings import LivenessSettings
+
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, le=1e9)]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class GallerySettings(_Settings):
+    #: How many accepted and how many failed probes are remembered, for each person and modality.
+    accepted_history: Count = 100
+    failed_history: Count = 20
+    #: `identify` compares everyone in a gallery of up to this many people, and else searches an index first.
+    exact_up_to: Count = 1000
+    #: How many people the index then hands to the matcher, for a probe of one modality.
+    short_list: Count = 64
+    #: How long a call waits for another process's write, or for a server.
+    timeout_seconds: Annotated[float, Field(gt=0, le=86400)] = 30
+
+
+class LockoutSettings(_Settings):
+    enabled: bool = True
+    #: This many failures in a row bring the first delay, which doubles with each further one.
+    delay_after: Count = 5
+    delay_seconds: Seconds = 30
+    longest_delay_seconds: Seconds = 3600
+    #: This many disable the person until `unlock`.
+    disable_after: Count = 50
+
+
+class UpdateSettings(_Settings):
+    enabled: bool = False
+    #: How far an accept must score above the threshold, or above 30 if that is higher.
+    margin: Annotated[float, Field(ge=0, le=100)] = 3
+    #: How many updates a template holds beside its enrolment. The oldest makes way.
+    keep: Annotated[int, Field(ge=1, le=100)] = 5
+
+
+class LivenessSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    enabled: bool = True
+    #: Checks that must have run and passed, by name.
+    required: frozenset[str] = frozenset()
+    #: Checks to leave out, by name.
+    skipped: frozenset[str] = frozenset()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.required & self.skipped:
+            raise ValueError("a check cannot be both required and skipped")
+        return self
+
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
 

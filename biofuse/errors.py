@@ -1,5 +1,8 @@
 """Everything biofuse raises derives from `BiofuseError`."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class BiofuseError(Exception):
     """The root of the family. The message names the cause and, where there is one, the fix."""
@@ -78,3 +81,9 @@ class PluginError(BiofuseError):
 
 class MissingExtraError(PluginError):
     """A feature needs libraries that are not installed."""
+
+
+def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """A question that offers the nearest known word, or nothing."""
+    nearest = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -9,7 +9,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
-from biofuse.codec import decode, encode
+from biofuse.config import Config
 from biofuse.errors import BiofuseError, ConfigError
 from biofuse.fusion.catalogue import DEFAULT, find_rule
 from biofuse.fusion.rule import Rule
@@ -17,8 +17,9 @@ from biofuse.fusion.score import Normalised
 from biofuse.fusion.trained import Learner, Trained
 from biofuse.fusion.training import FromCalibrations
 from biofuse.plugin import Calibration, Features
+from biofuse.plugin.checked import CheckedModality
+from biofuse.plugin.codec import decode, encode
 from biofuse.plugin.discovery import Modalities
-from biofuse.plugin.installed import Installed
 
 FORMAT_VERSION = 1
 
@@ -81,7 +82,7 @@ class Profile(_Frozen):
         """Whether features extracted without this profile must be re-derived."""
         return modality in self.modalities and self.modalities[modality].learnt is not None
 
-    def adapt(self, modality: Installed) -> Installed:
+    def adapt(self, modality: CheckedModality) -> CheckedModality:
         fitted = self.modalities.get(modality.name)
         if fitted is None:
             return modality
@@ -94,7 +95,7 @@ class Profile(_Frozen):
             return modality
         return modality.adapted(fitted.learnt, fitted.calibration)
 
-    def rule(self, name: str | None, modalities: Modalities | Mapping[str, Installed]) -> Rule:
+    def rule(self, name: str | None, modalities: Modalities | Mapping[str, CheckedModality]) -> Rule:
         """The rule of that name or, with None, the one that did best."""
         rule = find_rule(name or self.fusion)
         if not isinstance(rule, Learner):
@@ -118,3 +119,13 @@ class Profile(_Frozen):
 
 class _Header(BaseModel):
     biofuse_profile: int
+
+
+def configure(config: Config, profile: Profile | None = None) -> tuple[Modalities, Profile]:
+    """`profile` stands in for the file that `config` names."""
+    if profile is None:
+        profile = Profile() if config.profile is None else Profile.load(config.profile)
+    modalities = Modalities(config.options, profile.adapt)
+    for name in [*config.optional, *config.veto, *config.options]:
+        modalities.require(name)
+    return modalities, profile

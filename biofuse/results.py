@@ -4,10 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from biofuse.liveness.results import Liveness
+from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
@@ -141,3 +138,29 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     return value.value if isinstance(value, StrEnum) else value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Result):
+    """`passed` is None when the check lacked the evidence to say."""
+
+    name: str
+    modalities: tuple[str, ...]
+    passed: bool | None
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Liveness(Result):
+    """`live` means that no check failed and that every required check ran."""
+
+    live: bool
+    reason: str
+    checks: tuple[Check, ...]
+
+    @property
+    def failed(self) -> tuple[Check, ...]:
+        return tuple(check for check in self.checks if check.passed is False)
+
+    def __bool__(self) -> bool:
+        return self.live

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -140,3 +141,13 @@ def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be real numbers, not {array.dtype.name}.")
     return array
+
+
+@dataclass(frozen=True)
+class Source:
+    """Stands in for a sample; the modality that receives it reads it with its own reader."""
+
+    path: Path
+    channel: str | None = None
+    fs: float | None = None
+    dpi: float | None = None

@@ -6,24 +6,21 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from biofuse.access.gate import Gate
-from biofuse.access.history import histories
-from biofuse.access.population import Population
-from biofuse.access.registrar import Registrar
-from biofuse.access.template_update import serials
-from biofuse.acquisition import Attempt, acquire
 from biofuse.config import Config, as_config
-from biofuse.configured import configure
-from biofuse.enrolment import acquire_all, checked_name, offered
+from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.decision import Policy
+from biofuse.engine.enrolment import Registrar, acquire_all, checked_name, offered
+from biofuse.engine.history import histories
+from biofuse.engine.population import Population
+from biofuse.engine.recognition import Gate
+from biofuse.engine.template_update import serials
 from biofuse.errors import InputError
 from biofuse.gallery.backends import backend_for
 from biofuse.gallery.memory import MemoryStore
 from biofuse.gallery.reports import Status
 from biofuse.gallery.store import Store
-from biofuse.liveness.results import Liveness
-from biofuse.policy import Policy
-from biofuse.profile import Profile
-from biofuse.results import ByModality, Enrolment, Identification, Match, Verification
+from biofuse.profile import Profile, configure
+from biofuse.results import ByModality, Enrolment, Identification, Liveness, Match, Verification
 
 if TYPE_CHECKING:
     from biofuse.gallery.administration import Administration
@@ -214,7 +211,7 @@ class Verifier:
 
         return Search(self._store, self._population, self.config.gallery)
 
-    def _acquire(self, samples: Mapping[str, object], simultaneous: bool) -> Attempt:
+    def _acquire(self, samples: Mapping[str, object], simultaneous: bool) -> Presentation:
         return acquire(self._modalities, self._offered(samples), simultaneous)
 
     def _offered(self, samples: Mapping[str, object]) -> dict[str, object]:

@@ -12,7 +12,7 @@ from biofuse.errors import InputError
 
 if TYPE_CHECKING:
     from biofuse.config import Config
-    from biofuse.io.source import Source
+    from biofuse.samples import Source
     from biofuse.verifier import Verifier
 
 
@@ -59,8 +59,7 @@ def open_verifier(gallery: str, config: Path | None, create: bool = False, **cha
 
 def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Source"]]]:
     """The plain words before the first option, and the files after each `--MODALITY`."""
-    from biofuse.io.source import Source
-    from biofuse.samples import positive
+    from biofuse.samples import Source, positive
 
     plain: list[str] = []
     options: dict[str, list[str]] = {}

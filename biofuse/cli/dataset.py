@@ -82,7 +82,7 @@ def _download(chosen: "Dataset", folder: Path, mirror: str | None) -> None:
 
 def _write(listing: "Listing", manifest: Path, replacing: bool) -> None:
     """A manifest that may have been edited is replaced only when the user names it."""
-    from biofuse.evaluation.manifest import write_manifest
+    from biofuse.evaluation.protocol.manifest import write_manifest
 
     draft = manifest.parent / f"{manifest.name}.part"
     try:

@@ -8,7 +8,7 @@ import typer
 from biofuse.cli.common import ConfigOption, JsonOption, ProfileOption, TargetOption, say, say_json, settings
 
 if TYPE_CHECKING:
-    from biofuse.evaluation.report import Report
+    from biofuse.evaluation.report.model import Report
 
 ModalitiesOption = Annotated[list[str] | None, typer.Option(help="Only these modalities, such as ecg,voice.")]
 
@@ -77,9 +77,9 @@ def pair(
     as_json: JsonOption = False,
 ) -> None:
     """Join unrelated people's traits into virtual people, to try fusion without paired data."""
-    from biofuse.evaluation import pairing
+    from biofuse.evaluation.protocol import chimeric
 
-    people = pairing.pair(manifests, out, seed)
+    people = chimeric.pair(manifests, out, seed)
     if as_json:
         say_json({"manifest": str(out), "people": people})
     else:

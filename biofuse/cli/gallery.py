@@ -144,7 +144,7 @@ def enroll(
     as_json: JsonOption = False,
 ) -> None:
     """Enrol a manifest's people, on all cores. Run it again to resume. Exits 3 if anyone was refused."""
-    from biofuse.evaluation.manifest import read_manifest
+    from biofuse.evaluation.protocol.manifest import read_manifest
     from biofuse.plugin.discovery import Modalities
 
     wanted = None if modalities is None else [name.strip() for name in modalities.split(",")]

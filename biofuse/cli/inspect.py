@@ -26,8 +26,8 @@ def inspect(
     """Plot a capture as the matcher sees it, and judge its quality. Exits 3 if it is unusable."""
     from matplotlib.figure import Figure
 
-    from biofuse.configured import configure
-    from biofuse.io.source import Source
+    from biofuse.profile import configure
+    from biofuse.samples import Source
 
     chosen = configure(settings(config))[0][modality or _likely_modality(file)]
     sample = chosen.load(Source(file, channel, fs, dpi))

@@ -6,8 +6,8 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from biofuse.cli.common import plain_text, say
-from biofuse.evaluation.report import Report
-from biofuse.evaluation.tables import Table, section_table, summary
+from biofuse.evaluation.report.model import Report
+from biofuse.evaluation.report.tables import Table, section_table, summary
 
 _FAILURES_SHOWN = 10
 

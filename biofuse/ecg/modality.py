@@ -15,10 +15,10 @@ from biofuse.ecg.encoder import Encoder, shipped_encoder
 from biofuse.ecg.liveness.checks import check_beats
 from biofuse.ecg.liveness.replay import find_replays, mark_of
 from biofuse.ecg.liveness.series import liveness_features
-from biofuse.ecg.pairing import CODES, compare_leads, merge_leads
+from biofuse.ecg.pairing import CODES, compare_leads, merge_leads, pairings
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.io import read
-from biofuse.plugin import Batch, Calibration, Features, Finding, Modality
+from biofuse.plugin import Batch, Calibration, Features, Finding, Labels, Modality
 from biofuse.samples import Image, Signal
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ class Ecg(Modality):
     """Recognises the shape of a person's averaged heartbeat. `model` is an encoder to use instead of ours."""
 
     sample_types = (Signal,)
+    veto = 0.17
+    times_heartbeat = True
+    continuous = True
     _backend: Features | None = None
     # Printed by `python -m training.ecg.calibration`.
     calibration = Calibration(
@@ -49,6 +52,14 @@ class Ecg(Modality):
     def __init__(self, model: str | Path | None = None) -> None:
         self._encode = shipped_encoder() if model is None else Encoder(Path(model))
         self.model_id = self._encode.model_id
+
+    @classmethod
+    def from_options(cls, **options: Any) -> Modality:
+        if "method" not in options:
+            return cls(**options)
+        from biofuse.ecg.methods.modality import MethodEcg  # the published methods are slow to import
+
+        return MethodEcg(**options)
 
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
@@ -95,6 +106,12 @@ class Ecg(Modality):
         """Lead I's vector, or that of the earliest lead in the standard order."""
         vector: NDArray[np.float32] = features["vectors"][features["leads"].argmin()]
         return vector
+
+    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.float32]] | None:
+        return tuple(features["leads"].tolist()), features["vectors"]
+
+    def search_pairs(self, probe: Labels, reference: Labels) -> Sequence[tuple[Labels, ...]]:
+        return pairings(probe, reference)
 
     def beat_times(self, features: Features) -> NDArray[np.float64]:
         return features["beat_times"]

@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from biofuse.errors import InputError, PluginError
-from biofuse.evaluation.manifest import Row, write_manifest
-from biofuse.io.source import Source
+from biofuse.evaluation.protocol.manifest import Row, write_manifest
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
-from biofuse.plugin.installed import Installed
-from biofuse.samples import Image, Signal
+from biofuse.samples import Image, Signal, Source
 
 NAMES = ("alice", "bob", "carol", "dave", "erin", "frank", "grace", "heidi", "ivan", "judy", "ken", "lena")
 VISITS = 3
@@ -17,7 +16,7 @@ _MARKER = "SIMULATED.txt"
 _LOWEST_SOUND_RATE = 2000
 
 
-def simulating_modalities() -> tuple[list[Installed], dict[str, str]]:
+def simulating_modalities() -> tuple[list[CheckedModality], dict[str, str]]:
     """Those that can make up people, ECG first; and why each of the others did not load."""
     installed, found, left_out = Modalities(), [], {}
     for name in sorted(installed.names(), key=lambda name: name != "ecg"):
@@ -30,7 +29,7 @@ def simulating_modalities() -> tuple[list[Installed], dict[str, str]]:
     return found, left_out
 
 
-def write_cohort(folder: Path, modalities: list[Installed], people: int, seed: int) -> list[Row]:
+def write_cohort(folder: Path, modalities: list[CheckedModality], people: int, seed: int) -> list[Row]:
     """Each person enrols at visit 1 and probes at the others. The files are `NAME/MODALITY-VISIT`."""
     if folder.exists() and not (folder / _MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(
@@ -59,7 +58,7 @@ def write_cohort(folder: Path, modalities: list[Installed], people: int, seed: i
     return rows
 
 
-def _simulate(modality: Installed, seed: int, person: int, visit: int) -> Signal | Image | None:
+def _simulate(modality: CheckedModality, seed: int, person: int, visit: int) -> Signal | Image | None:
     whose = [seed, person, *modality.name.encode()]
     generators = np.random.default_rng(whose), np.random.default_rng([*whose, 1 + visit])
     return modality.call(modality.plugin.simulate, *generators)

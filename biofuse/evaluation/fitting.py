@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from biofuse.errors import InputError
-from biofuse.evaluation.rates import eer_of
-from biofuse.evaluation.study import Study
+from biofuse.evaluation.metrics.rates import eer_of
+from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.catalogue import DEFAULT, find_rule
 from biofuse.fusion.folds import splits
 from biofuse.fusion.rule import WeightedEvidence
 from biofuse.fusion.trained import Learner, genuine_mask
 from biofuse.fusion.training import INNER_FOLDS, cross_validated, train
-from biofuse.fusion.trials import Array, Trait, Trials, trait_of_scores
 from biofuse.plugin import Calibration
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
-from biofuse.plugin.installed import Installed
+from biofuse.plugin.checked import CheckedModality
 from biofuse.profile import ModalityProfile, Profile, RuleProfile
+from biofuse.scoring.trials import Array, Comparisons, Trials, trait_of_scores
 
 #: Beyond this rate, how low an impostor's chance is no longer helps to choose between two systems.
 _CHOICE_FLOOR = 1e-3
@@ -29,7 +29,9 @@ _BORROWED_TAIL, _TAIL_CAUTION = 100, 1.4
 MIN_PEOPLE = 24
 
 
-def learn_profile(study: Study, modalities: Mapping[str, Installed], rules: Sequence[str] = ()) -> Profile:
+def learn_profile(
+    study: Study, modalities: Mapping[str, CheckedModality], rules: Sequence[str] = ()
+) -> Profile:
     """Whatever is learnt replaces a default only if it does better on people it has not seen."""
     fitted, trials = {}, {}
     for name, modality in modalities.items():
@@ -50,7 +52,7 @@ def learn_profile(study: Study, modalities: Mapping[str, Installed], rules: Sequ
     return Profile(fusion=max(gains, key=gains.__getitem__), modalities=fitted, rules=trained)
 
 
-def profiled_trials(study: Study, modalities: Mapping[str, Installed], profile: Profile) -> Trials:
+def profiled_trials(study: Study, modalities: Mapping[str, CheckedModality], profile: Profile) -> Trials:
     return {
         name: study.trait(profile.adapt(each), profile.changes(name)) for name, each in modalities.items()
     }
@@ -95,10 +97,10 @@ def check_support(study: Study, names: Sequence[str], target_fmr: float) -> None
             )
 
 
-def _fit_modality(study: Study, modality: Installed) -> tuple[ModalityProfile, Trait]:
+def _fit_modality(study: Study, modality: CheckedModality) -> tuple[ModalityProfile, Comparisons]:
     plain, shipped = study.trait(modality), modality.plugin.calibration
 
-    def calibrated(raw: Array) -> Trait:
+    def calibrated(raw: Array) -> Comparisons:
         return trait_of_scores(raw, calibration_of(modality.name, raw, study.truth, shipped), plain.quality)
 
     best, learnt = (

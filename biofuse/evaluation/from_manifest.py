@@ -8,28 +8,27 @@ from pathlib import Path
 import numpy as np
 
 from biofuse.config import Config
-from biofuse.configured import configure
+from biofuse.engine.decision import Policy
 from biofuse.errors import ConfigError, InputError
-from biofuse.evaluation import remarks
-from biofuse.evaluation.extraction import Extracted, extract_rows
-from biofuse.evaluation.findings import Findings
 from biofuse.evaluation.fitting import MIN_PEOPLE, learn_profile, profiled_trials
-from biofuse.evaluation.fused import Fusing
-from biofuse.evaluation.manifest import Manifest, read_manifest
-from biofuse.evaluation.study import Study, check_recordings, check_roles
-from biofuse.evaluation.systems import Layout, System, offered_in, single
-from biofuse.evaluation.workers import Workers
+from biofuse.evaluation.protocol import remarks
+from biofuse.evaluation.protocol.extraction import Extracted, extract_rows
+from biofuse.evaluation.protocol.manifest import Manifest, read_manifest
+from biofuse.evaluation.protocol.study import Study, check_recordings, check_roles
+from biofuse.evaluation.protocol.workers import Workers
+from biofuse.evaluation.report.findings import Findings
+from biofuse.evaluation.systems.fused import Fusing
+from biofuse.evaluation.systems.system import Layout, System, offered_in, single
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule
 from biofuse.fusion.folds import splits
 from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.fusion.trained import Learner
 from biofuse.fusion.training import FOLDS, FromCalibrations
-from biofuse.fusion.trials import Array, Trials
 from biofuse.parallel import tracked
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
-from biofuse.plugin.installed import Installed
-from biofuse.policy import Policy
-from biofuse.profile import Profile
+from biofuse.profile import Profile, configure
+from biofuse.scoring.trials import Array, Trials
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +83,7 @@ class Experiment:
         )
 
     @cached_property
-    def modalities(self) -> dict[str, Installed]:
+    def modalities(self) -> dict[str, CheckedModality]:
         return {name: self.workers[name] for name in self.manifest.modalities}
 
     @cached_property

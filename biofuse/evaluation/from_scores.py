@@ -8,15 +8,15 @@ import numpy as np
 
 from biofuse.config import Config
 from biofuse.errors import InputError
-from biofuse.evaluation.findings import Findings
 from biofuse.evaluation.fitting import calibration_of
-from biofuse.evaluation.fused import Fusing
-from biofuse.evaluation.score_file import read_scores
-from biofuse.evaluation.systems import UNFITTED, System
+from biofuse.evaluation.report.findings import Findings
+from biofuse.evaluation.systems.fused import Fusing
+from biofuse.evaluation.systems.score_file import read_scores
+from biofuse.evaluation.systems.system import UNFITTED, System
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule, is_rule
-from biofuse.fusion.decision import Ranking
 from biofuse.fusion.trained import Learner
-from biofuse.fusion.trials import Array, trait_of_scores
+from biofuse.fusion.votes import Ranking
+from biofuse.scoring.trials import Array, trait_of_scores
 
 
 def score_findings(

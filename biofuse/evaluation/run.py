@@ -7,16 +7,16 @@ from pathlib import Path
 
 from biofuse.config import Config, as_config
 from biofuse.errors import InputError
-from biofuse.evaluation.findings import Findings
 from biofuse.evaluation.fitting import check_support, learn_profile
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.from_scores import score_findings
-from biofuse.evaluation.report import Report
-from biofuse.evaluation.score_file import is_score_file
-from biofuse.evaluation.systems import UNFITTED
-from biofuse.evaluation.workers import Workers
+from biofuse.evaluation.protocol.workers import Workers
+from biofuse.evaluation.report.findings import Findings
+from biofuse.evaluation.report.model import Report
+from biofuse.evaluation.systems.score_file import is_score_file
+from biofuse.evaluation.systems.system import UNFITTED
 from biofuse.fusion.catalogue import expand, find_rule
-from biofuse.fusion.decision import Ranking
+from biofuse.fusion.votes import Ranking
 from biofuse.profile import Profile
 
 _OUTPUTS = ("report.html", "report.json", "scores.csv")
@@ -52,7 +52,7 @@ def evaluate(
     expand(fusion)  # a misspelt name fails before the long work
     if method := _listed(method):
         from biofuse.ecg.methods.recipes import find_recipes
-        from biofuse.evaluation.methods import add_methods
+        from biofuse.evaluation.systems.methods import add_methods
 
         recipes = find_recipes(method)
     folder = None if out is None else _folder(Path(out), path)

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from biofuse.errors import ConfigError
+from biofuse.errors import ConfigError, suggestion
 from biofuse.fusion.classifiers import BoostedTrees, LikelihoodRatio, Logistic
-from biofuse.fusion.decision import ALL, ANY, Cascade, Ranking, Vote
 from biofuse.fusion.feature import Cca, Concatenation, Dca, Lda, Pca, Projection
 from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.fusion.score import COMBINATIONS, NORMALISATIONS, Normalised
 from biofuse.fusion.trained import Learner
-from biofuse.io.table import suggestion
+from biofuse.fusion.votes import ALL, ANY, Cascade, Ranking, Vote
 
 DEFAULT = "default"
 _RULES: dict[str, Rule | Learner] = {

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from biofuse.fusion.trained import Learner, complete, genuine_mask
-from biofuse.fusion.trials import Array, Trials, evidence_stack
 from biofuse.plugin import Features
+from biofuse.scoring.trials import Array, Trials, evidence_stack
 
 _MOST_IMPOSTORS = 60_000
 _LEVELS = np.linspace(-4, 12, 161)

@@ -7,8 +7,8 @@ import numpy as np
 
 from biofuse.errors import InputError
 from biofuse.fusion.trained import Learner
-from biofuse.fusion.trials import Array, Trials
 from biofuse.plugin import Features
+from biofuse.scoring.trials import Array, Trials
 
 #: Covariances are drawn this far towards a sphere: a site has far fewer people than a vector has numbers.
 _SHRINKAGE = 0.7

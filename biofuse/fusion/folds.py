@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from biofuse.errors import InputError
-from biofuse.fusion.trials import Array
+from biofuse.scoring.trials import Array
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from biofuse.fusion.rates import evidence_of
-from biofuse.fusion.trials import Array, Trials, evidence_stack
+from biofuse.scoring.evidence import evidence_of
+from biofuse.scoring.trials import Array, Trials, evidence_stack
 
 #: A modality keeps this share of its weight at the lowest quality.
 _WEIGHT_AT_NO_QUALITY = 0.6

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from biofuse.fusion.trained import Learner, complete, genuine_mask
-from biofuse.fusion.trials import Array, Trials
 from biofuse.plugin import Features
+from biofuse.scoring.trials import Array, Trials
 
 
 def _range(scores: Array, _: Array) -> tuple[Array, Array]:

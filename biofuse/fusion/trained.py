@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biofuse.fusion.rates import evidence_of
 from biofuse.fusion.rule import Rule, WeightedEvidence
-from biofuse.fusion.trials import Array, Trials, evidence_stack
 from biofuse.plugin import Calibration, Features
+from biofuse.scoring.evidence import evidence_of
+from biofuse.scoring.trials import Array, Trials, evidence_stack
 
 
 class Learner(ABC):

@@ -9,8 +9,8 @@ from biofuse.errors import InputError
 from biofuse.fusion.folds import splits
 from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.fusion.trained import Learner, Trained, complete, genuine_mask
-from biofuse.fusion.trials import Array, Trait, Trials, part
 from biofuse.plugin import Calibration
+from biofuse.scoring.trials import Array, Comparisons, Trials, part
 
 FOLDS = 6
 INNER_FOLDS = 4
@@ -86,7 +86,9 @@ class FromCalibrations(Rule):
         return self._rules[key]
 
 
-def _imagined(trait: Trait, rng: np.random.Generator) -> Trait:
+def _imagined(trait: Comparisons, rng: np.random.Generator) -> Comparisons:
     assert trait.calibration is not None
     evidence = rng.standard_normal(_IMAGINED_TRIALS) + trait.strength * np.eye(*_IMAGINED_TRIALS)
-    return Trait(trait.calibration.scores(evidence), evidence, np.ones(len(evidence)), trait.calibration)
+    return Comparisons(
+        trait.calibration.scores(evidence), evidence, np.ones(len(evidence)), trait.calibration
+    )

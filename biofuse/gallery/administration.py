@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from biofuse.access.population import Population
-from biofuse.access.registrar import Registrar
 from biofuse.config import Config
-from biofuse.enrolment import checked_name
+from biofuse.engine.enrolment import Registrar, checked_name
+from biofuse.engine.population import Population
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery import bulk, checking, copies, rotation, statements
 from biofuse.gallery.reports import BulkEnrolment, Copied, Event, Health

@@ -6,17 +6,15 @@ from itertools import islice
 from typing import Any
 from uuid import UUID, uuid4
 
-from biofuse.access.registrar import Registrar
-from biofuse.acquisition import Attempt
 from biofuse.config import Config
-from biofuse.configured import configure
-from biofuse.enrolment import acquire_all, checked_name, offered
+from biofuse.engine.acquisition import Presentation
+from biofuse.engine.enrolment import Registrar, acquire_all, checked_name, offered
 from biofuse.errors import AlreadyEnrolledError, InputError, SpoofError, UnusableSampleError
 from biofuse.gallery.reports import BulkEnrolment
 from biofuse.gallery.store import Store
 from biofuse.parallel import run_all
 from biofuse.plugin.discovery import Modalities
-from biofuse.profile import Profile
+from biofuse.profile import Profile, configure
 from biofuse.results import ByModality
 
 #: An interruption loses this many people's work at most.
@@ -55,7 +53,7 @@ def enroll_many(
 
 def _acquire(
     run: UUID, config_json: str, profile_json: str, samples: Mapping[str, Any]
-) -> list[Attempt] | str:
+) -> list[Presentation] | str:
     """One person's captures, or why there are none."""
     modalities = _modalities(run, config_json, profile_json)
     try:

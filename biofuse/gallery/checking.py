@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from biofuse.access.population import Population
+from biofuse.engine.population import Population
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery import statements
 from biofuse.gallery.records import Person, label

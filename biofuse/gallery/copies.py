@@ -10,8 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from biofuse.access.population import Population
-from biofuse.codec import decode, encode
+from biofuse.engine.population import Population
 from biofuse.errors import DamagedRecordError, GalleryError
 from biofuse.gallery import statements
 from biofuse.gallery.backends import Sqlite
@@ -24,6 +23,7 @@ from biofuse.gallery.records import Failures, Mark, Person, Template, label, new
 from biofuse.gallery.reports import Copied
 from biofuse.gallery.schema import TABLES
 from biofuse.gallery.store import Store
+from biofuse.plugin.codec import decode, encode
 
 EXPORT_FORMAT = 1
 _LONGEST_HEADER = 4096

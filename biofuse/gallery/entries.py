@@ -1,19 +1,15 @@
-"""A template's entry in the search index: its references as labelled unit vectors.
-
-A modality has one vector, with label 0. An ECG has one for each lead, because leads pair by name.
-"""
+"""A template's entry in the search index: its references as labelled unit vectors."""
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.plugin import Features
-from biofuse.plugin.installed import Installed
+from biofuse.plugin import Features, Labels
+from biofuse.plugin.checked import CheckedModality
 
-Labels: TypeAlias = tuple[int, ...]
 STORED = np.dtype("<f2")
 #: For a template whose plugin is not installed. No model has this id, so it is derived when first needed.
 UNKNOWN = b"[null,[],0]\n"
@@ -27,28 +23,21 @@ class Layout(NamedTuple):
     width: int
 
 
-def parts(modality: Installed, features: Features) -> tuple[Labels, NDArray[np.float32]] | None:
-    vector = modality.vector(features)
-    if vector is None:
+def parts(modality: CheckedModality, features: Features) -> tuple[Labels, NDArray[np.float32]] | None:
+    found = modality.call(modality.plugin.search_vectors, features)
+    if found is None:
         return None
-    if _has_leads(modality, features):
-        labels, vectors = tuple(features["leads"].tolist()), features["vectors"]
-    else:
-        labels, vectors = (0,), vector[None]
+    labels, vectors = found
     lengths = np.sqrt(np.square(vectors, dtype=np.float32).sum(axis=1, keepdims=True))
     return labels, (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
 
 
-def pair(modality: Installed, probe: Labels, reference: Labels) -> list[tuple[Labels, ...]]:
+def pair(modality: CheckedModality, probe: Labels, reference: Labels) -> list[tuple[Labels, ...]]:
     """Each way in which the vectors may correspond: their positions in the probe, and in the reference."""
-    if modality.name != "ecg":
-        return [((0,), (0,))]
-    from biofuse.ecg.pairing import pairings
-
-    return pairings(probe, reference)
+    return list(modality.call(modality.plugin.search_pairs, probe, reference))
 
 
-def entry(modality: Installed, references: Sequence[Features]) -> bytes:
+def entry(modality: CheckedModality, references: Sequence[Features]) -> bytes:
     """A line of JSON that gives the `Layout`, then the vectors."""
     found = [each for features in references if (each := parts(modality, features)) is not None]
     if len(found) < len(references):
@@ -58,7 +47,3 @@ def entry(modality: Installed, references: Sequence[Features]) -> bytes:
     )
     header = json.dumps(layout, separators=(",", ":")).encode()
     return b"".join([header, b"\n", *(vectors.astype(STORED).tobytes() for _, vectors in found)])
-
-
-def _has_leads(modality: Installed, features: Features) -> bool:
-    return modality.name == "ecg" and "leads" in features and "vectors" in features

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from biofuse.gallery import statements
-from biofuse.gallery.entries import Labels, Layout, pair, parts
+from biofuse.gallery.entries import Layout, pair, parts
 from biofuse.gallery.matrices import Floats, Matrix, Numbers
 from biofuse.gallery.records import label
 from biofuse.gallery.schema import VECTORS
 from biofuse.gallery.store import BLOCK, Store, report_damage
-from biofuse.plugin import Features
-from biofuse.plugin.installed import Installed
+from biofuse.plugin import Features, Labels
+from biofuse.plugin.checked import CheckedModality
 
 #: With more changes than this in a block, reading it again is quicker than patching it.
 _PATCHED_AT_MOST = 500
@@ -22,7 +22,7 @@ _PATCHED_AT_MOST = 500
 class Index:
     """Kept in blocks that are replaced and never changed, so a change is cheap and a search needs no lock."""
 
-    def __init__(self, store: Store, modality: Installed) -> None:
+    def __init__(self, store: Store, modality: CheckedModality) -> None:
         self._store = store
         self._modality = modality
         self._blocks = {start: self._read([(start, start + BLOCK)]) for start in store.blocks()}

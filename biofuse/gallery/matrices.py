@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.gallery.entries import STORED, Labels, Layout
+from biofuse.gallery.entries import STORED, Layout
+from biofuse.plugin import Labels
 
 Numbers = NDArray[np.int64]
 Floats = NDArray[np.float32]

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from biofuse.codec import decode, encode
 from biofuse.gallery.keys import Cipher
 from biofuse.plugin import Features
+from biofuse.plugin.codec import decode, encode
 
 Kind: TypeAlias = Literal["enrolled", "accepted", "failed"]
 

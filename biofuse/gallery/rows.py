@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from biofuse.codec import decode, encode
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery.database import Database
 from biofuse.gallery.keys import Cipher
 from biofuse.gallery.records import Kind, Person, Ring, Rings, Template, label
 from biofuse.gallery.schema import COHORT, MARKS, PEOPLE, TEMPLATES, VECTORS
 from biofuse.gallery.statements import DELETE_MODALITY, FORGET_MARKS, INSERT
+from biofuse.plugin.codec import decode, encode
 
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

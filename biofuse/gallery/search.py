@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biofuse.access.population import Population
-from biofuse.acquisition import Attempt
-from biofuse.fusion.matcher import Matcher
-from biofuse.fusion.trials import Trials, match
+from biofuse.config import GallerySettings
+from biofuse.engine.acquisition import Presentation
+from biofuse.engine.population import Population
 from biofuse.gallery import statements
 from biofuse.gallery.index import Index
 from biofuse.gallery.matrices import Numbers
 from biofuse.gallery.records import Enrolled
-from biofuse.gallery.settings import GallerySettings
 from biofuse.gallery.store import BLOCK, Store
+from biofuse.scoring.matcher import Matcher
+from biofuse.scoring.trials import Trials, match
 
 
 class Found(NamedTuple):
@@ -43,7 +43,7 @@ class Search:
         self._loaded: dict[int, Enrolled | None] = {}
         self._matchers: dict[str, Matcher] = {}
 
-    def find(self, attempt: Attempt, top: int) -> Found:
+    def find(self, attempt: Presentation, top: int) -> Found:
         with self._lock:
             self._catch_up()
             size, numbers = sum(self._sizes.values()), self._everyone
@@ -66,7 +66,7 @@ class Search:
             if self._revision is not None:
                 self._catch_up()
 
-    def _short_list(self, indexes: Mapping[str, Index], attempt: Attempt, top: int) -> list[int]:
+    def _short_list(self, indexes: Mapping[str, Index], attempt: Presentation, top: int) -> list[int]:
         # The fusion may favour someone whom no single modality ranks high, so it gets a longer list.
         count = max(top, self._settings.short_list, self._settings.exact_up_to if len(indexes) > 1 else 0)
         chosen: set[int] = set()

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
-from biofuse.io.columns import Column, from_columns
 from biofuse.io.labels import meaning, names_rate
 from biofuse.io.matlab import read_variables
 from biofuse.io.recording import Recording
+from biofuse.io.tables.columns import Column, from_columns
 
 
 def open_npy(path: Path, fs: float | None) -> Recording:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from biofuse.errors import InputError, ReadError
 from biofuse.io import limits
-from biofuse.io.clock import RATE_TOLERANCE
 from biofuse.io.excerpts import Excerpts
 from biofuse.io.recording import Recording
 from biofuse.io.selection import Choice, select
+from biofuse.io.tables.clock import RATE_TOLERANCE
 from biofuse.io.text import WORKBOOKS, decoding, printable
 from biofuse.samples import Image, Signal, positive
 
@@ -106,7 +106,7 @@ def _open(file: Path, fs: float | None) -> Recording:
 
         return open_npy(file, fs) if suffix == ".npy" else open_mat(file, fs)
     if suffix in TABLES:
-        from biofuse.io.text_recording import open_text
+        from biofuse.io.tables.text_recording import open_text
 
         return open_text(file, fs)
     if suffix == ".dat":

@@ -18,7 +18,7 @@ def read_text(path: Path, max_bytes: int, fits: Callable[[str], bool] = bool) ->
         raise ReadError(f"{path} is not a file.")
     limits.check_size(path, path.stat().st_size, max_bytes)
     if path.suffix.lower() in WORKBOOKS:
-        from biofuse.io.workbook import sheet_as_text
+        from biofuse.io.tables.workbook import sheet_as_text
 
         return sheet_as_text(path, fits)
     from charset_normalizer import from_bytes

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from biofuse.access.gate import Gate
-from biofuse.access.history import histories
-from biofuse.access.population import Population
-from biofuse.acquisition import Attempt
+from biofuse.engine.acquisition import Presentation
+from biofuse.engine.decision import Policy
+from biofuse.engine.history import histories
+from biofuse.engine.liveness import History
+from biofuse.engine.population import Population
+from biofuse.engine.recognition import Gate
 from biofuse.gallery.store import Store
-from biofuse.liveness.checker import History
 from biofuse.plugin.discovery import Modalities
-from biofuse.policy import Policy
 from biofuse.results import Match, Outcome
 
 
@@ -28,7 +28,7 @@ class Watch:
     def modalities(self) -> Modalities:
         return self.population.modalities
 
-    def match(self, attempt: Attempt) -> Match | None:
+    def match(self, attempt: Presentation) -> Match | None:
         trials = self.gate.decisive(
             self.population.trials(self.store.require(self.subject).templates, attempt)
         )
@@ -44,7 +44,7 @@ class Watch:
             if refusal or self.gate.count(person, [("monitor", "begun")], False, []):
                 return refusal
 
-    def accept(self, attempt: Attempt) -> None:
+    def accept(self, attempt: Presentation) -> None:
         marks = self.gate.marker.marks(attempt, "accepted", ["ecg"]) if self.remembers else []
         events = [("monitor", Outcome.ACCEPT.value)]
         while not self.gate.count(self.store.require(self.subject), events, True, marks):

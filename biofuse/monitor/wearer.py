@@ -7,16 +7,15 @@ endless stream add up to less than all of it. The rest is for someone who takes 
 from collections.abc import Callable
 from typing import Protocol
 
-from biofuse.acquisition import Attempt, acquire
 from biofuse.config import Config
-from biofuse.fusion.rates import rate_of
-from biofuse.liveness.checker import REPLAY, Checker, History
-from biofuse.liveness.results import Liveness
+from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.liveness import REPLAY, Checker, History
 from biofuse.monitor.status import State
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.discovery import Modalities
-from biofuse.results import Match
+from biofuse.results import Liveness, Match
 from biofuse.samples import Signal
+from biofuse.scoring.evidence import rate_of
 
 LONGEST_LOOK = 20
 #: Seconds of contact at the first looks, with each one's share of the target rate. More follow at this pace.
@@ -46,7 +45,7 @@ class MonitorSession(Protocol):
     @property
     def modalities(self) -> Modalities: ...
 
-    def match(self, attempt: Attempt) -> Match | None:
+    def match(self, attempt: Presentation) -> Match | None:
         """The ECG against the person as now enrolled, with no decision. None if no leads pair."""
 
     def history(self) -> History:
@@ -55,7 +54,7 @@ class MonitorSession(Protocol):
     def begin(self) -> str | None:
         """Count one failed attempt, which `accept` takes back. If the person is locked out, only say why."""
 
-    def accept(self, attempt: Attempt) -> None:
+    def accept(self, attempt: Presentation) -> None:
         """Clear the person's failures, and remember this attempt's mark as that of an accepted probe."""
 
 
@@ -124,7 +123,7 @@ class Wearer:
         elif self.state not in (State.CHANGED, State.REJECTED):
             self.state, self.reason = State.WAITING, _WAITING
 
-    def _accept(self, attempt: Attempt) -> None:
+    def _accept(self, attempt: Presentation) -> None:
         if self._now - (self._begun or 0) > _ATTEMPT_SECONDS and self._is_locked():
             return
         self._session.accept(attempt)
@@ -160,7 +159,7 @@ class Wearer:
         elif confirmed and enrolled <= _ANCHOR_RATE:
             self._references[1:] = [attempt.captures["ecg"].features]
 
-    def _rates(self, attempt: Attempt) -> tuple[float, float]:
+    def _rates(self, attempt: Presentation) -> tuple[float, float]:
         """The false-match rates against the template, and against the wearer as they were when verified."""
         if attempt.unusable:
             return 1.0, 1.0
@@ -169,7 +168,7 @@ class Wearer:
         verified = 1.0 if ecg.calibration is None else float(rate_of(ecg.calibration.evidence(closest)))
         return 1.0 if match is None else match.fmr, verified
 
-    def _lose(self, attempt: Attempt) -> None:
+    def _lose(self, attempt: Presentation) -> None:
         if attempt.unusable:
             self.start_again(State.LEADS_OFF, attempt.unusable["ecg"].reason)
         else:
@@ -182,10 +181,10 @@ class Wearer:
             self.start_again(State.LOCKED, refusal)
         return refusal is not None
 
-    def _attempt(self, seconds: int) -> Attempt:
+    def _attempt(self, seconds: int) -> Presentation:
         return acquire(self._session.modalities, {"ecg": self._last(seconds)})
 
-    def _liveness(self, attempt: Attempt) -> Liveness:
+    def _liveness(self, attempt: Presentation) -> Liveness:
         if not self._config.liveness.enabled:
             return Liveness(live=True, reason="Not checked.", checks=())
         return self._checker.check(attempt, {"ecg": self._session.history()})

@@ -3,8 +3,7 @@
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.extras import require_extra
-from biofuse.plugin.finding import Finding
-from biofuse.plugin.modality import CONTRACT_VERSION, Modality
+from biofuse.plugin.modality import CONTRACT_VERSION, Finding, Labels, Modality
 from biofuse.plugin.network import Network
 from biofuse.plugin.sound_marks import same_sound, sound_mark
 from biofuse.plugin.timing import reordered
@@ -15,6 +14,7 @@ __all__ = [
     "Calibration",
     "Features",
     "Finding",
+    "Labels",
     "Modality",
     "Network",
     "reordered",

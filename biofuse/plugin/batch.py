@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Features: TypeAlias = Mapping[str, NDArray[Any]]
-Layout = TypeVar("Layout")
+Prepared = TypeVar("Prepared")
 
 
 class Batch(tuple[Features, ...]):
@@ -28,8 +28,8 @@ class Batch(tuple[Features, ...]):
             self._layouts[name] = np.array([features[name] for features in self])
         return cast(NDArray[Any], self._layouts[name])
 
-    def prepared(self, prepare: Callable[["Batch"], Layout]) -> Layout:
+    def prepared(self, prepare: Callable[["Batch"], Prepared]) -> Prepared:
         """`prepare(self)`, computed once. Pass a named function or method: a fresh lambda is never found."""
         if prepare not in self._layouts:
             self._layouts[prepare] = prepare(self)
-        return cast(Layout, self._layouts[prepare])
+        return cast(Prepared, self._layouts[prepare])

@@ -3,16 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from keyword import iskeyword
 from threading import Lock
 from typing import Any
 
-from biofuse.errors import BiofuseError, PluginError, UnknownModalityError
-from biofuse.io.table import suggestion
+from biofuse.errors import BiofuseError, PluginError, UnknownModalityError, suggestion
 from biofuse.plugin.calibration import Calibration
-from biofuse.plugin.installed import Installed
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.modality import CONTRACT_VERSION, Modality
 
 GROUP = "biofuse.modalities"
@@ -39,11 +37,11 @@ class Modalities:
     def __init__(
         self,
         options: Mapping[str, Mapping[str, Any]] | None = None,
-        adapt: Callable[[Installed], Installed] = lambda modality: modality,
+        adapt: Callable[[CheckedModality], CheckedModality] = lambda modality: modality,
     ) -> None:
         self._adapt = adapt
         self._options = options or {}
-        self._loaded: dict[str, Installed] = {}
+        self._loaded: dict[str, CheckedModality] = {}
         self._lock = Lock()
         self.entry_points: dict[str, list[EntryPoint]] = defaultdict(list)
         for entry_point in sorted(entry_points(group=GROUP), key=lambda found: found.name):
@@ -55,11 +53,11 @@ class Modalities:
     def names(self) -> list[str]:
         return [name for name in self.entry_points if name_fault(name) is None]
 
-    def __getitem__(self, name: str) -> Installed:
+    def __getitem__(self, name: str) -> CheckedModality:
         if name not in self._loaded:
             with self._lock:
                 if name not in self._loaded:
-                    self._loaded[name] = self._adapt(Installed(name, self._load(name)))
+                    self._loaded[name] = self._adapt(CheckedModality(name, self._load(name)))
         return self._loaded[name]
 
     def require(self, name: str) -> None:
@@ -88,8 +86,6 @@ def load(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping[st
         raise PluginError(f"Both {found.value} and {rivals[0].value} are named {name!r}. Uninstall one.")
     with _loading(name):
         kind = found.load()
-        if name == "ecg" and "method" in options:  # only then are the published methods imported
-            kind = import_module("biofuse.ecg.methods.modality").MethodEcg
     return construct(name, kind, options)
 
 
@@ -98,7 +94,7 @@ def construct(name: str, kind: object, options: Mapping[str, Any]) -> Modality:
         raise PluginError(f"The {name} plugin must be a subclass of biofuse.plugin.Modality.")
     _check_contract(name, kind)
     with _loading(name):
-        plugin = kind(**options)
+        plugin = kind.from_options(**options)
         check_declaration(name, plugin)
     return plugin
 

@@ -6,8 +6,8 @@ from importlib.metadata import EntryPoint
 from typing import Any
 
 from biofuse.errors import BiofuseError
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities, load
-from biofuse.plugin.modality import Modality
 from biofuse.results import Result
 
 #: Each optional part of the contract, and the method that supplies it.
@@ -47,10 +47,6 @@ def list_plugins(options: Mapping[str, Mapping[str, Any]]) -> list[Listed]:
     ]
 
 
-def overrides(plugin: Modality, method: str) -> bool:
-    return getattr(type(plugin), method) is not getattr(Modality, method)
-
-
 def _listed(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping[str, Any]) -> Listed:
     package, version = (None, None) if found.dist is None else (found.dist.name, found.dist.version)
     origin: dict[str, Any] = {
@@ -63,10 +59,11 @@ def _listed(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping
         plugin = load(found, namesakes, options)
     except BiofuseError as error:
         return Listed(**origin, error=str(error))
+    checked = CheckedModality(found.name, plugin)
     return Listed(
         **origin,
         model_id=plugin.model_id,
         takes=tuple(kind.__name__ for kind in plugin.sample_types),
         calibrated=plugin.calibration is not None,
-        offers=tuple(offer for offer, method in _OFFERS.items() if overrides(plugin, method)),
+        offers=tuple(offer for offer, method in _OFFERS.items() if checked.offers(method)),
     )

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,27 @@ from numpy.typing import NDArray
 from biofuse.io import read
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
-from biofuse.plugin.finding import Finding
 from biofuse.plugin.timing import keep_time
 from biofuse.samples import Image, Signal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
+class Finding(NamedTuple):
+    """`passed` is None when the capture holds too little evidence to say.
+
+    `name` is what `[liveness] required` and a `SPOOF` result call the check. `reason` is one sentence.
+    """
+
+    name: str
+    passed: bool | None
+    reason: str
+
+
 CONTRACT_VERSION = 1
+
+Labels: TypeAlias = tuple[int, ...]
 
 
 class Modality(ABC):
@@ -36,6 +49,17 @@ class Modality(ABC):
     model_id: str = ""
     #: With none, the modality can be evaluated, but decides only after a gallery or profile calibrates it.
     calibration: Calibration | None = None
+    #: In a fusion, it rejects whenever its own false-match rate is above this. `Config.veto` overrules it.
+    veto: ClassVar[float | None] = None
+    #: Whether its `beat_times` are the heart's own, by which simultaneous captures are timed.
+    times_heartbeat: ClassVar[bool] = False
+    #: Whether a monitor can follow it in a stream.
+    continuous: ClassVar[bool] = False
+
+    @classmethod
+    def from_options(cls, **options: Any) -> "Modality":
+        """The modality for a user's `Config.options[name]`. Override it if they choose between classes."""
+        return cls(**options)
 
     @abstractmethod
     def extract(self, sample: Any) -> Features:
@@ -77,6 +101,33 @@ class Modality(ABC):
         """A fixed-length vector whose cosine approximates `compare`, for feature fusion and fast search."""
         return None
 
+    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.floating[Any]]] | None:
+        """For fast search, a label and a row for each part of the capture that is compared on its own."""
+        vector = self.vector(features)
+        return None if vector is None else ((0,), vector[None])
+
+    def search_pairs(self, probe: Labels, reference: Labels) -> Sequence[tuple[Labels, ...]]:
+        """Each way to pair two captures' `search_vectors`: positions in the probe, and in the reference."""
+        return [((0,), (0,))]
+
+    def among(self, people: Batch) -> "Modality":
+        """This modality with a `compare` that suits one gallery, from a reference for each of its people.
+
+        The features and the calibration stay the same. It is asked for again when the gallery changes.
+        """
+        return self
+
+    def fitted_to(self, people: Sequence[Sequence[Features]]) -> "Modality":
+        """For a classifier that must see everyone: a calibrated matcher for these people's captures.
+
+        It is asked for again when the gallery changes. Raise `NotCalibratedError` if they are too few.
+        """
+        return self
+
+    def people_needed(self, rate: float) -> int | None:
+        """How many must be enrolled before the gallery's own scores show this false-match rate."""
+        return None
+
     def beat_times(self, features: Features) -> NDArray[np.floating[Any]] | None:
         """For a trait driven by the heart: when each beat came, in seconds from the start of the sample.
 
@@ -91,6 +142,10 @@ class Modality(ABC):
     def liveness(self, features: Features) -> Sequence[Finding]:
         """This modality's own checks that a fresh capture came from a living person."""
         return ()
+
+    def liveness_of_person(self, features: Features, enrolled: Batch) -> Sequence[Finding]:
+        """`liveness`, for a person whose stored captures are known. `enrolled` is empty while they enrol."""
+        return self.liveness(features)
 
     def mark(self, features: Features) -> Features | None:
         """A small trace of what is chance in a fresh capture, by which `repeats` knows it again."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from biofuse.fusion.rates import evidence_of
 from biofuse.plugin import Batch
 from biofuse.samples import Image, Signal
+from biofuse.scoring.evidence import evidence_of
 from biofuse.testing.check import (
     NOT_OFFERED,
     UntestableError,

@@ -30,7 +30,7 @@ def beat_times(specimen: Specimen) -> str | None:
         require(shortest < np.median(intervals) < longest, "Beat times are not spaced as heartbeats are.")
         modality.in_step(features, times)
         require(not modality.in_step(features, np.empty(0)), "in_step() is True with no ECG beats to go by.")
-        if specimen.overrides("extract_with_beats"):
+        if specimen.modality.offers("extract_with_beats"):
             specimen.compare([modality.extract(sample, np.empty(0))], [features])
     return None if offered else NOT_OFFERED
 
@@ -63,7 +63,7 @@ def replay(specimen: Specimen) -> str | None:
     marks = [mark for each in specimen.features() if (mark := modality.mark(each)) is not None]
     if not marks:
         return NOT_OFFERED
-    require(specimen.overrides("repeats"), "There is a mark() but no repeats().")
+    require(specimen.modality.offers("repeats"), "There is a mark() but no repeats().")
     earlier, verdicts = stored(marks), 0
     for index, mark in enumerate(marks):
         others = earlier[:index] + earlier[index + 1 :]
@@ -77,7 +77,7 @@ def replay(specimen: Specimen) -> str | None:
 
 @check("Draw on the figure that is passed in, and draw an unusable sample too: that is when users look.")
 def plot(specimen: Specimen) -> str | None:
-    if not specimen.overrides("plot"):
+    if not specimen.modality.offers("plot"):
         return NOT_OFFERED
     from matplotlib.figure import Figure
 

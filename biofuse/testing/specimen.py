@@ -9,13 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.access.history import lasting
-from biofuse.codec import decode, encode
+from biofuse.engine.history import lasting
 from biofuse.errors import BiofuseError, InputError, UnusableSampleError
 from biofuse.plugin import Batch, Features, Modality
+from biofuse.plugin.checked import CheckedModality
+from biofuse.plugin.codec import decode, encode
 from biofuse.plugin.discovery import Modalities, check_declaration, construct
-from biofuse.plugin.installed import Installed
-from biofuse.plugin.listing import overrides
 from biofuse.testing.check import UntestableError, require
 
 Plugin: TypeAlias = type[Modality] | Modality | str
@@ -65,21 +64,18 @@ class Specimen:
         #: The numbers, from 1, of the samples that the plugin found unusable.
         self.refused: list[int] = []
 
-    def anew(self) -> Installed:
+    def anew(self) -> CheckedModality:
         """Another instance, unless an instance is what was given."""
         if isinstance(self._plugin, str):
             return Modalities()[self._plugin]
         if isinstance(self._plugin, Modality):
             check_declaration(self.name, self._plugin)
-            return Installed(self.name, self._plugin)
-        return Installed(self.name, construct(self.name, self._plugin, {}))
+            return CheckedModality(self.name, self._plugin)
+        return CheckedModality(self.name, construct(self.name, self._plugin, {}))
 
     @cached_property
-    def modality(self) -> Installed:
+    def modality(self) -> CheckedModality:
         return self.anew()
-
-    def overrides(self, method: str) -> bool:
-        return overrides(self.modality.plugin, method)
 
     def simulate(self, person: int, capture: int) -> Any:
         generators = np.random.default_rng([0, person]), np.random.default_rng([1, person, capture])
@@ -92,7 +88,7 @@ class Specimen:
         return [deepcopy(features) for _, _, features in (self._usable if everyone else self._few())]
 
     def compare(
-        self, probes: Iterable[Features], references: Iterable[Features], by: Installed | None = None
+        self, probes: Iterable[Features], references: Iterable[Features], by: CheckedModality | None = None
     ) -> NDArray[Any]:
         batches = (Batch(map(deepcopy, each)) for each in (probes, references))
         return (by or self.modality).compare(*batches).astype(np.float64)

@@ -35,7 +35,7 @@ def storage(specimen: Specimen) -> None:
     " either side. Leave merge() out to keep every capture."
 )
 def merge(specimen: Specimen) -> str | None:
-    if not specimen.overrides("merge"):
+    if not specimen.modality.offers("merge"):
         return NOT_OFFERED
     modality, captures = specimen.modality, stored(specimen.features(everyone=True))
     changed = difference(modality.merge(deepcopy(captures[:2])), modality.merge(deepcopy(captures[:2])))
@@ -61,7 +61,7 @@ def merge(specimen: Specimen) -> str | None:
     " return those too, for the next model."
 )
 def rederive(specimen: Specimen) -> str | None:
-    if not specimen.overrides("rederive"):
+    if not specimen.modality.offers("rederive"):
         return NOT_OFFERED
     fresh = specimen.features()
     expected, kept = specimen.compare(fresh, fresh), stored(fresh)
@@ -111,7 +111,7 @@ def quality(specimen: Specimen) -> str | None:
     " instance with a model_id of its own, whose rederive() applies them."
 )
 def learning(specimen: Specimen) -> str | None:
-    if not specimen.overrides("learn"):
+    if not specimen.modality.offers("learn"):
         return NOT_OFFERED
     modality = specimen.anew()
     visits: list[list[list[Features]]] = [[[each] for each in stored(own)] for own in specimen.people()]

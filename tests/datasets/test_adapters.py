@@ -8,7 +8,7 @@ import pytest
 from biofuse.cli.dataset import NAMES
 from biofuse.errors import InputError, ManifestError
 from biofuse.evaluation.datasets import DATASETS
-from biofuse.evaluation.manifest import read_manifest
+from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.io import read
 
 INSTALLED = ("ecg", "fingerprint", "pcg", "voice")

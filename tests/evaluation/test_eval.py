@@ -7,7 +7,7 @@ import pytest
 
 from biofuse import InputError, ManifestError, Source, Verifier
 from biofuse.evaluation import evaluate, pair
-from biofuse.evaluation.manifest import read_manifest, write_manifest
+from biofuse.evaluation.protocol.manifest import read_manifest, write_manifest
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_a_score_file_gives_the_same_figures_and_is_never_overwritten(ecg_cohort
 
 
 def test_a_huge_score_file_keeps_every_genuine_trial_and_a_sample(ecg_cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr("biofuse.evaluation.score_file.MOST_ROWS", 320)
+    monkeypatch.setattr("biofuse.evaluation.systems.score_file.MOST_ROWS", 320)
     report = evaluate(ecg_cohort, tmp_path)
     scores = scores_in(tmp_path)
     assert sum(row["probe_subject"] == row["reference_subject"] for row in scores) == 80

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biofuse.errors import ManifestError
-from biofuse.evaluation.manifest import Row, read_manifest, write_manifest
-from biofuse.io.source import Source
+from biofuse.evaluation.protocol.manifest import Row, read_manifest, write_manifest
+from biofuse.samples import Source
 
 INSTALLED = ("ecg", "fingerprint", "pcg", "voice")
 CLEAN = "subject,session,ecg,ecg.fs\nJosé,1,a/1.csv,512.5\nJosé,2,a/2.csv,\n007,9,b.hea,\n7,1,c.hea,\n"

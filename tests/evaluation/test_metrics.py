@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
 from biofuse import Config
-from biofuse.evaluation.metrics import measure
-from biofuse.evaluation.rates import eer_of
-from biofuse.evaluation.systems import Layout, System
+from biofuse.engine.decision import Policy
+from biofuse.evaluation.metrics.figures import measure
+from biofuse.evaluation.metrics.rates import eer_of
+from biofuse.evaluation.systems.system import Layout, System
 from biofuse.fusion.rule import WeightedEvidence
-from biofuse.policy import Policy
 
 
 def figures(scores, truth):

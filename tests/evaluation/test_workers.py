@@ -8,7 +8,7 @@ import pytest
 from biofuse import BiofuseError, Config, read
 from biofuse.ecg import Ecg
 from biofuse.evaluation import evaluate
-from biofuse.evaluation.workers import Workers
+from biofuse.evaluation.protocol.workers import Workers
 
 
 @pytest.fixture

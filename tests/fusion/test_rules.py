@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy.stats import binom, norm
 
 from biofuse import InputError
-from biofuse.evaluation.rates import eer_of
+from biofuse.evaluation.metrics.rates import eer_of
 from biofuse.fusion.catalogue import expand, find_rule
 from biofuse.fusion.folds import splits
-from biofuse.fusion.rates import evidence_of, rate_of, score_of
 from biofuse.fusion.rule import Rule
 from biofuse.fusion.score import Normalised
 from biofuse.fusion.training import FromCalibrations, cross_validated, train
-from biofuse.fusion.trials import Trait
 from biofuse.plugin import Calibration
+from biofuse.scoring.evidence import evidence_of, rate_of, score_of
+from biofuse.scoring.trials import Comparisons
 
 NORMAL = {rate: norm.isf(rate) for rate in (0.9, 0.5, 0.1, 1e-2, 1e-3, 1e-4)}
 STRENGTHS = {"ecg": 2.5, "fingerprint": 3.5, "voice": 2.0}
@@ -27,7 +27,9 @@ def made_up(people, seed):
     rng = np.random.default_rng(seed)
     evidence = {name: rng.normal(size=(people, people)) + d * np.eye(people) for name, d in STRENGTHS.items()}
     return {
-        name: Trait(values, values, rng.random(people), Calibration(NORMAL, norm.sf(STRENGTHS[name] / 2)))
+        name: Comparisons(
+            values, values, rng.random(people), Calibration(NORMAL, norm.sf(STRENGTHS[name] / 2))
+        )
         for name, values in evidence.items()
     }
 
@@ -40,7 +42,7 @@ def ready(name):
 def one_trial(*rates):
     cells = [evidence_of([[rate]]) for rate in rates]
     return {
-        name: Trait(cell, cell, np.ones(1), Calibration(NORMAL))
+        name: Comparisons(cell, cell, np.ones(1), Calibration(NORMAL))
         for name, cell in zip(STRENGTHS, cells, strict=False)
     }
 
@@ -106,7 +108,7 @@ def test_a_strong_modality_outvotes_two_weak_ones():
 def test_ranks_are_joined_as_borda_and_ho_describe():
     rows = {"ecg": [4.0, 3, 2, 1], "fingerprint": [1.0, 3, 2, 4], "voice": [2.0, 3, 4, 1]}
     trials = {
-        name: Trait(np.array([row]), np.array([row]), np.ones(1), Calibration(NORMAL))
+        name: Comparisons(np.array([row]), np.array([row]), np.ones(1), Calibration(NORMAL))
         for name, row in rows.items()
     }
     assert find_rule("borda").order(trials).tolist() == [[7, 9, 8, 6]]
@@ -126,7 +128,7 @@ def test_one_fused_template_beats_each_vector(name):
         probes, enrolled = (side + 0.8 * rng.normal(size=side.shape) for side in (people[truth], people))
         probes, enrolled = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in (probes, enrolled))
         cosines = probes @ enrolled.T
-        trials[modality] = Trait(
+        trials[modality] = Comparisons(
             cosines, cosines * 3.5, np.ones(180), Calibration(NORMAL), lambda both=(probes, enrolled): both
         )
     fused = cross_validated(find_rule(name), trials, truth)

@@ -19,7 +19,7 @@ from biofuse import Config, Signal, Verifier
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.errors import UnusableSampleError
 from biofuse.plugin import Calibration, Modality, discovery
-from biofuse.plugin.finding import Finding
+from biofuse.plugin.modality import Finding
 
 WIDTH = 48
 

@@ -1,7 +1,7 @@
 import pytest
 
 from biofuse import InputError, Outcome, SpoofError, UnusableSampleError
-from biofuse.acquisition import acquire
+from biofuse.engine.acquisition import acquire
 
 
 def test_a_spoof_names_its_check_and_has_no_score(open_gallery, toy):

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biofuse import Outcome, Signal, UnknownSubjectError
-from biofuse.access.lockout import Lockout
+from biofuse.config import LockoutSettings
+from biofuse.engine.lockout import Lockout
 from biofuse.gallery.records import Failures
-from biofuse.gallery.settings import LockoutSettings
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from biofuse import Signal
-from biofuse.fusion.cohort import Cohort, Member
-from biofuse.fusion.matcher import Matcher
-from biofuse.fusion.rates import score_of
 from biofuse.gallery import index, search, store
+from biofuse.scoring.cohort import Cohort, Member
+from biofuse.scoring.evidence import score_of
+from biofuse.scoring.matcher import Matcher
 
 INDEXED = {"lockout": False, "liveness": False, "gallery": {"exact_up_to": 10, "short_list": 8}}
 

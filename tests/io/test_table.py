@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from biofuse.errors import ReadError
-from biofuse.io.table import read_table, write_table
+from biofuse.io.tables.table import read_table, write_table
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from biofuse import MissingExtraError
-from biofuse.evaluation.manifest import read_manifest
+from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.testing import check_modality, parametrize_with_checks
 
 MANIFESTS = {"ecg": "ecg-id-same-day", "fingerprint": "fingerprint", "voice": "voice", "pcg": "pcg"}

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from biofuse import Config, ConfigError, InputError, Outcome, PluginError, Verifier
-from biofuse.acquisition import Attempt, Capture
 from biofuse.cli.app import main
+from biofuse.config import LivenessSettings
+from biofuse.engine.acquisition import Presentation
+from biofuse.engine.liveness import Checker, History
 from biofuse.evaluation.demo import write_cohort
 from biofuse.evaluation.run import evaluate
-from biofuse.liveness.checker import Checker, History
-from biofuse.liveness.settings import LivenessSettings
 from biofuse.plugin import Finding, Modality
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
-from biofuse.plugin.installed import Installed
+from biofuse.scoring.trials import Capture
 
 FEATURES = {"x": np.zeros(1)}
 
@@ -21,8 +22,8 @@ def check(histories=None, settings=None, **hooks):
     """An attempt of one toy modality that has these methods."""
     methods = {name: lambda *_, value=value: value for name, value in hooks.items()}
     toy = type("Toy", (Modality,), {"extract": None, "compare": None, **methods})()
-    checker = Checker({"toy": Installed("toy", toy)}, LivenessSettings(**settings or {}))
-    return checker.check(Attempt({"toy": Capture(FEATURES, None)}), histories)
+    checker = Checker({"toy": CheckedModality("toy", toy)}, LivenessSettings(**settings or {}))
+    return checker.check(Presentation({"toy": Capture(FEATURES, None)}), histories)
 
 
 @pytest.mark.parametrize(

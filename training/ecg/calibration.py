@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.ecg_sets import SOURCES, experiment
 from biofuse import UnusableSampleError
 from biofuse.ecg import Ecg
-from biofuse.evaluation.rates import Trialled
+from biofuse.evaluation.metrics.rates import Trialled
 from biofuse.plugin import Calibration
 from training.ecg.corpus import recordings
 

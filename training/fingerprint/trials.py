@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from biofuse import UnusableSampleError
-from biofuse.evaluation.rates import eer_of
+from biofuse.evaluation.metrics.rates import eer_of
 from biofuse.plugin import Batch
 
 

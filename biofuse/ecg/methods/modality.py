@@ -16,13 +16,12 @@ from biofuse.ecg.methods.rows import Array
 from biofuse.ecg.methods.segments import Record
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
 from biofuse.plugin import Batch, Features, Modality
-from biofuse.plugin.closed_set import ClosedSet
 from biofuse.samples import Signal
 
 _ENROL_AGAIN = "Enrol them again, with replace: a method's features cannot be derived from another's."
 
 
-class MethodEcg(Ecg, ClosedSet):
+class MethodEcg(Ecg):
     """Stores a recipe's features beside the encoder's.
 
     The encoder's still serve the liveness checks and the check that one enrolment is one person, and let a
@@ -52,6 +51,9 @@ class MethodEcg(Ecg, ClosedSet):
 
     def vector(self, features: Features) -> Any:
         """None: the encoder's vector must not choose whom this method compares."""
+
+    def search_vectors(self, features: Features) -> None:
+        """None, as for `vector`."""
 
     def learn(self, people: Sequence[Sequence[Sequence[Features]]]) -> None:
         """Nothing for `biofuse fit` to keep: the method learns from the gallery itself."""

@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from biofuse.acquisition import Attempt, acquire
+from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.decision import Policy
+from biofuse.engine.liveness import SYNCHRONY, Checker, History
 from biofuse.errors import BiofuseError
 from biofuse.evaluation.attacks.artefacts import ARTEFACTS, VARIED_ARTEFACTS
 from biofuse.evaluation.attacks.replays import alterations
-from biofuse.evaluation.extraction import Extracted
 from biofuse.evaluation.from_manifest import Experiment
-from biofuse.evaluation.study import Study
+from biofuse.evaluation.protocol.extraction import Extracted
+from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.catalogue import find_rule
 from biofuse.fusion.rule import WeightedEvidence
 from biofuse.fusion.trained import Learner
-from biofuse.fusion.trials import part
-from biofuse.liveness.checker import SYNCHRONY, Checker, History
-from biofuse.liveness.results import Liveness
 from biofuse.parallel import tracked
 from biofuse.plugin import Features
-from biofuse.policy import Policy
+from biofuse.results import Liveness
+from biofuse.scoring.trials import part
 
 UNSEEN = "replay of a recording never seen"
 
@@ -62,7 +62,7 @@ class Bench:
         found = []
         for probe in self._probes:
             histories = {name: self._history(probe, name, but=probe) for name in probe.attempt.captures}
-            found.append(self._checker.check(Attempt(probe.attempt.captures), histories))
+            found.append(self._checker.check(Presentation(probe.attempt.captures), histories))
         return found
 
     def tallies(self, most: int) -> dict[str, Tally]:
@@ -119,7 +119,7 @@ class Bench:
         """The probe with these samples in place of its own."""
         new = acquire(self._experiment.installed, samples, simultaneous=len(samples) > 1, tolerant=True)
         kept = {name: capture for name, capture in probe.attempt.captures.items() if name not in samples}
-        return replace(probe, attempt=Attempt(kept | new.captures, new.unusable))
+        return replace(probe, attempt=Presentation(kept | new.captures, new.unusable))
 
     def _load(self, row: Extracted, name: str) -> Any:
         return self._experiment.installed[name].load(row.row.sources[name])

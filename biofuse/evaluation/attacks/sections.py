@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from biofuse.evaluation.attacks.bench import Bench, Tally
 from biofuse.evaluation.from_manifest import Experiment
-from biofuse.evaluation.report import Section
-from biofuse.liveness.results import Liveness
+from biofuse.evaluation.report.model import Section
+from biofuse.results import Liveness
 
 #: Each kind of attack is built from at most so many probes.
 MOST_TRIED = 100

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from biofuse.io import limits
-from biofuse.io.source import Source
+from biofuse.samples import Source
 
 
 @dataclass(frozen=True)

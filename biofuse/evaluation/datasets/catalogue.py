@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from biofuse.errors import InputError
+from biofuse.errors import InputError, suggestion
 from biofuse.evaluation.datasets import ecg_sets, other_sets
 from biofuse.evaluation.datasets.captures import Capture, Found, without_copies
 from biofuse.evaluation.datasets.download import Remote
 from biofuse.evaluation.datasets.protocols import Protocol, first_capture, later_visits, same_visit
 from biofuse.evaluation.datasets.tree import tree
-from biofuse.evaluation.manifest import Origin, Row
-from biofuse.io.table import suggestion
+from biofuse.evaluation.protocol.manifest import Origin, Row
 
 PHYSIONET = "https://physionet.org/files"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from biofuse.evaluation.datasets.captures import Capture, Found, header_text, natural, walk
-from biofuse.io.source import Source
-from biofuse.io.table import Record, read_table
+from biofuse.io.tables.table import Record, read_table
+from biofuse.samples import Source
 
 PTB_XL_TABLE = "ptbxl_database.csv"
 HEARTPRINT_RATE = 250

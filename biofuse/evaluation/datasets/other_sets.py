@@ -10,9 +10,9 @@ import PIL.Image
 
 from biofuse.evaluation.datasets.captures import Capture, Found, header_text, natural, walk
 from biofuse.io import limits
-from biofuse.io.source import Source
-from biofuse.io.table import read_table
+from biofuse.io.tables.table import read_table
 from biofuse.io.text import read_text
+from biofuse.samples import Source
 
 CINC_APPENDIX = r"Online.Appendix.training.set\.csv"
 FVC_DPI = 500

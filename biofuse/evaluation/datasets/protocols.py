@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from biofuse.evaluation.datasets.captures import Capture
-from biofuse.evaluation.manifest import Role
+from biofuse.evaluation.protocol.manifest import Role
 
 Protocol = Callable[[Sequence[Capture]], list[Role | None]]
 

@@ -4,10 +4,10 @@ import itertools
 from collections import defaultdict
 from pathlib import Path
 
-from biofuse.evaluation import visits
 from biofuse.evaluation.datasets.captures import Capture, Found, walk
+from biofuse.evaluation.protocol import visits
 from biofuse.io.reading import AUDIO, PICTURES, SUFFIXES
-from biofuse.io.source import Source
+from biofuse.samples import Source
 
 NOTES = {"readme", "notes", "license", "licence"}
 

@@ -11,9 +11,9 @@ from biofuse.ecg.methods.recipes import Recipe
 from biofuse.ecg.methods.rows import Array, spread_evenly
 from biofuse.ecg.pairing import Codes
 from biofuse.errors import InputError
-from biofuse.fusion.rates import evidence_of
 from biofuse.plugin import Calibration
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
+from biofuse.scoring.evidence import evidence_of
 
 FOLDS = 4
 FEWEST_PEOPLE = 8

@@ -8,8 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from biofuse.ecg.methods.recipes.recipe import Recipe
-from biofuse.errors import ConfigError
-from biofuse.io.table import suggestion
+from biofuse.errors import ConfigError, suggestion
 from biofuse.io.text import printable, read_text
 
 _FILES = ("fiducial", "nonfiducial", "classifiers", "recent")

@@ -15,7 +15,7 @@ from biofuse.ecg.methods.recipes.parts import (
     Parts,
     settings_of,
 )
-from biofuse.io.table import suggestion
+from biofuse.errors import suggestion
 
 
 class Step(BaseModel):

@@ -1,0 +1,71 @@
+"""Lets a template follow its person over the years, on a leash held by the enrolment."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from biofuse.config import UpdateSettings
+from biofuse.engine.acquisition import Presentation
+from biofuse.engine.decision import Policy
+from biofuse.engine.history import lasting
+from biofuse.engine.population import Population
+from biofuse.gallery.records import Person, Template, Update, new_stamp
+from biofuse.results import Verification
+
+#: In a fusion, a modality is updated only if it matches its own enrolment at this rate or better.
+#: Otherwise a stolen finger would carry the thief's ECG into the template.
+_OWN_RATE = 0.01
+#: A looser threshold than this lets more impostors in, but must not let them into the template.
+_LEAST_SCORE = 30.0
+
+
+class Updater:
+    def __init__(self, settings: UpdateSettings, policy: Policy, population: Population) -> None:
+        self._settings = settings
+        self._policy = policy
+        self._population = population
+
+    def updated(
+        self, person: Person, attempt: Presentation, result: Verification
+    ) -> dict[str, Template] | None:
+        """The person's new templates, if this attempt earns an update.
+
+        The enrolment alone must accept it too. So one update never vouches for the next, and no chain of
+        small steps leads away from the person who enrolled.
+        """
+        if not (self._settings.enabled and result.accepted and result.liveness):
+            return None
+        least = max(result.threshold, _LEAST_SCORE)
+        if (result.score or 0) < least + self._settings.margin:
+            return None
+        if any(template.updates for template in person.templates.values()):
+            anchors = {name: replace(template, updates=()) for name, template in person.templates.items()}
+            trials = self._population.trials(anchors, attempt)
+            result = self._policy.verification(person.name, anchors, attempt, trials)
+        trusted = [
+            name for name, part in result.modalities.items() if part.fmr is not None and part.fmr <= _OWN_RATE
+        ]
+        if not (result.accepted and (result.score or 0) >= least and trusted):
+            return None
+        templates, serial = dict(person.templates), max(serials(person.templates), default=0) + 1
+        for name in trusted:
+            template = self._population.current(name, templates[name])
+            updates = [*template.updates, Update(serial, lasting(attempt.captures[name].features))]
+            templates[name] = replace(template, updates=updates[-self._settings.keep :], stamp=new_stamp())
+        return templates
+
+
+def serials(templates: Mapping[str, Template]) -> list[int]:
+    """One for each accept that left an update, oldest first."""
+    return sorted({update.serial for template in templates.values() for update in template.updates})
+
+
+def without(templates: Mapping[str, Template], undone: list[int]) -> dict[str, Template]:
+    def rolled_back(template: Template) -> Template:
+        kept = [update for update in template.updates if update.serial not in undone]
+        return (
+            template
+            if len(kept) == len(template.updates)
+            else replace(template, updates=kept, stamp=new_stamp())
+        )
+
+    return {name: rolled_back(template) for name, template in templates.items()}

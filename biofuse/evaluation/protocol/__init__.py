@@ -1,0 +1,1 @@
+"""Which captures are compared with which, and how their features are extracted."""

@@ -1,0 +1,75 @@
+"""What a reader must know about a manifest's trials before trusting their figures."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from biofuse.evaluation.protocol.extraction import Extracted
+from biofuse.evaluation.protocol.manifest import Manifest
+from biofuse.evaluation.protocol.study import Study
+from biofuse.evaluation.report.model import Failure
+from biofuse.scoring.trials import Trials
+
+
+def labels_and_notes(manifest: Manifest, study: Study) -> Iterator[tuple[str, str | None]]:
+    if share := study.same_visit_share():
+        note = f"{share:.0%} of the genuine probes come from the enrolment's visit, which flatters them."
+        yield "same-visit" if share == 1 else "partly same-visit", note
+    else:
+        yield "cross-visit", None
+    if manifest.virtual:
+        yield (
+            "virtual people",
+            "These people are virtual: each joins the traits of unrelated persons, so the traits are"
+            " independent by construction.",
+        )
+    if manifest.simulated:
+        yield "simulated", "These people are simulated. The figures say nothing about real ones."
+
+
+def failures(manifest: Manifest, rows: Sequence[Extracted], study: Study, trials: Trials) -> list[Failure]:
+    found = [
+        (each.row, name, refusal.problem, refusal.reason)
+        for each in rows
+        for name, refusal in each.attempt.unusable.items()
+    ]
+    for name, trait in trials.items():
+        enrolled = [bool(captures) for captures in study.enrolled_features(name)]
+        found += [
+            (
+                probe.row,
+                name,
+                "incomparable",
+                "It cannot be compared with this person's enrolment: another lead?",
+            )
+            for probe, own, scores in zip(study.probes, study.truth, trait.raw, strict=True)
+            if own >= 0 and enrolled[own] and name in probe.attempt.captures and np.isnan(scores[own])
+        ]
+    return [
+        Failure(
+            row=row.line,
+            role=row.role,
+            modality=name,
+            file=_shown(row.sources[name].path, manifest.path),
+            problem=problem,
+            reason=reason,
+        )
+        for row, name, problem, reason in found
+    ]
+
+
+def gaps(study: Study, required: Sequence[str]) -> Iterator[str]:
+    for name in required:
+        enrolled = [any(name in each.row.sources for each in rows) for rows in study.enrolments.values()]
+        pairs = zip(study.probes, study.truth, strict=True)
+        if count := sum(own >= 0 and enrolled[own] and name not in probe.row.sources for probe, own in pairs):
+            yield (
+                f"Probes that lack their person's {name} are misses when fused ({count} in all)."
+                " The `optional` setting changes that."
+            )
+
+
+def _shown(file: Path, manifest: Path) -> str:
+    folder = manifest.absolute().parent
+    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()

@@ -1,0 +1,138 @@
+"""Who enrols and who probes, and the checks that keep an evaluation honest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from biofuse.errors import ManifestError
+from biofuse.evaluation.protocol.extraction import Extracted
+from biofuse.evaluation.protocol.manifest import Manifest
+from biofuse.fusion.folds import Part
+from biofuse.plugin import Features
+from biofuse.plugin.checked import CheckedModality
+from biofuse.scoring.cohort import Cohort, Member
+from biofuse.scoring.matcher import Matcher, Spread, closed_set_matcher
+from biofuse.scoring.trials import Array, Capture, Comparisons, match
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """Every probe is compared with every enrolled person."""
+
+    enrolments: dict[str, list[Extracted]]
+    probes: list[Extracted]
+
+    @classmethod
+    def of(cls, rows: Sequence[Extracted]) -> "Study":
+        enrolments = defaultdict(list)
+        for extracted in rows:
+            if extracted.row.role == "enroll":
+                enrolments[extracted.row.subject].append(extracted)
+        return cls(dict(enrolments), [extracted for extracted in rows if extracted.row.role == "probe"])
+
+    @classmethod
+    def of_training(cls, rows: Sequence[Extracted]) -> "Study":
+        """The `train` rows as trials: each person's first visit enrols or, if it is all, its first row."""
+        people = defaultdict(list)
+        for extracted in rows:
+            if extracted.row.role == "train":
+                people[extracted.row.subject].append(extracted)
+        cast = []
+        for own in people.values():
+            first = [each for each in own if each.row.session == own[0].row.session]
+            count = {id(each) for each in (first if len(first) < len(own) else own[:1])}
+            cast += [
+                replace(each, row=replace(each.row, role="enroll" if id(each) in count else "probe"))
+                for each in own
+            ]
+        return cls.of(cast)
+
+    @cached_property
+    def truth(self) -> Array:
+        """Each probe's own column, or -1 for a person who never enrolled."""
+        columns = {subject: column for column, subject in enumerate(self.enrolments)}
+        return np.array([columns.get(probe.row.subject, -1) for probe in self.probes], dtype=np.intp)
+
+    def rows(self) -> list[Extracted]:
+        return [*chain.from_iterable(self.enrolments.values()), *self.probes]
+
+    def part(self, part: Part) -> "Study":
+        subjects = list(self.enrolments)
+        enrolments = {subjects[column]: self.enrolments[subjects[column]] for column in part.people}
+        return Study(enrolments, [self.probes[row] for row in part.probes])
+
+    def visits(self, name: str) -> list[list[list[Features]]]:
+        """Each person's usable captures, enrolments and probes alike, grouped by visit."""
+        people: dict[str, dict[str, list[Features]]] = defaultdict(lambda: defaultdict(list))
+        for each in self.rows():
+            if name in each.attempt.captures:
+                people[each.row.subject][each.row.session].append(each.attempt.captures[name].features)
+        return [list(visits.values()) for visits in people.values()]
+
+    def enrolled_features(self, name: str) -> list[list[Features]]:
+        """Each person's usable enrolment captures."""
+        return [
+            [each.attempt.captures[name].features for each in rows if name in each.attempt.captures]
+            for rows in self.enrolments.values()
+        ]
+
+    def trait(self, modality: CheckedModality, stale: bool = False, spread: Spread = map) -> Comparisons:
+        """Scores as a `Verifier` gives them once everyone has enrolled. `stale` features are re-derived."""
+        people = self.enrolled_features(modality.name)
+        probes: list[Capture | None] = [probe.attempt.captures.get(modality.name) for probe in self.probes]
+        if stale:
+            people = [[modality.rederive(features) for features in captures] for captures in people]
+            probes = [
+                probe and replace(probe, features=modality.rederive(probe.features)) for probe in probes
+            ]
+        if modality.offers("fitted_to"):
+            return match(closed_set_matcher(modality.fitted_to(people), people), probes)
+        references = [modality.merge(captures) if captures else [] for captures in people]
+        cohort = Cohort(modality)
+        for captures in filter(None, people):
+            if cohort.admits(member := Member.of(modality, captures)):
+                cohort = cohort.joined_by(member)
+        return match(Matcher(modality, cohort, references), probes, spread)
+
+    def same_visit_share(self) -> float:
+        """Of the genuine trials, those whose probe comes from a visit that also enrolled."""
+        visits = {(subject, each.row.session) for subject, rows in self.enrolments.items() for each in rows}
+        same = [(probe.row.subject, probe.row.session) in visits for probe in self.probes]
+        return sum(same) / max(1, int((self.truth >= 0).sum()))
+
+
+def check_roles(manifest: Manifest) -> None:
+    subjects = {
+        role: {row.subject for row in manifest.rows if row.role == role}
+        for role in ("enroll", "probe", "train")
+    }
+    if shared := subjects["train"] & (subjects["enroll"] | subjects["probe"]):
+        raise ManifestError(
+            f"{manifest.path}: {min(shared)!r} is both a training person and a test person"
+            f" ({len(shared)} in all), which would flatter the figures. Give each person one part."
+        )
+    if len(subjects["enroll"]) < 2 or not subjects["probe"] & subjects["enroll"]:
+        raise ManifestError(
+            f"{manifest.path} needs two or more enrolled people and a probe from one of them. Without a role"
+            " column, only a person's later visits probe."
+        )
+
+
+def check_recordings(manifest: Manifest, rows: Sequence[Extracted]) -> None:
+    """Refuse a recording that would be compared with itself, or both learnt from and tested."""
+    first_use: dict[tuple[str, object], Extracted] = {}
+    for extracted in rows:
+        # The path as well: another channel of one file is the same recording.
+        paths = [(name, extracted.row.sources[name].path.resolve()) for name in extracted.contents]
+        for name, content in [*extracted.contents.items(), *paths]:
+            earlier, row = first_use.setdefault((name, content), extracted).row, extracted.row
+            if earlier.role != row.role:
+                raise ManifestError(
+                    f"{manifest.path}: rows {earlier.line} ({earlier.role}) and {row.line} ({row.role})"
+                    f" hold the same {name} recording, {row.sources[name].path.name}."
+                    " Remove one: it would match itself."
+                )

@@ -1,0 +1,1 @@
+"""The ways to score that an evaluation compares."""

@@ -1,1 +1,0 @@
-"""Checks that a capture comes from a living person, now."""

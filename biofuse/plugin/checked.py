@@ -1,0 +1,165 @@
+"""A plugin as the core sees it: every call is checked, so a faulty one raises and never matches."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biofuse.errors import BiofuseError, InputError, PluginError
+from biofuse.plugin.batch import Batch, Features
+from biofuse.plugin.calibration import Calibration
+from biofuse.plugin.modality import Finding, Modality
+from biofuse.samples import Source
+
+Returned = TypeVar("Returned")
+
+#: Keeps a person's history small whatever the plugin.
+MAX_MARK_BYTES = 16_384
+
+
+class CheckedModality:
+    def __init__(self, name: str, plugin: Modality, calibration: Calibration | None = None) -> None:
+        self.name = name
+        self.plugin = plugin
+        self.calibration = calibration or plugin.calibration
+
+    def offers(self, method: str) -> bool:
+        """Whether the plugin overrides this optional part of the contract."""
+        return getattr(type(self.plugin), method) is not getattr(Modality, method)
+
+    def among(self, people: Batch) -> "CheckedModality":
+        return CheckedModality(self.name, self.call(self.plugin.among, people), self.calibration)
+
+    def adapted(self, learnt: Features | None, calibration: Calibration | None) -> "CheckedModality":
+        plugin = self.plugin if learnt is None else self.call(self.plugin.adapted, learnt)
+        return CheckedModality(self.name, plugin, calibration)
+
+    def fitted_to(self, people: Sequence[Sequence[Features]]) -> "CheckedModality":
+        return CheckedModality(self.name, self.call(self.plugin.fitted_to, people))
+
+    def learn(self, people: Sequence[Sequence[Sequence[Features]]]) -> Features | None:
+        learnt = self.call(self.plugin.learn, people)
+        return None if learnt is None else self._checked(learnt, "learn")
+
+    def load(self, given: object) -> Any:
+        """The sample itself, whether it was given or named by a path."""
+        if isinstance(given, str | os.PathLike):
+            given = Source(Path(given))
+        if isinstance(given, Source):
+            given = self.call(self.plugin.read, given.path, channel=given.channel, fs=given.fs, dpi=given.dpi)
+        if not isinstance(given, self.plugin.sample_types):
+            kinds = " or ".join(kind.__name__ for kind in self.plugin.sample_types)
+            hint = " Wrap an array: Signal(samples, fs) or Image(pixels, dpi)." * hasattr(given, "shape")
+            raise InputError(f"{self.name} takes one {kinds}, or a path, not {type(given).__name__}.{hint}")
+        return given
+
+    def extract(self, sample: object, beat_times: NDArray[Any] | None = None) -> Features:
+        if beat_times is None:
+            return self._checked(self.call(self.plugin.extract, sample), "extract")
+        return self._checked(
+            self.call(self.plugin.extract_with_beats, sample, beat_times), "extract_with_beats"
+        )
+
+    def rederive(self, features: Features) -> Features:
+        return self._checked(self.call(self.plugin.rederive, features), "rederive")
+
+    def merge(self, captures: Sequence[Features]) -> list[Features]:
+        references = self.call(self.plugin.merge, captures)
+        if not isinstance(references, Sequence) or not references:
+            raise self._fault("merge", "must return a list of at least one set of features")
+        return [self._checked(features, "merge") for features in references]
+
+    def compare(self, probes: Batch, references: Batch) -> NDArray[Any]:
+        shape = (len(probes), len(references))
+        if 0 in shape:
+            return np.empty(shape)
+        scores = self.call(self.plugin.compare, probes, references)
+        if not isinstance(scores, np.ndarray) or scores.shape != shape or scores.dtype.kind not in "fiu":
+            raise self._fault(
+                "compare", f"must return an array of numbers shaped (probes, references), {shape}"
+            )
+        if not scores.max() < np.inf:
+            raise self._fault("compare", "returned NaN or infinity")
+        return scores
+
+    def quality(self, features: Features) -> float | None:
+        quality = self.call(self.plugin.quality, features)
+        if quality is not None and not (isinstance(quality, float | int | np.floating) and 0 <= quality <= 1):
+            raise self._fault("quality", "must return None or a number from 0 to 1")
+        return None if quality is None else float(quality)
+
+    def vector(self, features: Features) -> NDArray[Any] | None:
+        vector = self.call(self.plugin.vector, features)
+        if vector is not None and not (np.ndim(vector) == 1 and np.isfinite(vector).all()):
+            raise self._fault("vector", "must return None or a one-dimensional array of finite numbers")
+        return vector
+
+    def beat_times(self, features: Features) -> NDArray[Any] | None:
+        times = self.call(self.plugin.beat_times, features)
+        if times is not None and not (
+            isinstance(times, np.ndarray) and times.ndim == 1 and np.isfinite(times).all()
+        ):
+            raise self._fault("beat_times", "must return None or a one-dimensional array of seconds")
+        return times
+
+    def liveness(self, features: Features, enrolled: Batch | None = None) -> list[Finding]:
+        if enrolled is None:
+            findings = self.call(self.plugin.liveness, features)
+        else:
+            findings = self.call(self.plugin.liveness_of_person, features, enrolled)
+        if not isinstance(findings, Sequence) or not all(isinstance(each, Finding) for each in findings):
+            raise self._fault("liveness", "must return a list of biofuse.plugin.Finding")
+        return [
+            Finding(str(name), self._verdict(passed, "liveness"), str(why)) for name, passed, why in findings
+        ]
+
+    def mark(self, features: Features) -> Features | None:
+        mark = self.call(self.plugin.mark, features)
+        if mark is None:
+            return None
+        mark = self._checked(mark, "mark")
+        if sum(array.nbytes for array in mark.values()) > MAX_MARK_BYTES:
+            raise self._fault("mark", f"must return at most {MAX_MARK_BYTES} bytes")
+        return mark
+
+    def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
+        same = self.call(self.plugin.repeats, mark, earlier)
+        fits = isinstance(same, np.ndarray) and same.dtype == bool and same.shape == (len(earlier),)
+        if same is not None and not fits:
+            raise self._fault(
+                "repeats", "must return None or an array with one boolean for each earlier mark"
+            )
+        return same
+
+    def in_step(self, features: Features, beat_times: NDArray[Any]) -> bool | None:
+        return self._verdict(self.call(self.plugin.in_step, features, beat_times), "in_step")
+
+    def call(self, method: Callable[..., Returned], *arguments: Any, **keywords: Any) -> Returned:
+        try:
+            return method(*arguments, **keywords)
+        except BiofuseError:
+            raise
+        except (Exception, SystemExit) as error:  # exiting with 0 would read as an accept
+            raise self._fault(method.__name__, f"raised {type(error).__name__}: {error}") from error
+
+    def _checked(self, features: object, method: str) -> Features:
+        if not isinstance(features, Mapping) or not features:
+            raise self._fault(method, "must return a mapping of names to NumPy arrays")
+        for name, array in features.items():
+            numeric = isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biuf"
+            if not (isinstance(name, str) and numeric):
+                raise self._fault(method, f"must return named arrays of real numbers, which {name!r} is not")
+        return {name: np.asarray(array) for name, array in features.items()}
+
+    def _verdict(self, passed: object, method: str) -> bool | None:
+        if not isinstance(passed, bool | np.bool_ | None):
+            raise self._fault(
+                method, f"must give a verdict of True, False or None, not {type(passed).__name__}"
+            )
+        return None if passed is None else bool(passed)
+
+    def _fault(self, method: str, what: str) -> PluginError:
+        return PluginError(f"The {self.name} plugin's {method}() {what}.")

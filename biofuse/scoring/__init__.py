@@ -1,0 +1,1 @@
+"""From a modality's scores to evidence."""

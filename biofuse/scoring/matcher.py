@@ -1,0 +1,98 @@
+"""Scores probes against enrolled people in one modality. `Verifier` and `biofuse eval` both score here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biofuse.plugin import Batch, Calibration, Features
+from biofuse.plugin.checked import CheckedModality
+from biofuse.scoring.cohort import Cohort, Standing, refine
+from biofuse.scoring.evidence import evidence_of, rate_of, rate_of_any
+
+#: Bounds the temporary arrays of a large evaluation.
+_SCORES_AT_ONCE = 1 << 20
+_PROBES_AT_ONCE = 64
+
+Spread: TypeAlias = Callable[[Callable[[Batch], Any], list[Batch]], Iterable[Any]]
+
+
+@dataclass(frozen=True, repr=False)
+class Scores:
+    """Arrays shaped (probes, people), with NaN where a comparison could not be made.
+
+    Without a calibration, all of `evidence` is NaN.
+    """
+
+    raw: NDArray[np.float32]
+    evidence: NDArray[np.float32]
+    calibration: Calibration | None
+
+
+class Matcher:
+    """Some people, laid out once for any number of probes. A person with no references never matches."""
+
+    def __init__(
+        self, modality: CheckedModality, cohort: Cohort, people: Sequence[Sequence[Features]]
+    ) -> None:
+        self.modality = modality
+        self.people = people
+        self._cohort = cohort
+        self._references = Batch(reference for references in people for reference in references)
+        counts = np.array([len(references) for references in people], dtype=np.intp)
+        self._enrolled = np.flatnonzero(counts)
+        self._starts = (counts.cumsum() - counts)[self._enrolled]
+
+    def score(self, probes: Sequence[Features | None], spread: Spread = map) -> Scores:
+        """`spread` maps a function over blocks of probes, which are the same wherever they run."""
+        raw, evidence = np.full((2, len(probes), len(self.people)), np.nan, dtype=np.float32)
+        usable = {row: probe for row, probe in enumerate(probes) if probe is not None and self._references}
+        rows, step = (
+            list(usable),
+            max(1, min(_PROBES_AT_ONCE, _SCORES_AT_ONCE // (len(self._references) + 1))),
+        )
+        blocks = [rows[start : start + step] for start in range(0, len(rows), step)]
+        batches = [Batch(usable[row] for row in block) for block in blocks]
+        for block, scored in zip(blocks, spread(self._score_block, batches), strict=True):
+            cells = np.array(block)[:, None], self._enrolled
+            raw[cells], evidence[cells] = scored
+        return Scores(raw, evidence, self._cohort.calibration)
+
+    def _score_block(self, probes: Batch) -> NDArray[np.float32]:
+        scores, calibration = self.modality.compare(probes, self._references), self._cohort.calibration
+        both = np.full((2, len(probes), len(self._enrolled)), np.nan, dtype=np.float32)
+        both[0] = self._best(scores)
+        if calibration is not None:
+            both[1] = self._evidence(probes, calibration.evidence(scores))
+        both[:, both[0] == -np.inf] = np.nan
+        return both
+
+    def _evidence(self, probes: Batch, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
+        standing = self._cohort.probe_standing(probes)
+        if standing is not None and self._standing is not None:
+            evidence = refine(evidence, standing, self._standing)
+        if len(self._references) == len(self._enrolled):
+            return evidence
+        # The best of several references gives an impostor several chances.
+        tries = np.add.reduceat(evidence > -np.inf, self._starts, axis=1, dtype=np.intp)
+        best = self._best(evidence)
+        return np.where(tries > 1, evidence_of(rate_of_any(rate_of(best), tries)), best)
+
+    def _best(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (
+            scores
+            if len(self._references) == len(self._enrolled)
+            else np.maximum.reduceat(scores, self._starts, axis=1)
+        )
+
+    @cached_property
+    def _standing(self) -> Standing | None:
+        return self._cohort.reference_standing(self._references)
+
+
+def closed_set_matcher(fitted: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
+    """For each person's captures. Its calibration already comes from the gallery, so no cohort refines it."""
+    return Matcher(fitted, Cohort(fitted), [fitted.merge(own) if own else [] for own in people])

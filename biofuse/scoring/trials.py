@@ -1,0 +1,104 @@
+"""Comparisons of some probes with some people, in every modality: what a fusion rule works on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biofuse.plugin import Calibration, Features
+from biofuse.plugin.checked import CheckedModality
+from biofuse.scoring.cohort import refine, standing
+from biofuse.scoring.matcher import Matcher, Spread
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Capture:
+    """`moment` is shared by the captures that were recorded together, and None for one that stands alone."""
+
+    features: Features
+    quality: float | None
+    moment: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Comparisons:
+    """One modality's part. `raw` and `evidence` are (probes, people), NaN where there was no comparison.
+
+    `vectors` gives the probes' and the people's fixed-length vectors, NaN where there is none.
+    """
+
+    raw: Array
+    evidence: Array
+    quality: Array
+    calibration: Calibration | None
+    vectors: Callable[[], tuple[Array, Array]] | None = None
+
+    @property
+    def strength(self) -> float:
+        """How far genuine evidence lies above an impostor's, in standard deviations."""
+        eer = 0.2 if self.calibration is None else min(self.calibration.eer, 0.45)
+        return -2 * NormalDist().inv_cdf(eer)
+
+    def part(self, probes: Array, people: Array) -> "Comparisons":
+        cells, whole = np.ix_(probes, people), self.vectors
+        vectors = None if whole is None else lambda: (whole()[0][probes], whole()[1][people])
+        return replace(
+            self,
+            raw=self.raw[cells],
+            evidence=self.evidence[cells],
+            quality=self.quality[probes],
+            vectors=vectors,
+        )
+
+
+Trials: TypeAlias = Mapping[str, Comparisons]
+
+
+def match(matcher: Matcher, probes: Sequence[Capture | None], spread: Spread = map) -> Comparisons:
+    features = [None if probe is None else probe.features for probe in probes]
+    scores = matcher.score(features, spread)
+    quality = np.array([1.0 if probe is None or probe.quality is None else probe.quality for probe in probes])
+    found: list[tuple[Array, Array]] = []
+
+    def vectors() -> tuple[Array, Array]:
+        if not found:  # only feature-level rules ask
+            groups = [[] if probe is None else [probe] for probe in features] + list(
+                map(list, matcher.people)
+            )
+            both = _mean_vectors(matcher.modality, groups)
+            found.append((both[: len(probes)], both[len(probes) :]))
+        return found[0]
+
+    return Comparisons(scores.raw, scores.evidence, quality, scores.calibration, vectors)
+
+
+def trait_of_scores(raw: Array, calibration: Calibration, quality: Array | None = None) -> Comparisons:
+    """From a matrix of scores alone. Its rows and columns serve as the cohort."""
+    scores = np.where(np.isnan(raw), -np.inf, raw)
+    evidence = calibration.evidence(scores)
+    if calibration.cohort:
+        evidence = refine(evidence, standing(scores, calibration), standing(scores.T, calibration))
+    evidence = np.where(np.isnan(raw), np.nan, evidence).astype(np.float32)
+    return Comparisons(raw, evidence, np.ones(len(raw)) if quality is None else quality, calibration)
+
+
+def _mean_vectors(modality: CheckedModality, groups: Sequence[Sequence[Features]]) -> Array:
+    found = [[v for features in group if (v := modality.vector(features)) is not None] for group in groups]
+    width = next((len(vectors[0]) for vectors in found if vectors), 0)
+    means = np.array([np.mean(vectors, axis=0) if vectors else np.full(width, np.nan) for vectors in found])
+    unit: Array = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
+    return unit
+
+
+def evidence_stack(trials: Trials) -> Array:
+    """(modalities, probes, people)"""
+    return np.array([trait.evidence for trait in trials.values()])
+
+
+def part(trials: Trials, probes: Array, people: Array) -> Trials:
+    return {name: trait.part(probes, people) for name, trait in trials.items()}
