@@ -12,14 +12,11 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, Val
 from biofuse.config import Config
 from biofuse.errors import BiofuseError, ConfigError
 from biofuse.fusion.catalogue import DEFAULT, find_rule
-from biofuse.fusion.rule import Rule
-from biofuse.fusion.score import Normalised
-from biofuse.fusion.trained import Learner, Trained
-from biofuse.fusion.training import FromCalibrations
+from biofuse.fusion.rule import Learnt, Rule
 from biofuse.plugin import Calibration, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import decode, encode
-from biofuse.plugin.discovery import Modalities
+from biofuse.plugin.discovery import Modalities, ModalitiesByName
 
 FORMAT_VERSION = 1
 
@@ -95,22 +92,20 @@ class Profile(_Frozen):
             return modality
         return modality.adapted(fitted.learnt, fitted.calibration)
 
-    def rule(self, name: str | None, modalities: Modalities | Mapping[str, CheckedModality]) -> Rule:
+    def rule(self, name: str | None, modalities: ModalitiesByName) -> Rule:
         """The rule of that name or, with None, the one that did best."""
         rule = find_rule(name or self.fusion)
-        if not isinstance(rule, Learner):
-            return rule
-        for fitted in [fitted for known, fitted in self.rules.items() if find_rule(known) is rule]:
+        for known, fitted in self.rules.items():
             # A rule that was learnt on another model's scores says nothing of this one's.
-            if all(
+            if find_rule(known) is rule and all(
                 modalities[each].calibration is self.modalities[each].calibration
                 for each in fitted.modalities
             ):
-                return Trained(rule, fitted.modalities, fitted.learnt, fitted.calibration)
-        if isinstance(rule, Normalised):
-            return FromCalibrations(rule)
+                return rule.restored(Learnt(fitted.modalities, fitted.learnt, fitted.calibration))
+        if not rule.needs_training:
+            return rule
         if name is None:
-            return self.rule(DEFAULT, modalities)
+            return find_rule(DEFAULT)
         raise ConfigError(
             f"The {name} rule needs your data. Run `biofuse fit MANIFEST --fusion {name} --out PROFILE`,"
             " and pass that profile."
@@ -126,6 +121,6 @@ def configure(config: Config, profile: Profile | None = None) -> tuple[Modalitie
     if profile is None:
         profile = Profile() if config.profile is None else Profile.load(config.profile)
     modalities = Modalities(config.options, profile.adapt)
-    for name in [*config.optional, *config.veto, *config.options]:
+    for name in [*config.optional, *(config.veto or ()), *config.options]:
         modalities.require(name)
     return modalities, profile

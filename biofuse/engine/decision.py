@@ -1,61 +1,234 @@
-"""From scores to decisions: thresholds, required modalities and the veto. It keeps no state."""
+"""The one decision, on arrays of trials, for `verify`, `identify`, `eval`, `fit` and the attacks.
+
+It keeps no state. A `Verifier` asks about one probe, and an evaluation about many at once.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation
-from biofuse.errors import NotCalibratedError
-from biofuse.fusion.rule import Rule, weights
-from biofuse.fusion.votes import Cascade
+from biofuse.errors import MissingExtraError, NotCalibratedError, UnknownModalityError
+from biofuse.fusion.rule import Rule, WeightedEvidence, weights
+from biofuse.plugin import Modality
+from biofuse.plugin.discovery import ModalitiesByName
+from biofuse.profile import Profile
 from biofuse.results import ByModality, Identification, Match, ModalityResult, Outcome, Verification
-from biofuse.scoring.evidence import evidence_of, rate_for_each, score_of
-from biofuse.scoring.trials import Array, Trials, part
+from biofuse.scoring.evidence import evidence_of, rate_for_each, score_of, with_tries
+from biofuse.scoring.trials import Array, Trials
+
+#: Below this quality a sample that does not match may just be poor, so its veto asks for another.
+_CLEAR_QUALITY = 0.5
 
 _INCOMPARABLE = "The {} cannot be compared with what was enrolled. Use the leads or sensor of the enrolment."
 
 
+@dataclass(frozen=True, repr=False)
+class Decisions:
+    """What was decided of each trial. Every array is shaped (probes, people).
+
+    Attributes:
+        score: -10 log10 of the false-match rate, or NaN where nothing could be compared.
+        rank: What orders the people for each probe, highest first.
+        threshold: The score that accepts.
+        lacking: For each modality, the trials that cannot be accepted without it.
+        vetoes: For each modality that may veto, the trials in which it clearly does not match.
+        doubts: Likewise, those in which it does not match, but is too poor to speak against the person.
+    """
+
+    score: Array
+    rank: Array
+    threshold: float
+    lacking: Mapping[str, Array]
+    vetoes: Mapping[str, Array]
+    doubts: Mapping[str, Array]
+
+    @property
+    def incomplete(self) -> Array:
+        """The trials that lack a required modality, or have no score at all."""
+        incomplete: Array = self._any(self.lacking) | np.isnan(self.score)
+        return incomplete
+
+    @property
+    def vetoed(self) -> Array:
+        """The trials that one modality keeps from being accepted, whatever their score."""
+        vetoed: Array = self._any(self.vetoes) | self._any(self.doubts)
+        return vetoed
+
+    @property
+    def accepted(self) -> Array:
+        accepted: Array = self.score >= self.threshold
+        for barred in (*self.lacking.values(), *self.vetoes.values(), *self.doubts.values()):
+            accepted &= ~barred
+        return accepted
+
+    @property
+    def named(self) -> Array:
+        """For each probe, the column of its first candidate if that one is accepted, or else -1."""
+        first = np.where(np.isnan(self.score), -np.inf, self.rank).argmax(axis=1)
+        return np.where(self.accepted[np.arange(len(first)), first], first, -1)
+
+    def candidates(self, probe: int, top: int) -> list[int]:
+        """The columns of the people who rank highest for one probe, best first."""
+        keys = np.where(np.isnan(self.score[probe]), np.inf, -self.rank[probe])
+        best = np.sort(np.argpartition(keys, top)[:top]) if top < len(keys) else np.arange(len(keys))
+        return [
+            column for column in best[keys[best].argsort(kind="stable")].tolist() if keys[column] < np.inf
+        ]
+
+    def _any(self, masks: Mapping[str, Array]) -> Array:
+        return np.asarray(np.logical_or.reduce([np.zeros(self.score.shape, dtype=bool), *masks.values()]))
+
+
 class Policy:
-    def __init__(self, config: Config, rule: Rule) -> None:
-        self._config = config
-        self._rule = rule
+    """The settings that decide: the target rate, the fusion rule, the required modalities and the veto.
+
+    Without `modalities`, as for scores from a file, only `config` can give a modality a veto.
+    """
+
+    def __init__(self, config: Config, rule: Rule, modalities: ModalitiesByName | None = None) -> None:
+        self.config = config
+        self.rule = rule
+        self._modalities = modalities
+
+    @classmethod
+    def in_force(cls, config: Config, profile: Profile, modalities: ModalitiesByName) -> Self:
+        """With the rule that the settings name, or else the one that the profile chose."""
+        return cls(config, profile.rule(config.fusion, modalities), modalities)
+
+    def with_target(self, target_fmr: float | None) -> Self:
+        """For one call that has a target of its own."""
+        if target_fmr is None:
+            return self
+        return type(self)(self.config.with_changes(target_fmr=target_fmr), self.rule, self._modalities)
 
     def threshold(self, people: int = 1) -> float:
         """The score at which a stranger matches any of so many people at the target rate."""
-        return -10 * math.log10(rate_for_each(self._config.target_fmr, people))
+        return -10 * math.log10(rate_for_each(self.config.target_fmr, people))
 
     def required(self, enrolled: Collection[str]) -> list[str]:
         """The modalities without which a person who enrolled these is never accepted."""
-        if isinstance(self._rule, Cascade):
-            return self._rule.stages(enrolled)[:1]
-        return [name for name in enrolled if name not in self._config.optional]
+        required = [name for name in self.stages(enrolled) if name not in self.config.optional]
+        return required[:1] if self.rule.staged else required
+
+    def stages(self, names: Collection[str]) -> list[str]:
+        """The order in which to ask for modalities: required first, then with a veto, then the strongest."""
+
+        def place(name: str) -> tuple[bool, bool, float, str]:
+            plugin = self._plugin(name)
+            eer = plugin.calibration.eer if plugin and plugin.calibration else 0.5
+            return name in self.config.optional, plugin is None or plugin.veto is None, eer, name
+
+        return sorted(names, key=place) if len(names) > 1 else list(names)
+
+    def decide(
+        self,
+        trials: Trials,
+        enrolled: Mapping[str, Array] | None = None,
+        *,
+        among: int = 1,
+        look: int | None = None,
+        evidence: Array | None = None,
+    ) -> Decisions:
+        """Decide every trial.
+
+        Args:
+            trials: Each offered modality's comparisons.
+            enrolled: For each modality, which of the people enrolled it. Without it, all enrolled all.
+            among: For a search, the number of people in the gallery, any of whom a stranger might match.
+            look: In an attempt that takes samples one by one, the number of this decision, from 1. The first
+                spends half of the target rate, the second a quarter, and so on, so that all keep to it.
+            evidence: Stands in for the rule's own, as when it was cross-validated.
+
+        Raises:
+            NotCalibratedError: A modality's scores have no false-match rate.
+        """
+        for name, compared in trials.items():
+            if compared.calibration is None:
+                raise NotCalibratedError(
+                    f"{name} has no calibration yet. Run `biofuse fit` on your data, or enrol more people."
+                )
+        # The looks of an attempt are a cascade already.
+        rule = WeightedEvidence() if look and self.rule.staged else self.rule
+        if rule.staged:
+            trials = {name: trials[name] for name in self.stages(trials)}
+        if evidence is None:
+            evidence = rule.evidence(trials)
+        if look:
+            evidence = with_tries(evidence, 2.0**look)
+        if enrolled is None:
+            enrolled = {name: np.ones(evidence.shape[1], dtype=bool) for name in trials}
+        order = rule.order(trials)
+        return Decisions(
+            score_of(evidence).astype(np.float32),
+            evidence if order is None else order,
+            self.threshold(among),
+            self._lacking_in(trials, enrolled, evidence.shape),
+            *self._vetoes(trials),
+        )
+
+    def _lacking_in(
+        self, trials: Trials, enrolled: Mapping[str, Array], shape: tuple[int, ...]
+    ) -> dict[str, Array]:
+        lacking, earlier = {}, np.zeros(shape[1], dtype=bool)
+        for name in self.stages(enrolled):
+            if name not in self.config.optional:
+                missing = np.isnan(trials[name].raw) if name in trials else np.ones(shape, dtype=bool)
+                lacking[name] = missing & (enrolled[name] & ~earlier)
+                if self.rule.staged:
+                    earlier = earlier | enrolled[name]
+        return lacking
+
+    def _vetoes(self, trials: Trials) -> tuple[dict[str, Array], dict[str, Array]]:
+        vetoes, doubts = {}, {}
+        for name, compared in trials.items():
+            rate = self._veto_rate(name)
+            # Alone, a modality just decides, unless a cascade would otherwise ask for more.
+            if rate is not None and (len(trials) > 1 or self.rule.staged):
+                below = compared.evidence < evidence_of(max(rate, self.config.target_fmr))
+                clear = compared.quality[:, None] >= _CLEAR_QUALITY
+                vetoes[name], doubts[name] = below & clear, below & ~clear
+        return vetoes, doubts
+
+    def _veto_rate(self, name: str) -> float | None:
+        if self.config.veto is not None:
+            return self.config.veto.get(name)
+        plugin = self._plugin(name)
+        return None if plugin is None else plugin.veto
+
+    def _plugin(self, name: str) -> Modality | None:
+        """None where a gallery outlived the plugin."""
+        with suppress(KeyError, UnknownModalityError, MissingExtraError):
+            return None if self._modalities is None else self._modalities[name].plugin
+        return None
 
     def vetoes(self, trials: Trials) -> dict[str, Array]:
-        """For each modality that may veto, the trials in which it does. Alone, it just decides."""
-        rates = self._config.veto if len(trials) > 1 else {}
-        return {name: trials[name].evidence < evidence_of(rates[name]) for name in rates if name in trials}
+        vetoes, doubts = self._vetoes(trials)
+        return {name: vetoes[name] | doubts[name] for name in vetoes}
 
     def matches(
         self, trials: Trials, attempt: Presentation, subjects: Sequence[str], top: int = 1
     ) -> list[Match]:
         """The first probe's best comparisons, best first."""
-        evidence = self._rule.evidence(_calibrated(trials))[0]
-        order = self._rule.order(trials)
-        keys = np.where(np.isnan(evidence), np.inf, -(evidence if order is None else order[0]))
-        best = np.argpartition(keys, top)[:top] if top < len(keys) else np.arange(len(keys))
-        shown = self._rule.shown_evidence(trials)[0]
+        return self._matches(self.decide(trials), trials, attempt, subjects, top)
+
+    def _matches(
+        self, decided: Decisions, trials: Trials, attempt: Presentation, subjects: Sequence[str], top: int
+    ) -> list[Match]:
+        extrapolated = self.rule.extrapolated(trials)[0]
         return [
             Match(
                 subject=subjects[person],
-                **_rates(evidence[person]),
-                extrapolated=bool(shown[person] < evidence[person] - 1e-4),
+                **_rates(decided.score[0, person]),
+                extrapolated=bool(extrapolated[person]),
                 modalities=_parts(attempt, trials, person),
             )
-            for person in best[keys[best].argsort(kind="stable")].tolist()
-            if keys[person] < np.inf
+            for person in decided.candidates(0, top)
         ]
 
     def refusal(self, subject: str, enrolled: Collection[str], attempt: Presentation) -> Verification | None:
@@ -69,8 +242,9 @@ class Policy:
         compared = _compared(trials, 0)
         if lacking := self._lacking(enrolled, compared):
             return self._unusable(subject, attempt, lacking)
-        match = self.matches(trials, attempt, [subject])[0]
-        outcome, reason, needs = self._judge(match, self.threshold(), attempt, trials, 0, enrolled)
+        decided = self.decide(trials, _enrolled([enrolled]))
+        match = self._matches(decided, trials, attempt, [subject], 1)[0]
+        outcome, reason, needs = self._judge(decided, attempt, trials, 0, enrolled)
         return Verification(
             subject=subject,
             outcome=outcome,
@@ -90,7 +264,10 @@ class Policy:
     ) -> Identification:
         """`people` are the columns of `trials`, each with the modalities they enrolled."""
         threshold, subjects = self.threshold(gallery_size), list(people)
-        candidates = self.matches(trials, attempt, subjects, top) if people and trials else []
+        candidates = []
+        if people and trials:
+            decided = self.decide(trials, _enrolled(list(people.values())), among=gallery_size)
+            candidates = self._matches(decided, trials, attempt, subjects, top)
         needed = self.required(people[candidates[0].subject]) if candidates else attempt.unusable
         spoilt = [name for name in attempt.unusable if name in needed]
         if spoilt:
@@ -113,18 +290,9 @@ class Policy:
 
         best = candidates[0]
         person, enrolled = subjects.index(best.subject), people[best.subject]
-        outcome, reason, needs = self._judge(best, threshold, attempt, trials, person, enrolled)
+        outcome, reason, needs = self._judge(decided, attempt, trials, person, enrolled)
         if outcome is Outcome.REJECT and best.score < threshold:
             reason = f"Nobody among {gallery_size} reaches the score of {threshold:.1f} needed to be named."
-        shown = self._rule.shown_evidence(part(trials, np.array([0]), np.array([person])))[0, 0]
-        if outcome is Outcome.ACCEPT and score_of(shown) < threshold - 1e-3:
-            outcome = Outcome.REJECT
-            reason = (
-                f"Naming one of {gallery_size} people would rest on a rate that the calibration cannot show."
-                " Add a modality, or verify the first candidate with a new sample."
-            )
-        if outcome is Outcome.ACCEPT and (lacking := self._lacking(enrolled, _compared(trials, person))):
-            outcome, reason, needs = Outcome.UNUSABLE, _why_lacking(attempt, lacking), tuple(lacking)
         return Identification(
             subject=best.subject if outcome is Outcome.ACCEPT else None,
             candidates=tuple(candidates),
@@ -137,36 +305,33 @@ class Policy:
 
     def _judge(
         self,
-        match: Match,
-        threshold: float,
+        decided: Decisions,
         attempt: Presentation,
         trials: Trials,
         person: int,
         enrolled: Collection[str],
     ) -> tuple[Outcome, str, tuple[str, ...]]:
-        vetoing = [name for name, vetoed in self.vetoes(trials).items() if vetoed[0, person]]
-        if match.score >= threshold:
-            if vetoing:
-                return (
-                    Outcome.REJECT,
-                    f"The {vetoing[0]} clearly does not match, which nothing else outweighs.",
-                    (),
-                )
-            return Outcome.ACCEPT, f"The score of {match.score:.1f} reaches the {threshold:.1f} needed.", ()
-        if isinstance(self._rule, Cascade):
-            parts, veto = match.modalities, self._config.veto
-            settled = any((parts[name].fmr or 0) > veto[name] for name in veto if name in parts)
-            remaining = [
-                name for name in self._rule.stages(enrolled) if name not in _compared(trials, person)
-            ]
-            if remaining and not settled:
-                advice = attempt.unusable.get(remaining[0], f"Add a {remaining[0]} sample.")
-                return Outcome.UNUSABLE, f"The answer is still open. {advice}", (remaining[0],)
-        return (
-            Outcome.REJECT,
-            f"The score of {match.score:.1f} is below the {threshold:.1f} needed; try a new sample.",
-            (),
+        score, threshold = decided.score[0, person], decided.threshold
+        lacking, vetoing, doubtful = (
+            [name for name, mask in masks.items() if mask[0, person]]
+            for masks in (decided.lacking, decided.vetoes, decided.doubts)
         )
+        if decided.accepted[0, person]:
+            return Outcome.ACCEPT, f"The score of {score:.1f} reaches the {threshold:.1f} needed.", ()
+        if score >= threshold:
+            if vetoing:
+                reason = f"The {vetoing[0]} clearly does not match, which nothing else outweighs."
+                return Outcome.REJECT, reason, ()
+            if lacking:
+                return Outcome.UNUSABLE, _why_lacking(attempt, lacking), tuple(lacking)
+            reason = f"The {doubtful[0]} is too poor to confirm the other samples. Record it again."
+            return Outcome.UNUSABLE, reason, tuple(doubtful)
+        remaining = [name for name in self.stages(enrolled) if name not in _compared(trials, person)]
+        if self.rule.staged and remaining and not vetoing:
+            advice = attempt.unusable.get(remaining[0], f"Add a {remaining[0]} sample.")
+            return Outcome.UNUSABLE, f"The answer is still open. {advice}", (remaining[0],)
+        reason = f"The score of {score:.1f} is below the {threshold:.1f} needed; try a new sample."
+        return Outcome.REJECT, reason, ()
 
     def _lacking(self, enrolled: Collection[str], present: Collection[str]) -> list[str]:
         if any(name in present for name in enrolled):
@@ -193,21 +358,16 @@ def _why_lacking(attempt: Presentation, lacking: list[str]) -> str:
     return f"This person enrolled {' and '.join(lacking)}, so that must be offered too."
 
 
-def _calibrated(trials: Trials) -> Trials:
-    for name, trait in trials.items():
-        if trait.calibration is None:
-            raise NotCalibratedError(
-                f"{name} has no calibration yet. Run `biofuse fit` on your data, or enrol more people."
-            )
-    return trials
+def _enrolled(people: Sequence[Collection[str]]) -> dict[str, Array]:
+    return {name: np.array([name in own for own in people]) for name in set().union(*people)}
 
 
 def _compared(trials: Trials, person: int) -> list[str]:
     return [name for name, trait in trials.items() if not math.isnan(trait.raw[0, person])]
 
 
-def _rates(evidence: float) -> dict[str, Any]:
-    score = float(score_of(evidence))
+def _rates(score: float) -> dict[str, Any]:
+    score = float(score)
     return {"score": score, "fmr": 10 ** (-score / 10)}
 
 
@@ -220,7 +380,11 @@ def _parts(attempt: Presentation, trials: Trials, person: int) -> ByModality[Mod
     compared = {name: trials[name] for name in _compared(trials, person)}
     shares = dict(zip(compared, weights(compared).ravel().tolist(), strict=True))
     for name, capture in attempt.captures.items():
-        scored = _rates(compared[name].evidence[0, person]) if name in compared else {}
+        scored = (
+            _rates(np.float32(score_of(compared[name].evidence[0, person])).item())
+            if name in compared
+            else {}
+        )
         weight = shares[name] / sum(shares.values()) if name in compared else None
         parts[name] = ModalityResult(quality=capture.quality, weight=weight, **scored)
     return ByModality(parts)

@@ -10,10 +10,9 @@ from biofuse.errors import InputError
 from biofuse.evaluation.metrics.rates import eer_of
 from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.catalogue import DEFAULT, find_rule
-from biofuse.fusion.folds import splits
+from biofuse.fusion.folds import INNER_FOLDS, splits
 from biofuse.fusion.rule import WeightedEvidence
-from biofuse.fusion.trained import Learner, genuine_mask
-from biofuse.fusion.training import INNER_FOLDS, cross_validated, train
+from biofuse.fusion.trained import genuine_mask
 from biofuse.plugin import Calibration
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.plugin.checked import CheckedModality
@@ -41,14 +40,11 @@ def learn_profile(
     default, gains, trained = WeightedEvidence().evidence(trials), {DEFAULT: 0.0}, {}
     for name in rules:
         rule = find_rule(name)
-        if isinstance(rule, Learner):
-            gains[name] = _gain(cross_validated(rule, trials, study.truth), default, study.truth)
-            found = train(rule, trials, study.truth)
+        gains[name] = _gain(rule.cross_validated(trials, study.truth), default, study.truth)
+        if saved := rule.trained(trials, study.truth).saved():
             trained[name] = RuleProfile(
-                modalities=found.modalities, calibration=found.calibration, learnt=found.learnt
+                modalities=saved.modalities, calibration=saved.calibration, learnt=saved.parameters
             )
-        else:
-            gains[name] = _gain(rule.evidence(trials), default, study.truth)
     return Profile(fusion=max(gains, key=gains.__getitem__), modalities=fitted, rules=trained)
 
 

@@ -7,11 +7,10 @@ from biofuse.fusion.classifiers import BoostedTrees, LikelihoodRatio, Logistic
 from biofuse.fusion.feature import Cca, Concatenation, Dca, Lda, Pca, Projection
 from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.fusion.score import COMBINATIONS, NORMALISATIONS, Normalised
-from biofuse.fusion.trained import Learner
 from biofuse.fusion.votes import ALL, ANY, Cascade, Ranking, Vote
 
 DEFAULT = "default"
-_RULES: dict[str, Rule | Learner] = {
+_RULES: dict[str, Rule] = {
     DEFAULT: WeightedEvidence(),
     **{f"{join}-{scale}": Normalised(join, scale) for join in COMBINATIONS for scale in NORMALISATIONS},
     "likelihood-ratio": LikelihoodRatio(),
@@ -41,7 +40,7 @@ _SHORT_NAMES = {join: f"{join}-zscore" for join in COMBINATIONS} | {
 }
 
 
-def find_rule(name: str) -> Rule | Learner:
+def find_rule(name: str) -> Rule:
     spelt = name.strip().lower().replace("_", "-")
     try:
         return _RULES[_SHORT_NAMES.get(spelt, spelt)]

@@ -9,6 +9,10 @@ import numpy as np
 from biofuse.errors import InputError
 from biofuse.scoring.trials import Array
 
+FOLDS = 6
+#: For cross-validation inside cross-validation.
+INNER_FOLDS = 4
+
 
 @dataclass(frozen=True, repr=False)
 class Part:

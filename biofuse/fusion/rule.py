@@ -1,10 +1,11 @@
 """What every fusion rule offers, and the default rule."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from biofuse.plugin import Calibration, Features
 from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.trials import Array, Trials, evidence_stack
 
@@ -12,7 +13,25 @@ from biofuse.scoring.trials import Array, Trials, evidence_stack
 _WEIGHT_AT_NO_QUALITY = 0.6
 
 
+class Learnt(NamedTuple):
+    """A rule's parameters for some modalities, and the calibration of its statistic."""
+
+    modalities: tuple[str, ...]
+    parameters: Features
+    calibration: Calibration
+
+
 class Rule(ABC):
+    """Joins several modalities' comparisons into one piece of evidence for each trial."""
+
+    #: Whether it has parameters to learn from trials, and whether it is of no use until it has.
+    learns = False
+    needs_training = False
+    #: Whether it compares the modalities' vectors, and not their scores.
+    on_vectors = False
+    #: Whether it takes the modalities in turn, and may accept before it has seen them all.
+    staged = False
+
     @abstractmethod
     def evidence(self, trials: Trials) -> Array:
         """(probes, people): standard normal for impostors, whatever is missing; NaN if everything is."""
@@ -21,16 +40,30 @@ class Rule(ABC):
         """What ranks the people for each probe, highest first, where that is not the evidence."""
         return None
 
-    def shown_evidence(self, trials: Trials) -> Array:
-        """The evidence that remains when no rate is extrapolated."""
-        capped = {
-            name: replace(
-                trait, evidence=np.minimum(trait.evidence, evidence_of(trait.calibration.lowest_rate))
-            )
-            for name, trait in trials.items()
-            if trait.calibration is not None
-        }
-        return self.evidence(capped)
+    def extrapolated(self, trials: Trials) -> Array:
+        """The trials whose rate rests on a calibration's tail, beyond what its data showed."""
+        beyond = [
+            compared.evidence > evidence_of(compared.calibration.lowest_rate)
+            for compared in trials.values()
+            if compared.calibration is not None
+        ]
+        return np.asarray(np.logical_or.reduce(beyond))
+
+    def trained(self, trials: Trials, truth: Array) -> "Rule":
+        """This rule after learning from trials. `truth` is each probe's own column, or -1."""
+        return self
+
+    def cross_validated(self, trials: Trials, truth: Array) -> Array:
+        """The evidence for every trial, each from a rule that never saw its two people."""
+        return self.evidence(trials)
+
+    def saved(self) -> Learnt | None:
+        """What a profile must keep of this rule."""
+        return None
+
+    def restored(self, learnt: Learnt) -> "Rule":
+        """This rule with what `saved` returned."""
+        return self
 
 
 class WeightedEvidence(Rule):

@@ -1,19 +1,28 @@
-"""What the rules that learn from data have in common."""
+"""What the rules that learn from data have in common: fitting, calibrating and cross-validating them."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from biofuse.fusion.rule import Rule, WeightedEvidence
+from biofuse.errors import InputError
+from biofuse.fusion.folds import FOLDS, INNER_FOLDS, splits
+from biofuse.fusion.rule import Learnt, Rule, WeightedEvidence
 from biofuse.plugin import Calibration, Features
 from biofuse.scoring.evidence import evidence_of
-from biofuse.scoring.trials import Array, Trials, evidence_stack
+from biofuse.scoring.trials import Array, Trials, evidence_stack, part
+
+#: A few look-alikes make up the tail of a small set, and other people bring their own.
+_CAUTION = 1.5
+_FEWEST_GENUINE, _FEWEST_IMPOSTORS = 8, 50
 
 
-class Learner(ABC):
+class Learner(Rule):
     """Its parameters are plain arrays, so that a profile can hold them."""
 
+    learns = True
+    needs_training = True
     #: Whether its statistic on the people it learnt from would mislead a calibration.
     memorises = False
 
@@ -25,30 +34,64 @@ class Learner(ABC):
     def statistic(self, learnt: Features, trials: Trials) -> Array:
         """(probes, people), higher for more alike. It may be anything where a modality is missing."""
 
+    def evidence(self, trials: Trials) -> Array:
+        raise InputError("This fusion rule has not learnt from any data yet. Run `biofuse fit`.")
+
+    def trained(self, trials: Trials, truth: Array) -> Rule:
+        scored = complete(trials)
+        genuine = genuine_mask(truth, scored.shape[1])
+        if (scored & genuine).sum() < _FEWEST_GENUINE or (scored & ~genuine).sum() < _FEWEST_IMPOSTORS:
+            raise InputError(f"Too few trials have all of {', '.join(trials)} to learn a fusion from.")
+        learnt = self.learn(trials, truth)
+        if self.memorises:
+            statistic = _by_person(self._held_out_statistic, trials, truth, INNER_FOLDS)
+        else:
+            statistic = self.statistic(learnt, trials)
+        calibration = Calibration.from_impostors(statistic[scored & ~genuine], caution=_CAUTION)
+        return self.restored(Learnt(tuple(trials), learnt, calibration))
+
+    def cross_validated(self, trials: Trials, truth: Array) -> Array:
+        return _by_person(
+            lambda seen, own, unseen: self.trained(seen, own).evidence(unseen), trials, truth, FOLDS
+        )
+
+    def restored(self, learnt: Learnt) -> Rule:
+        return Trained(self, learnt)
+
+    def _held_out_statistic(self, seen: Trials, truth: Array, unseen: Trials) -> Array:
+        return self.statistic(self.learn(seen, truth), unseen)
+
 
 @dataclass(frozen=True, repr=False)
 class Trained(Rule):
     """A learner's statistic, calibrated. With any other set of modalities, the default rule stands in."""
 
     learner: Learner
-    modalities: tuple[str, ...]
-    learnt: Features
-    calibration: Calibration
+    learnt: Learnt
+
+    @property
+    def on_vectors(self) -> bool:  # type: ignore[override]
+        return self.learner.on_vectors
 
     def evidence(self, trials: Trials) -> Array:
+        modalities, parameters, calibration = self.learnt
         default = WeightedEvidence().evidence(trials)
-        if not trials.keys() >= set(self.modalities):
+        if not trials.keys() >= set(modalities):
             return default
-        own = {name: trials[name] for name in self.modalities}
+        own = {name: trials[name] for name in modalities}
         present = ~np.isnan(evidence_stack(trials))
         applies = complete(own) & (present.sum(axis=0) == len(own))
-        statistic = self.learner.statistic(self.learnt, own)
-        return np.where(applies & ~np.isnan(statistic), self.calibration.evidence(statistic), default)
+        statistic = self.learner.statistic(parameters, own)
+        return np.where(applies & ~np.isnan(statistic), calibration.evidence(statistic), default)
 
-    def shown_evidence(self, trials: Trials) -> Array:
-        limit = np.fmax(WeightedEvidence().shown_evidence(trials), evidence_of(self.calibration.lowest_rate))
-        shown: Array = np.minimum(self.evidence(trials), limit)
-        return shown
+    def extrapolated(self, trials: Trials) -> Array:
+        # What the modalities' own calibrations show together needs no extrapolation either.
+        shown = np.fmax(WeightedEvidence().evidence(trials), evidence_of(self.learnt.calibration.lowest_rate))
+        beyond: Array = super().extrapolated(trials) | (self.evidence(trials) > shown)
+        return beyond
+
+    def saved(self) -> Learnt:
+        return self.learnt
 
 
 def complete(trials: Trials) -> Array:
@@ -59,3 +102,13 @@ def complete(trials: Trials) -> Array:
 def genuine_mask(truth: Array, people: int) -> Array:
     genuine: Array = truth[:, None] == np.arange(people)
     return genuine
+
+
+def _by_person(
+    score: Callable[[Trials, Array, Trials], Array], trials: Trials, truth: Array, folds: int
+) -> Array:
+    scores: Array = np.full(complete(trials).shape, np.nan, dtype=np.float32)
+    for split in splits(truth, scores.shape[1], folds):
+        seen, unseen = (part(trials, side.probes, side.people) for side in (split.training, split.held_out))
+        split.store(score(seen, split.training.truth, unseen), scores)
+    return scores

@@ -4,7 +4,6 @@ A rule's false-match rate is the lowest target at which it would accept, with th
 solved for that target. So these rules have scores and curves like any other.
 """
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -43,21 +42,17 @@ ALL = Vote(_EVERYONE)
 ANY = Vote(0.0)
 
 
-@dataclass(frozen=True)
 class Cascade(Rule):
-    """Looks at one more modality at each stage, and may accept at any.
+    """Looks at one more modality at each stage, in the order of the trials, and may accept at any.
 
     The first stage spends half of the target rate, the second a quarter, and so on, so that the stages
     together keep to it however many a person has.
     """
 
-    sequence: Sequence[str] = ("ecg", "fingerprint", "voice", "pcg")
-
-    def stages(self, names: Collection[str]) -> list[str]:
-        return [name for name in self.sequence if name in names] + sorted(set(names) - set(self.sequence))
+    staged = True
 
     def evidence(self, trials: Trials) -> Array:
-        names = self.stages(trials)
+        names = list(trials)
         stage = np.cumsum([~np.isnan(trials[name].evidence) for name in names], axis=0)
         so_far = [{name: trials[name] for name in names[: count + 1]} for count in range(len(names))]
         rates = rate_of([WeightedEvidence().evidence(seen) for seen in so_far]) * 2.0**stage

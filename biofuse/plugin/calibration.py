@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
 
 from biofuse.errors import InputError
 
@@ -15,6 +15,7 @@ from biofuse.errors import InputError
 ERRORS_TO_SHOW_A_RATE = 3
 _TABULATED_RATES = (0.9, 0.5, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 _LOWEST_RATE_EXPONENT = 30
+_TAIL_CAUTION = 1.4
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,14 @@ class Calibration:
         eer: The equal error rate to expect across visits. Fusion weighs the modality by it.
         cohort: How many enrolled people each probe is also compared with, to refine the rates for
             the site's own sensor and people. Zero keeps the rates as given.
+        per_decade: The score that each further tenfold drop in the rate costs, past the lowest rate listed.
+            Without it, each costs somewhat more than the last ones listed did.
     """
 
     thresholds: Mapping[float, float]
     eer: float = 0.2
     cohort: int = 200
+    per_decade: float | None = None
 
     def __post_init__(self) -> None:
         rates = sorted(self.thresholds, reverse=True)
@@ -42,6 +46,8 @@ class Calibration:
             raise InputError(f"A calibration's scores must rise as the rate falls, not be {scores.tolist()}.")
         if not 0 < self.eer <= 0.5:
             raise InputError(f"A calibration's eer must be above 0 and at most 0.5, not {self.eer}.")
+        if self.per_decade is not None and not 0 < self.per_decade < np.inf:
+            raise InputError(f"A calibration's per_decade must be above 0, not {self.per_decade}.")
 
     @classmethod
     def from_impostors(
@@ -81,13 +87,14 @@ class Calibration:
     def _curve(self) -> tuple[NDArray[Any], NDArray[Any]]:
         rates = sorted(self.thresholds, reverse=True)
         levels = [self.thresholds[rate] for rate in rates]
-        # Past the data, each tenfold drop costs the score the last ones did: a heavier tail than normal.
+        # A fixed price for each tenfold drop is an exponential tail, which is heavier than a normal one.
         start = max(0, len(rates) - 3)
-        per_decade = (levels[-1] - levels[start]) / np.log10(rates[start] / rates[-1])
+        listed = (levels[-1] - levels[start]) / np.log10(rates[start] / rates[-1])
+        per_decade = self.per_decade or _TAIL_CAUTION * listed
         decades = np.arange(1, _LOWEST_RATE_EXPONENT + np.log10(rates[-1]))
         levels += list(levels[-1] + per_decade * decades)
         rates += list(rates[-1] / 10**decades)
-        deviates = [-NormalDist().inv_cdf(rate) for rate in rates]
+        deviates = -ndtri(rates)
         per_deviate = (levels[1] - levels[0]) / (deviates[1] - deviates[0])
         floor = -100.0
         lowest_level = levels[0] + per_deviate * (floor - deviates[0])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
 from keyword import iskeyword
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAlias
 
 from biofuse.errors import BiofuseError, PluginError, UnknownModalityError, suggestion
 from biofuse.plugin.calibration import Calibration
@@ -71,6 +71,9 @@ class Modalities:
     def _load(self, name: str) -> Modality:
         self.require(name)
         return load(self.entry_points[name][0], self.entry_points[name], self._options.get(name, {}))
+
+
+ModalitiesByName: TypeAlias = Modalities | Mapping[str, CheckedModality]
 
 
 def load(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping[str, Any]) -> Modality:

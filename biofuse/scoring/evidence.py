@@ -5,41 +5,31 @@ its upper tail. The *score* that users see is -10 log10 of that rate.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_ndtr, ndtr, ndtri
 
-# A table, because importing scipy.special would slow every cold start.
-_EVIDENCE = np.arange(-800, 3700) / 100
-_SCORES = np.array(
-    [
-        -10 / math.log(10) * (math.log(tail) if z > 0 else math.log1p(-tail))
-        for z in _EVIDENCE.tolist()
-        for tail in [math.erfc(abs(z) / math.sqrt(2)) / 2]
-    ]
-)
+_DECIBELS = -10 / math.log(10)
+#: Rates beyond these have no deviate, and no meaning either.
+_LOWEST_RATE, _HIGHEST_RATE = 1e-300, 1 - 1e-15
 
 
 def score_of(evidence: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(np.interp(np.asarray(evidence), _EVIDENCE, _SCORES, left=0.0))
+    return np.asarray(_DECIBELS * log_ndtr(-np.asarray(evidence, dtype=np.float64)))
 
 
 def rate_of(evidence: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(10 ** (score_of(evidence) / -10))
-
-
-def evidence_of_score(score: ArrayLike) -> NDArray[np.float64]:
-    return np.asarray(np.interp(np.asarray(score), _SCORES, _EVIDENCE))
+    return np.asarray(ndtr(-np.asarray(evidence, dtype=np.float64)))
 
 
 def evidence_of(rate: ArrayLike) -> NDArray[np.float64]:
-    return evidence_of_score(-10 * np.log10(np.maximum(rate, 1e-300)))
+    return np.asarray(-ndtri(np.minimum(np.maximum(rate, _LOWEST_RATE), _HIGHEST_RATE)))
 
 
-def rate_of_any(rate: Any, tries: Any) -> Any:
-    """The chance that at least one of several independent tries matches."""
-    return -np.expm1(tries * np.log1p(-np.minimum(rate, 1 - 1e-15)))
+def with_tries(evidence: ArrayLike, tries: ArrayLike) -> NDArray[np.float64]:
+    """What the best of several independent tries is worth."""
+    return evidence_of(-np.expm1(np.asarray(tries) * log_ndtr(np.asarray(evidence, dtype=np.float64))))
 
 
 def rate_for_each(rate: float, tries: int) -> float:

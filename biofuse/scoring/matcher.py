@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from biofuse.plugin import Batch, Calibration, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.scoring.cohort import Cohort, Standing, refine
-from biofuse.scoring.evidence import evidence_of, rate_of, rate_of_any
+from biofuse.scoring.evidence import with_tries
 
 #: Bounds the temporary arrays of a large evaluation.
 _SCORES_AT_ONCE = 1 << 20
@@ -79,7 +79,7 @@ class Matcher:
         # The best of several references gives an impostor several chances.
         tries = np.add.reduceat(evidence > -np.inf, self._starts, axis=1, dtype=np.intp)
         best = self._best(evidence)
-        return np.where(tries > 1, evidence_of(rate_of_any(rate_of(best), tries)), best)
+        return np.where(tries > 1, with_tries(best, np.maximum(tries, 1)), best)
 
     def _best(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         return (

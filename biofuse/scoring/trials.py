@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from biofuse.plugin import Calibration, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.scoring.cohort import refine, standing
+from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.matcher import Matcher, Spread
 
 Array: TypeAlias = NDArray[Any]
@@ -42,7 +42,7 @@ class Comparisons:
     def strength(self) -> float:
         """How far genuine evidence lies above an impostor's, in standard deviations."""
         eer = 0.2 if self.calibration is None else min(self.calibration.eer, 0.45)
-        return -2 * NormalDist().inv_cdf(eer)
+        return 2 * float(evidence_of(eer))
 
     def part(self, probes: Array, people: Array) -> "Comparisons":
         cells, whole = np.ix_(probes, people), self.vectors

@@ -10,9 +10,7 @@ from biofuse import InputError
 from biofuse.evaluation.metrics.rates import eer_of
 from biofuse.fusion.catalogue import expand, find_rule
 from biofuse.fusion.folds import splits
-from biofuse.fusion.rule import Rule
 from biofuse.fusion.score import Normalised
-from biofuse.fusion.training import FromCalibrations, cross_validated, train
 from biofuse.plugin import Calibration
 from biofuse.scoring.evidence import evidence_of, rate_of, score_of
 from biofuse.scoring.trials import Comparisons
@@ -36,7 +34,7 @@ def made_up(people, seed):
 
 def ready(name):
     rule = find_rule(name)
-    return rule if isinstance(rule, Rule) else train(rule, made_up(200, 0), np.arange(200))
+    return rule.trained(made_up(200, 0), np.arange(200))
 
 
 def one_trial(*rates):
@@ -116,7 +114,7 @@ def test_ranks_are_joined_as_borda_and_ho_describe():
 
 
 def test_a_classical_rule_holds_its_rate_with_no_training_data():
-    evidence = FromCalibrations(Normalised("sum", "minmax")).evidence(made_up(300, 5))
+    evidence = Normalised("sum", "minmax").evidence(made_up(300, 5))
     assert 0.005 < (rate_of(evidence)[~np.eye(300, dtype=bool)] <= 0.01).mean() < 0.015
 
 
@@ -131,7 +129,7 @@ def test_one_fused_template_beats_each_vector(name):
         trials[modality] = Comparisons(
             cosines, cosines * 3.5, np.ones(180), Calibration(NORMAL), lambda both=(probes, enrolled): both
         )
-    fused = cross_validated(find_rule(name), trials, truth)
+    fused = find_rule(name).cross_validated(trials, truth)
     assert eer_of(fused, truth) < 0.8 * min(eer_of(trait.raw, truth) for trait in trials.values())
     assert (rate_of(fused)[truth[:, None] != np.arange(90)] <= 0.01).mean() < 0.02
 
@@ -151,7 +149,7 @@ def test_folds_score_each_trial_once_with_neither_person_seen(people, folds, see
 
 def test_too_few_people_to_learn_from_is_said():
     with pytest.raises(InputError, match="Too few people"):
-        cross_validated(find_rule("logistic"), made_up(8, 0), np.arange(8))
+        find_rule("logistic").cross_validated(made_up(8, 0), np.arange(8))
 
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=20))
