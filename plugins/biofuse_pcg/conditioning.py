@@ -26,7 +26,7 @@ def waveform(sample: Signal) -> Floats:
     channel = _own_channel(sample)
     if not _LOWEST_RATE <= sample.fs <= _HIGHEST_RATE:
         raise UnusableSampleError(
-            "sampling_rate",
+            "wrong_rate",
             f"{sample.fs:g} Hz is not a sampling rate for heart sounds. Record at 1 to 48 kHz.",
         )
     if sample.seconds < MIN_SECONDS:

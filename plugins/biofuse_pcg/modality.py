@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import Excerpts, Image, Signal, UnusableSampleError, read
-from biofuse.plugin import Batch, Calibration, Features, Modality
-from biofuse_pcg import conditioning, gate, model, replay
-from biofuse_pcg.conditioning import ENVELOPE_RATE, Floats
-from biofuse_pcg.description import describe
-from biofuse_pcg.segmentation import Beats, segment, segment_at
+from biofuse.plugin import Batch, Calibration, Features, Modality, same_sound, sound_mark
+from biofuse_pcg import conditioning, pictures
+from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE, Floats
+from biofuse_pcg.quality import check_beats, check_kind
+from biofuse_pcg.segmentation import HeartSounds, segment, segment_at
 from biofuse_pcg.simulation import simulate_pcg
 from biofuse_pcg.synchrony import keeps_time
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MARK_HZ, _LEAST_CORRELATION = (8, 140), 0.08
 
 
 class Pcg(Modality):
@@ -31,7 +33,7 @@ class Pcg(Modality):
     )
 
     def __init__(self) -> None:
-        self._model = model.shipped()
+        self._model = pictures.shipped()
         self.model_id = self._model.model_id
 
     def read(
@@ -46,11 +48,11 @@ class Pcg(Modality):
         wave = conditioning.waveform(sample)
         envelope = conditioning.envelope(wave)
         beats, quality = _checked_beats(wave, envelope, beat_times)
-        gate.check_kind(wave, self._model.arrays["not_a_sound"])
+        check_kind(wave, self._model.arrays["not_a_sound"])
         return self.rederive(
             {
-                **describe(wave, beats),
-                **replay.trace(wave),
+                **pictures.describe(wave, beats),
+                "_bits": sound_mark(wave, RATE, _MARK_HZ),
                 "envelope": envelope.clip(max=np.finfo(np.float16).max).astype(np.float16),
                 "s1_times": beats.first / ENVELOPE_RATE,
                 "s2_times": beats.second / ENVELOPE_RATE,
@@ -64,17 +66,17 @@ class Pcg(Modality):
     def merge(self, captures: Sequence[Features]) -> Sequence[Features]:
         if len(captures) < 2:
             return captures
-        means = {name: np.asarray(Batch(captures).stack(name).mean(axis=0)) for name in model.DERIVED}
+        means = {name: np.asarray(Batch(captures).stack(name).mean(axis=0)) for name in pictures.DERIVED}
         return [{**max(captures, key=self.quality), **means}]
 
     def compare(self, probes: Batch, references: Batch) -> Floats:
-        return model.compare(probes, references)
+        return pictures.compare(probes, references)
 
     def quality(self, features: Features) -> float:
         return float(features["quality"])
 
     def vector(self, features: Features) -> NDArray[np.float32]:
-        return model.vector(features)
+        return pictures.vector(features)
 
     def beat_times(self, features: Features) -> Floats:
         """When each S1 peaked."""
@@ -84,7 +86,7 @@ class Pcg(Modality):
         return {"bits": features["_bits"]}
 
     def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
-        return replay.repeats(mark, earlier)
+        return same_sound(mark, earlier, _LEAST_CORRELATION)
 
     def in_step(self, features: Features, beat_times: NDArray[np.floating[Any]]) -> bool | None:
         return keeps_time(features["envelope"].astype(np.float64), beat_times)
@@ -98,11 +100,13 @@ class Pcg(Modality):
         return simulate_pcg(person, capture)
 
 
-def _checked_beats(wave: Floats, envelope: Floats, r_times: NDArray[np.floating[Any]]) -> tuple[Beats, float]:
+def _checked_beats(
+    wave: Floats, envelope: Floats, r_times: NDArray[np.floating[Any]]
+) -> tuple[HeartSounds, float]:
     """The ECG's beats where they fit the sound. A poor ECG must not make a good heart sound unusable."""
     guided = segment_at(envelope, r_times)
     if guided is not None:
         with suppress(UnusableSampleError):
-            return guided, gate.check_beats(wave, envelope, guided)
+            return guided, check_beats(wave, envelope, guided)
     beats = segment(envelope)
-    return beats, gate.check_beats(wave, envelope, beats)
+    return beats, check_beats(wave, envelope, beats)

@@ -7,7 +7,7 @@ import numpy as np
 from biofuse import Signal, UnusableSampleError
 from biofuse_pcg import conditioning
 from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE
-from biofuse_pcg.description import AROUND_FIRST, AROUND_SECOND, BAND_EDGES_HZ, describe
+from biofuse_pcg.pictures import AROUND_FIRST, AROUND_SECOND, BAND_EDGES_HZ, describe
 from biofuse_pcg.segmentation import segment
 
 if TYPE_CHECKING:

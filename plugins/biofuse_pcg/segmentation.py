@@ -24,7 +24,7 @@ _R_TO_S1 = (-2, 16)
 
 
 @dataclass(frozen=True, repr=False)
-class Beats:
+class HeartSounds:
     """The frames at which each beat's sounds peak."""
 
     first: Frames
@@ -48,7 +48,7 @@ def salience(envelope: Floats) -> Floats:
     return np.asarray((level - level.mean()) / (level.std() + 1e-12))
 
 
-def segment(envelope: Floats) -> Beats:
+def segment(envelope: Floats) -> HeartSounds:
     """Track pairs of sounds under each likely rhythm, and keep the track that explains the most."""
     level = salience(envelope)
     correlation = signal.correlate(level, level, method="fft")[len(level) - 1 :] / len(level)
@@ -71,10 +71,10 @@ def segment(envelope: Floats) -> Beats:
             ) - _PRIOR_WEIGHT * surprise
             tracks.append((merit, first, systole))
     _, first, systole = max(tracks, key=lambda track: track[0])
-    return Beats(_strongest(envelope, first), _strongest(envelope, first + systole))
+    return HeartSounds(_strongest(envelope, first), _strongest(envelope, first + systole))
 
 
-def segment_at(envelope: Floats, r_times: NDArray[np.floating]) -> Beats | None:
+def segment_at(envelope: Floats, r_times: NDArray[np.floating]) -> HeartSounds | None:
     """S1 follows the R peak within 160 ms, and S2 is the next sound that keeps time with it.
 
     None when too few of the R peaks fall within the recording, or at a pace that no heart keeps.
@@ -91,7 +91,7 @@ def segment_at(envelope: Floats, r_times: NDArray[np.floating]) -> Beats | None:
     surprise = (np.log(systoles / usual) / _SYSTOLE_SPREAD) ** 2
     second = first + systoles[(_profile(level, first, systoles) - _PRIOR_WEIGHT * surprise).argmax()]
     inside = (first >= 0) & (second < len(level))
-    return Beats(_strongest(envelope, first[inside]), _strongest(envelope, second[inside]))
+    return HeartSounds(_strongest(envelope, first[inside]), _strongest(envelope, second[inside]))
 
 
 def _profile(level: Floats, anchors: Frames, delays: Frames) -> Floats:

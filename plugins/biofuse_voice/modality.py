@@ -8,18 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import Image, Signal, read
-from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra
-from biofuse_voice import gate, replay
-from biofuse_voice.analysis import EXCERPTS, analyse
-from biofuse_voice.frames import HOP, Floats, cepstra
-from biofuse_voice.model import BANDS, Sounds
+from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra, same_sound, sound_mark
+from biofuse_voice.frames import HOP, RATE, Floats, cepstra, resample
 from biofuse_voice.own_model import OwnModel
-from biofuse_voice.supervectors import shipped
+from biofuse_voice.quality import check_sound, check_variety, quality_of
+from biofuse_voice.supervectors import BANDS, Sounds, shipped
+from biofuse_voice.utterance import EXCERPTS, analyse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MODEL_INDEPENDENT = (*BANDS["wide"], *BANDS["narrow"], "quality")
+#: Replay marks describe the lowest harmonics, which every codec and telephone keeps.
+_MARK_HZ, _MARK_RATE = (200, 1200), 4000
+#: Well above other speech of one person, to leave room for the same words said again.
+_LEAST_CORRELATION = 0.2
 
 
 class Voice(Modality):
@@ -44,15 +47,16 @@ class Voice(Modality):
         return read(path, channel=channel, fs=fs, excerpts=EXCERPTS)
 
     def extract(self, sample: Signal) -> Features:
-        analysis = analyse(sample)
-        gate.check_sound(analysis)
-        kinds = cepstra(analysis.wave, analysis.speech)
-        gate.check_variety(kinds["narrow"], Sounds(shipped().model.streams["narrow"].sounds))
-        kept: Features = kinds if analysis.is_wideband else {"narrow": kinds["narrow"]}
-        features = self.rederive({**kept, "quality": np.array(gate.quality(analysis), np.float32)})
-        features = {**features, **replay.trace(analysis.wave)}
+        utterance = analyse(sample)
+        check_sound(utterance)
+        kinds = cepstra(utterance.wave, utterance.speech)
+        check_variety(kinds["narrow"], Sounds(shipped().streams["narrow"].sounds))
+        kept: Features = kinds if utterance.is_wideband else {"narrow": kinds["narrow"]}
+        features = self.rederive({**kept, "quality": np.array(quality_of(utterance), np.float32)})
+        bits = sound_mark(resample(utterance.wave, RATE, _MARK_RATE), _MARK_RATE, _MARK_HZ)
+        features = {**features, "_bits": bits}
         if isinstance(self._matcher, OwnModel):
-            spoken = analysis.wave[: len(analysis.level) * HOP].reshape(-1, HOP)[analysis.speech]
+            spoken = utterance.wave[: len(utterance.level) * HOP].reshape(-1, HOP)[utterance.speech]
             return {**features, "embedding": self._matcher.embed(spoken.ravel())}
         return features
 
@@ -78,7 +82,7 @@ class Voice(Modality):
         return {"bits": features["_bits"]}
 
     def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
-        return replay.repeats(mark, earlier)
+        return same_sound(mark, earlier, _LEAST_CORRELATION)
 
     def plot(self, sample: Any, figure: "Figure") -> None:
         from biofuse_voice.plot import plot_voice

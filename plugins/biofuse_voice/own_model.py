@@ -11,7 +11,7 @@ from scipy import fft
 from biofuse import PluginError
 from biofuse.plugin import Batch, Features, Network
 from biofuse_voice.frames import HOP, RATE, Floats
-from biofuse_voice.model import unit
+from biofuse_voice.supervectors import unit
 
 _WINDOW, _FFT, _LOWEST_HZ = 400, 512, 20
 _MOST_BANDS = 128

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from biofuse import Signal, UnusableSampleError
-from biofuse_voice.analysis import PITCH_STRIDE, analyse
 from biofuse_voice.frames import FRAME_RATE, HOP, RATE, power_spectra
+from biofuse_voice.utterance import PITCH_STRIDE, analyse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +17,7 @@ _MOST_POINTS = 20_000
 
 def plot_voice(sample: Signal, figure: "Figure") -> None:
     try:
-        analysis = analyse(sample)
+        utterance = analyse(sample)
     except UnusableSampleError as refusal:
         axes = figure.subplots()
         shown = np.arange(0, len(sample.samples), 1 + len(sample.samples) // _MOST_POINTS)
@@ -25,22 +25,22 @@ def plot_voice(sample: Signal, figure: "Figure") -> None:
         axes.set(title=refusal.reason, xlabel="seconds")
         return
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=(1, 2, 1))
-    frames = np.arange(len(analysis.level))
+    frames = np.arange(len(utterance.level))
     times = frames / FRAME_RATE
-    top.plot(times, analysis.level, linewidth=0.8)
-    used = np.isin(frames, analysis.speech)
+    top.plot(times, utterance.level, linewidth=0.8)
+    used = np.isin(frames, utterance.speech)
     top.fill_between(times, 0, 1, where=used.tolist(), alpha=0.15, transform=top.get_xaxis_transform())
-    band = "wideband" if analysis.is_wideband else "narrowband"
+    band = "wideband" if utterance.is_wideband else "narrowband"
     top.set(
-        title=f"{used.sum() / FRAME_RATE:.1f} s used, contrast {analysis.contrast_db:.0f} dB, {band}",
+        title=f"{used.sum() / FRAME_RATE:.1f} s used, contrast {utterance.contrast_db:.0f} dB, {band}",
         ylabel="level, dB",
     )
-    power = power_spectra(np.pad(analysis.wave, _WINDOW), _WINDOW + HOP * frames, _WINDOW, _WINDOW)
+    power = power_spectra(np.pad(utterance.wave, _WINDOW), _WINDOW + HOP * frames, _WINDOW, _WINDOW)
     decibels = 10 * np.log10(power.T + 1e-20)
     extent = (0, len(frames) / FRAME_RATE, 0, RATE / 2000)
     middle.imshow(
         decibels, origin="lower", aspect="auto", extent=extent, vmin=decibels.max() - _RANGE_DB, cmap="magma"
     )
     middle.set_ylabel("kHz")
-    bottom.plot(analysis.speech[::PITCH_STRIDE] / FRAME_RATE, analysis.pitch, ".", markersize=3)
+    bottom.plot(utterance.speech[::PITCH_STRIDE] / FRAME_RATE, utterance.pitch, ".", markersize=3)
     bottom.set(xlabel="seconds", ylabel="pitch, Hz")

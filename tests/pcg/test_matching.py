@@ -11,7 +11,7 @@ from scipy import signal
 from biofuse import InputError, Signal, UnusableSampleError
 from biofuse.ecg import Ecg
 from biofuse.plugin import Batch
-from biofuse_pcg.model import DERIVED
+from biofuse_pcg.pictures import DERIVED
 from training.voice.other_sounds import other_sounds
 from training.voice.trials import TARGET_RATES, Trials, extract_all, read_samples
 
@@ -93,7 +93,7 @@ def test_an_unlabelled_ecg_is_refused_at_any_rate(pcg):
     ecg = Ecg().simulate(np.random.default_rng(0), np.random.default_rng(1))
     fast = signal.resample_poly(ecg.columns[:, 0], 1000, round(ecg.fs))
     assert problem(pcg, Signal(fast, 1000)) in {"no_heartbeat", "not_heart_sound"}
-    assert problem(pcg, Signal(fast[::4], 250)) == "sampling_rate"
+    assert problem(pcg, Signal(fast[::4], 250)) == "wrong_rate"
 
 
 @pytest.mark.parametrize("value", [0, 1, np.nan, np.inf])

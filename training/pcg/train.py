@@ -7,9 +7,8 @@ from sklearn.linear_model import LogisticRegression
 
 from biofuse import Signal
 from biofuse.plugin import Features
-from biofuse_pcg import conditioning, gate
-from biofuse_pcg.description import describe
-from biofuse_pcg.model import SHIPPED, Model, views
+from biofuse_pcg import conditioning, quality
+from biofuse_pcg.pictures import SHIPPED, PictureModel, describe, views
 from biofuse_pcg.segmentation import segment
 from biofuse_pcg.simulation import simulate_pcg
 from training.voice.trials import read_samples
@@ -26,7 +25,7 @@ def measure(sample: Signal) -> Features:
     return describe(wave, segment(conditioning.envelope(wave)))
 
 
-def fit(measured: list[Features], people: np.ndarray) -> Model:
+def fit(measured: list[Features], people: np.ndarray) -> PictureModel:
     """Within-class covariance normalisation of each view."""
     arrays, seen = {}, [views(features) for features in measured]
     for name, shrinkage in SHRINKAGE.items():
@@ -38,7 +37,7 @@ def fit(measured: list[Features], people: np.ndarray) -> Model:
         arrays[f"{name}.whitener"] = axes / np.sqrt(padded * 2 * (variances / padded).sum())
     balances = np.array([one["balance"] for one in seen]) - arrays["balance.mean"]
     distances = np.linalg.norm(balances @ arrays["balance.whitener"], axis=1)
-    return Model(arrays | {"familiar": np.quantile(distances, FAMILIAR_QUANTILES)})
+    return PictureModel(arrays | {"familiar": np.quantile(distances, FAMILIAR_QUANTILES)})
 
 
 def fit_gate(sounds: list[Signal]) -> np.ndarray:
@@ -58,7 +57,7 @@ def fit_gate(sounds: list[Signal]) -> np.ndarray:
         muscle = signal.lfilter([1], [1, -0.9], highpass(rng.standard_normal(len(lead)), 15))
         waves += [lead, lead + muscle / muscle.std() * highpass(lead, 2).std() * rng.uniform(0.05, 0.6)]
     classifier = LogisticRegression(C=10, fit_intercept=False, class_weight={0: 3, 1: 1})
-    return classifier.fit([gate.traits(wave) for wave in waves], np.arange(len(waves)) >= count).coef_[0]
+    return classifier.fit([quality.traits(wave) for wave in waves], np.arange(len(waves)) >= count).coef_[0]
 
 
 if __name__ == "__main__":

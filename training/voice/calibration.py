@@ -11,7 +11,7 @@ import pandas as pd
 
 from biofuse import Signal
 from biofuse_voice import Voice
-from biofuse_voice.supervectors import Supervectors
+from biofuse_voice.supervectors import SpeakerModel
 from training.voice import train
 from training.voice.conditions import HARSH, conditions
 from training.voice.trials import Trials, extract_all, print_calibration, read_samples, worst_thresholds
@@ -36,7 +36,7 @@ def phones() -> Trials:
     voice = Voice()
     with TemporaryDirectory() as folder:
         train.save(train.fit(train.make_clips(table[~left_out])), Path(folder, "model.npz"))
-        voice._matcher = Supervectors(Path(folder, "model.npz"))
+        voice._matcher = SpeakerModel.load(Path(folder, "model.npz"))
     test = table[left_out]
     return trials(
         voice, test.assign(role=np.where(test.groupby("subject").cumcount() < 3, "enroll", "probe"))

@@ -11,8 +11,8 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.extmath import randomized_svd
 
 from biofuse_voice.frames import RATE, cepstra, find_speech, levels, resample
-from biofuse_voice.model import BANDS, SHIPPED, Model, Sounds, Space, Stream, observations
 from biofuse_voice.simulation import simulate_voice
+from biofuse_voice.supervectors import BANDS, SHIPPED, Sounds, Space, SpeakerModel, Stream, observations
 from training.voice.augment import TELEPHONE_RATE, another_session, telephone
 from training.voice.trials import read_samples
 
@@ -71,7 +71,7 @@ def _cepstra(wave: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray
     return of(wave)
 
 
-def fit(clips: pd.DataFrame) -> Model:
+def fit(clips: pd.DataFrame) -> SpeakerModel:
     taught = clips[clips.teaches]
     people, utterances = _membership(taught.subject), _membership(taught.utterance)
     streams = {
@@ -85,12 +85,14 @@ def fit(clips: pd.DataFrame) -> Model:
     groups = read.to_dict("records"), phones.to_dict("records"), synthetic
     spaces = {}
     for band in BANDS:
-        vectors = [np.array([Model(streams, {}).supervector(one, band) for one in group]) for group in groups]
+        vectors = [
+            np.array([SpeakerModel(streams, {}).supervector(one, band) for one in group]) for group in groups
+        ]
         spaces[band] = _fit_space(*vectors, _membership(read.subject))
-    return Model(streams, spaces)
+    return SpeakerModel(streams, spaces)
 
 
-def save(model: Model, path: Path) -> None:
+def save(model: SpeakerModel, path: Path) -> None:
     arrays = {}
     for prefix, part in [*model.streams.items(), *model.spaces.items()]:
         for field, values in asdict(part).items():

@@ -6,7 +6,7 @@ from scipy import signal
 
 from biofuse import UnusableSampleError
 from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE, Floats, band
-from biofuse_pcg.segmentation import Beats, salience
+from biofuse_pcg.segmentation import HeartSounds, salience
 
 _FEWEST_BEATS = 3
 #: How far S1 and S2 rise above the quiet part of the cycle, in nepers.
@@ -40,7 +40,7 @@ def check_kind(wave: Floats, weights: NDArray[np.floating]) -> None:
         )
 
 
-def check_beats(wave: Floats, envelope: Floats, beats: Beats) -> float:
+def check_beats(wave: Floats, envelope: Floats, beats: HeartSounds) -> float:
     """The quality from 0 to 1, or an `UnusableSampleError`."""
     if len(beats.first) < _FEWEST_BEATS:
         raise UnusableSampleError("too_short", "It holds fewer than three heartbeats. Record 8 s or more.")
@@ -66,7 +66,7 @@ def check_beats(wave: Floats, envelope: Floats, beats: Beats) -> float:
     return float(np.sqrt(clarity * np.interp(regularity, (_LEAST_REGULARITY, _FULL_REGULARITY), (0, 1))))
 
 
-def _regularity(envelope: Floats, beats: Beats) -> float:
+def _regularity(envelope: Floats, beats: HeartSounds) -> float:
     offsets = np.arange(round(beats.cycle * ENVELOPE_RATE)) - ENVELOPE_RATE // 7
     cycles = salience(envelope).take(beats.first[:, None] + offsets, mode="clip")
     cycles = _standardised(cycles)

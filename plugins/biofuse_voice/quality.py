@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import UnusableSampleError
-from biofuse_voice.analysis import PITCH_STRIDE, Analysis
 from biofuse_voice.frames import FRAME_RATE
-from biofuse_voice.model import Sounds, observations
+from biofuse_voice.supervectors import Sounds, observations
+from biofuse_voice.utterance import PITCH_STRIDE, Utterance
 
 _LEAST_CONTRAST_DB, _CLEAN_CONTRAST_DB = 6.5, 35
 _LEAST_VOICED_SECONDS, _AMPLE_VOICED_SECONDS = 0.5, 3
@@ -19,18 +19,18 @@ _FEWEST_SOUNDS, _LOWEST_LOG_LIKELIHOOD = 26, -68
 _NARROWBAND_QUALITY = 0.6
 
 
-def check_sound(analysis: Analysis) -> None:
+def check_sound(utterance: Utterance) -> None:
     """Raise for steady sounds, noises without a pitch, and music."""
-    if analysis.contrast_db < _LEAST_CONTRAST_DB:
+    if utterance.contrast_db < _LEAST_CONTRAST_DB:
         raise UnusableSampleError(
             "no_speech",
             "Nothing rises above the background. Speak closer to the microphone, somewhere quiet.",
         )
-    if _voiced_seconds(analysis) < _LEAST_VOICED_SECONDS:
+    if _voiced_seconds(utterance) < _LEAST_VOICED_SECONDS:
         raise UnusableSampleError("no_speech", "There is hardly any voice in it. Speak aloud for 4 s.")
-    steps = np.abs(np.diff(np.log(analysis.pitch)))
+    steps = np.abs(np.diff(np.log(utterance.pitch)))
     held, smooth = np.sum(steps < _HELD_STEP), np.sum(steps < _LEAP)
-    if any(held >= share * smooth and analysis.sustain >= sustain for share, sustain in _MUSICAL):
+    if any(held >= share * smooth and utterance.sustain >= sustain for share, sustain in _MUSICAL):
         raise UnusableSampleError("not_speech", "It holds its sound like music or a hum. Speak a sentence.")
 
 
@@ -42,11 +42,11 @@ def check_variety(narrow_cepstra: NDArray[np.int8], sounds: Sounds) -> None:
         raise UnusableSampleError("not_speech", "It does not sound like speech. Speak a whole sentence.")
 
 
-def quality(analysis: Analysis) -> float:
-    clarity = np.interp(analysis.contrast_db, (_LEAST_CONTRAST_DB, _CLEAN_CONTRAST_DB), (0, 1))
-    amount = np.interp(_voiced_seconds(analysis), (_LEAST_VOICED_SECONDS, _AMPLE_VOICED_SECONDS), (0, 1))
-    return float(np.sqrt(clarity * amount)) * (1 if analysis.is_wideband else _NARROWBAND_QUALITY)
+def quality_of(utterance: Utterance) -> float:
+    clarity = np.interp(utterance.contrast_db, (_LEAST_CONTRAST_DB, _CLEAN_CONTRAST_DB), (0, 1))
+    amount = np.interp(_voiced_seconds(utterance), (_LEAST_VOICED_SECONDS, _AMPLE_VOICED_SECONDS), (0, 1))
+    return float(np.sqrt(clarity * amount)) * (1 if utterance.is_wideband else _NARROWBAND_QUALITY)
 
 
-def _voiced_seconds(analysis: Analysis) -> float:
-    return float(np.isfinite(analysis.pitch).sum()) * PITCH_STRIDE / FRAME_RATE
+def _voiced_seconds(utterance: Utterance) -> float:
+    return float(np.isfinite(utterance.pitch).sum()) * PITCH_STRIDE / FRAME_RATE

@@ -1,22 +1,30 @@
-"""The shipped model: which differences between recordings tell people apart, and the score built on them."""
+"""The picture of a typical beat, which differences between pictures tell people apart, and the score."""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, signal
 from scipy.spatial.distance import cdist
 
 from biofuse.plugin import Batch, Features
-from biofuse_pcg.conditioning import Floats
+from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE, STEP, Floats, band
+from biofuse_pcg.segmentation import HeartSounds
 
 SHIPPED = Path(__file__).with_name("model.npz")
 DERIVED = ("shape", "tone", "balance", "rhythm", "strangeness")
 
+BAND_EDGES_HZ = np.geomspace(6, 400, 19)
+#: The frames around S1 and around S2 that make up the picture of a beat, averaged in pairs.
+AROUND_FIRST, AROUND_SECOND = np.arange(-24, 18), np.arange(-16, 26)
+#: Power is floored this far below the recording's, under any real stethoscope's own noise.
+_FLOOR = 1e-9
+_SPECTRUM_WINDOW = 256
 _BLUR = 0.6
 #: Each distance's weight beside the cosine of the shapes. A log bounds what one poor match can cost.
 _WEIGHTS = {"tone": 0.12, "balance": 0.06}
@@ -25,6 +33,26 @@ _RHYTHM_WEIGHTS, _RHYTHM_SPREADS = np.array([0.08, 0.02]), np.array([0.07, 0.04]
 #: Recordings from an unfamiliar stethoscope share its character, which lifts strangers' scores this much.
 _STRANGENESS_COST = 0.2
 _RHYTHM_HARMONICS = np.array([3.0, 8.0, 15.0])
+
+
+def describe(wave: Floats, beats: HeartSounds) -> Features:
+    """What is kept of a recording. None of it depends on the model."""
+    power = np.array([np.abs(band(wave, low, high)) ** 2 for low, high in pairwise(BAND_EDGES_HZ)])
+    levels = np.log(ndimage.uniform_filter1d(power, STEP)[:, ::STEP].clip(0) + _FLOOR)
+    typical = [
+        np.median(levels.take(at[:, None] + around, axis=1, mode="clip"), axis=1)
+        for at, around in ((beats.first, AROUND_FIRST), (beats.second, AROUND_SECOND))
+    ]
+    hertz, spectrum = signal.welch(wave, RATE, nperseg=_SPECTRUM_WINDOW, average="median")
+    systoles = np.sort(beats.second - beats.first)
+    middle = systoles[len(systoles) // 4 : len(systoles) - len(systoles) // 4]
+    return {
+        "picture": np.hstack(typical).reshape(len(levels), -1, 2).mean(axis=2).astype(np.float16),
+        "spectrum": np.log(spectrum[(hertz > 0) & (hertz < BAND_EDGES_HZ[-1])] + _FLOOR / RATE).astype(
+            np.float16
+        ),
+        "timing": np.array([beats.cycle, middle.mean() / ENVELOPE_RATE], np.float32),
+    }
 
 
 def views(features: Features) -> dict[str, Floats]:
@@ -41,11 +69,11 @@ def views(features: Features) -> dict[str, Floats]:
 
 
 @dataclass(frozen=True)
-class Model:
+class PictureModel:
     """Fitted arrays.
 
     Each view has a `.mean` and a `.whitener`. `familiar` is the range of distances from the mean balance
-    over which a stethoscope turns strange, and `not_a_sound` weighs the gate's traits.
+    over which a stethoscope turns strange, and `not_a_sound` weighs `quality.traits`.
     """
 
     arrays: Mapping[str, NDArray[np.floating]]
@@ -65,10 +93,10 @@ class Model:
 
 
 @cache
-def shipped() -> Model:
+def shipped() -> PictureModel:
     with np.load(SHIPPED) as file:
         arrays = {name: values.astype(np.float64) for name, values in file.items()}
-    return Model(arrays, f"pictures-{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]}")
+    return PictureModel(arrays, f"pictures-{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]}")
 
 
 def compare(probes: Batch, references: Batch) -> Floats:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from biofuse import Excerpts, Signal, UnusableSampleError
 from biofuse_voice.frames import FRAME_RATE, RATE, Floats, find_speech, levels, power_spectra, resample
 from biofuse_voice.pitch import harmonics, sustain, track_pitch
-from biofuse_voice.tones import remove_tones
 
 EXCERPTS = Excerpts(count=12, seconds=5)
 MIN_SECONDS = 1.0
@@ -24,10 +24,15 @@ _BAND_HZ = 125
 _TREBLE_HZ, _MIDDLE_HZ = (5500, 6500), (2000, 3400)
 #: Treble this far below the middle was cut off by a telephone line, a codec or a low sampling rate.
 _MISSING_TREBLE_DB = 35
+_TONE_WINDOW, _MOST_WINDOWS = 1024, 40
+_NEIGHBOURS, _PROMINENCE_DB = 15, 12
+_MOST_TONES, _NOTCH_HZ = 12, 20
+#: A tone this far below the peak of the mean spectrum does no harm.
+_HARMLESS_DB = 60
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis:
+class Utterance:
     wave: Floats
     level: Floats
     #: The positions of the frames that hold speech.
@@ -42,8 +47,8 @@ class Analysis:
         return float(np.ptp(np.percentile(self.level, [5, 98])))
 
 
-def analyse(sample: Signal) -> Analysis:
-    wave = remove_tones(_waveform(sample))
+def analyse(sample: Signal) -> Utterance:
+    wave = _remove_tones(_waveform(sample))
     level = levels(wave)
     speech = np.flatnonzero(find_speech(level))[: MAX_SPEECH_SECONDS * FRAME_RATE]
     size = RATE // _BAND_HZ
@@ -53,7 +58,7 @@ def analyse(sample: Signal) -> Analysis:
         for low, high in (_TREBLE_HZ, _MIDDLE_HZ)
     )
     fine = harmonics(wave, speech[::PITCH_STRIDE])
-    return Analysis(
+    return Utterance(
         wave,
         level,
         speech,
@@ -67,7 +72,7 @@ def _waveform(sample: Signal) -> Floats:
     """One channel at `RATE`, peaking near 1, of bounded length."""
     if not _LOWEST_RATE <= sample.fs <= _HIGHEST_RATE:
         raise UnusableSampleError(
-            "sampling_rate", f"{sample.fs:g} Hz is not a sampling rate for speech. Record at 8 to 384 kHz."
+            "wrong_rate", f"{sample.fs:g} Hz is not a sampling rate for speech. Record at 8 to 384 kHz."
         )
     if sample.seconds < MIN_SECONDS:
         raise UnusableSampleError("too_short", f"The recording lasts {sample.seconds:.2f} s. Speak for 4 s.")
@@ -105,3 +110,28 @@ def _centred(channel: NDArray[np.generic]) -> tuple[float, Floats]:
 def _loudness(channel: tuple[float, Floats]) -> float:
     peak, wave = channel
     return peak * float(wave.std())
+
+
+def _remove_tones(wave: Floats) -> Floats:
+    """Notch out hum and whine, which would make everyone recorded beside them sound alike."""
+    count = min(_MOST_WINDOWS, len(wave) // _TONE_WINDOW)
+    centres = np.linspace(_TONE_WINDOW, len(wave) - _TONE_WINDOW, count).astype(np.intp)
+    power = power_spectra(wave, centres, _TONE_WINDOW, _TONE_WINDOW)
+    # A tone is a narrow peak that stays in the spectrum even at its quietest.
+    steady = 10 * np.log10(np.sort(power, axis=0)[count // 4] + 1e-20)
+    rise = steady - ndimage.median_filter(steady, _NEIGHBOURS)
+    audible = steady > 10 * np.log10(power.mean(axis=0).max() + 1e-20) - _HARMLESS_DB
+    is_peak = (steady == ndimage.maximum_filter1d(steady, 3)) & (rise > _PROMINENCE_DB) & audible
+    peaks = np.flatnonzero(is_peak[1:-1]) + 1
+    if not len(peaks):
+        return wave
+
+    from scipy import signal
+
+    peaks = peaks[np.argsort(-rise[peaks])[:_MOST_TONES]]
+    before, here, after = steady[peaks - 1], steady[peaks], steady[peaks + 1]
+    hertz = (
+        (peaks + (before - after) / np.minimum(before - 2 * here + after, -1e-6) / 2) * RATE / _TONE_WINDOW
+    )
+    notches = [np.concatenate(signal.iirnotch(tone, tone / _NOTCH_HZ, RATE)) for tone in hertz]
+    return np.asarray(signal.sosfilt(notches, wave), dtype=np.float32)

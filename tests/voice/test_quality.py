@@ -41,7 +41,7 @@ def test_overdriven_speech_is_refused(voice, speech):
 @pytest.mark.parametrize("other", [Ecg, Pcg])
 def test_a_heart_is_refused_at_any_rate(voice, other):
     heart = other().simulate(np.random.default_rng(0), np.random.default_rng(1))
-    assert problem(voice, heart) == "sampling_rate"
+    assert problem(voice, heart) == "wrong_rate"
     fast = resample(heart.columns[:, 0].astype(np.float32), heart.fs, 16_000)
     assert problem(voice, Signal(fast, 16_000)) in {"no_speech", "not_speech"}
 
