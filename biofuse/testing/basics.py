@@ -5,17 +5,16 @@ import numpy as np
 from biofuse.plugin import Batch
 from biofuse.samples import Image, Signal
 from biofuse.scoring.evidence import evidence_of
-from biofuse.testing.check import (
+from biofuse.testing.requirements import (
     NOT_OFFERED,
     UntestableError,
     agree,
-    check,
+    arrays_of,
     difference,
     require,
     share_above,
 )
-from biofuse.testing.sample_arrays import arrays_of
-from biofuse.testing.specimen import Specimen, stored
+from biofuse.testing.specimen import Specimen, check, stored
 
 #: A sample with fewer values may be a template already.
 _RECORDING_VALUES = 1000

@@ -4,9 +4,8 @@ import numpy as np
 
 from biofuse.plugin import Batch
 from biofuse.samples import Image, Signal
-from biofuse.testing.check import NOT_OFFERED, agree, check, require
-from biofuse.testing.sample_arrays import arrays_of
-from biofuse.testing.specimen import Specimen, stored
+from biofuse.testing.requirements import NOT_OFFERED, agree, arrays_of, require
+from biofuse.testing.specimen import Specimen, check, stored
 
 #: Beats that are further apart, or closer, are in some other unit than seconds.
 _BEAT_INTERVAL_SECONDS = (0.15, 3.0)

@@ -14,9 +14,8 @@ import numpy as np
 from biofuse.errors import InputError, PluginError, UnusableSampleError
 from biofuse.plugin import Batch, Features
 from biofuse.samples import Image, Signal
-from biofuse.testing.check import BreachError, UntestableError, agree, check, difference, require
-from biofuse.testing.sample_arrays import arrays_of
-from biofuse.testing.specimen import Specimen
+from biofuse.testing.requirements import BreachError, UntestableError, agree, arrays_of, difference, require
+from biofuse.testing.specimen import Specimen, check
 
 _EXTRACTIONS, _COMPARISONS = 3, 20
 #: Python switches threads every 5 ms, in which time a small plugin is done.

@@ -1,10 +1,10 @@
 """A plugin and its samples, with what the checks need of them worked out once."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from biofuse.plugin import Batch, Features, Modality
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import decode, encode
 from biofuse.plugin.discovery import Modalities, check_declaration, construct
-from biofuse.testing.check import UntestableError, require
+from biofuse.testing.requirements import UntestableError, require
 
 Plugin: TypeAlias = type[Modality] | Modality | str
 Samples: TypeAlias = Iterable[Any] | Mapping[Any, Any] | None
@@ -168,3 +168,16 @@ class Specimen:
         if people[0][0] is None:
             raise SamplesError(f"{self.name} has no simulate(), so pass samples: two each of a few people.")
         return people
+
+
+class ConformanceCheck(NamedTuple):
+    """`run` returns a remark or None, and raises `BreachError` if the plugin fails."""
+
+    name: str
+    fix: str
+    run: Callable[[Specimen], str | None]
+
+
+def check(fix: str) -> Callable[[Callable[[Specimen], str | None]], ConformanceCheck]:
+    """Makes a function a check of that name."""
+    return lambda run: ConformanceCheck(run.__name__, fix, run)

@@ -10,7 +10,7 @@ import pytest
 from biofuse import Image, InputError, Signal, Source, UnknownModalityError, UnusableSampleError
 from biofuse.plugin import Modality
 from biofuse.testing import ConformanceError, check_modality, parametrize_with_checks
-from biofuse.testing.checking import CHECKS
+from biofuse.testing.conformance import CHECKS
 
 from .faults import FAULTS
 from .toys import Calibrated, Full, Least, people, sample, unit

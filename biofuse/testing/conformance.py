@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING
 
 from biofuse.errors import BiofuseError, InputError, MissingExtraError, PluginError, UnknownModalityError
 from biofuse.plugin import Modality
-from biofuse.testing import basics, hooks, robustness, templates
-from biofuse.testing.check import BreachError, Check, UntestableError
-from biofuse.testing.specimen import Plugin, Samples, SamplesError, Specimen, name_of, settled
+from biofuse.testing import basics, hooks, robustness, stored_features
+from biofuse.testing.requirements import BreachError, UntestableError
+from biofuse.testing.specimen import (
+    ConformanceCheck,
+    Plugin,
+    Samples,
+    SamplesError,
+    Specimen,
+    name_of,
+    settled,
+)
 
 if TYPE_CHECKING:
     import pytest
@@ -20,12 +28,12 @@ CHECKS = (
     basics.pair_independence,
     basics.score_direction,
     basics.calibration,
-    templates.storage,
-    templates.merge,
-    templates.rederive,
-    templates.vector,
-    templates.quality,
-    templates.learning,
+    stored_features.storage,
+    stored_features.merge,
+    stored_features.rederive,
+    stored_features.vector,
+    stored_features.quality,
+    stored_features.learning,
     robustness.thread_safety,
     robustness.input_unmodified,
     robustness.degenerate_input,
@@ -62,6 +70,10 @@ def check_modality(plugin: Plugin, samples: Samples = None, *, skip: Collection[
 
     Returns:
         For each check: "passed", "not offered", or "skipped" and why.
+
+    Raises:
+        ConformanceError: The plugin failed one or more checks.
+        InputError: The samples are too few or unreadable, or `skip` names no check.
     """
     run = _Run(plugin, samples, skip)
     outcomes = {check.name: run.outcome(check) for check in CHECKS}
@@ -77,15 +89,22 @@ def parametrize_with_checks(
 ) -> "pytest.MarkDecorator":
     """A decorator that makes a test of each check of each plugin. Nothing is loaded until one runs.
 
-    The arguments are those of `check_modality`::
+    Put it on `def test_contract(plugin, check): check(plugin)`.
 
-        @parametrize_with_checks([Iris])
-        def test_contract(plugin, check):
-            check(plugin)
+    Args:
+        plugins: One or more `Modality` classes, instances or installed names.
+        samples: As for `check_modality`.
+        skip: Names of checks to leave out.
+
+    Returns:
+        A pytest decorator.
+
+    Raises:
+        InputError: `samples` is no list or mapping, or `skip` names no check.
     """
     import pytest
 
-    def case(run: _Run, check: Check) -> object:
+    def case(run: _Run, check: ConformanceCheck) -> object:
         def run_check(plugin: Plugin) -> None:
             __tracebackhide__ = True
             outcome = (run if plugin is run.plugin else _Run(plugin, samples, skip)).outcome(check)
@@ -117,12 +136,12 @@ class _Run:
                 raise InputError(f"There is no check {name!r} to skip. There are: {', '.join(known)}.")
             self._outcomes[name] = f"{_SKIPPED}as asked"
 
-    def outcome(self, check: Check) -> str | ConformanceError:
+    def outcome(self, check: ConformanceCheck) -> str | ConformanceError:
         if check.name not in self._outcomes:
             self._outcomes[check.name] = self._run(check)
         return self._outcomes[check.name]
 
-    def _run(self, check: Check) -> str | ConformanceError:
+    def _run(self, check: ConformanceCheck) -> str | ConformanceError:
         for earlier in _FOUNDATIONS[: CHECKS.index(check)]:
             if isinstance(self.outcome(earlier), ConformanceError):
                 return f"{_SKIPPED}the {earlier.name} check failed"

@@ -1,15 +1,13 @@
-"""What a conformance check is, and the comparisons that the checks share."""
+"""How a conformance check fails, and the comparisons that the checks share."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.plugin import Features
-
-if TYPE_CHECKING:
-    from biofuse.testing.specimen import Specimen
 
 #: What a check returns when the plugin leaves out the optional part that it is about.
 NOT_OFFERED = "not offered"
@@ -23,17 +21,6 @@ class BreachError(Exception):
 
 class UntestableError(Exception):
     """Why these samples cannot show whether the plugin passes."""
-
-
-class Check(NamedTuple):
-    name: str
-    fix: str
-    run: "Callable[[Specimen], str | None]"
-
-
-def check(fix: str) -> "Callable[[Callable[[Specimen], str | None]], Check]":
-    """Makes a function a check of that name."""
-    return lambda run: Check(run.__name__, fix, run)
 
 
 def require(holds: object, otherwise: str) -> None:
@@ -69,3 +56,16 @@ def share_above(higher: NDArray[Any], lower: NDArray[Any]) -> float:
     ranked = np.sort(lower)
     below = np.searchsorted(ranked, higher, "left") + np.searchsorted(ranked, higher, "right")
     return float(below.mean() / 2 / len(ranked))
+
+
+def arrays_of(sample: object) -> list[NDArray[Any]]:
+    """The sample itself if it is an array, or else the arrays that it holds directly."""
+    if is_dataclass(sample):
+        parts = [getattr(sample, field.name) for field in fields(sample)]
+    elif isinstance(sample, Mapping):
+        parts = list(sample.values())
+    elif isinstance(sample, tuple | list):
+        parts = list(sample)
+    else:
+        parts = [sample, *getattr(sample, "__dict__", {}).values()]
+    return [part for part in parts if isinstance(part, np.ndarray) and part.dtype.kind in "biuf"]

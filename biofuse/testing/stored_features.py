@@ -5,8 +5,8 @@ from copy import deepcopy
 import numpy as np
 
 from biofuse.plugin import Features
-from biofuse.testing.check import NOT_OFFERED, agree, check, difference, require, share_above
-from biofuse.testing.specimen import Specimen, stored
+from biofuse.testing.requirements import NOT_OFFERED, agree, difference, require, share_above
+from biofuse.testing.specimen import Specimen, check, stored
 
 
 @check(
