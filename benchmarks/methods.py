@@ -10,10 +10,11 @@ import numpy as np
 from benchmarks.ecg_sets import data_folder
 from biofuse import BiofuseError, Config, read
 from biofuse.ecg.methods.classifiers import RunningStatistics, decision_measures
+from biofuse.ecg.methods.describing import Describer
 from biofuse.ecg.methods.evolved import EvolvedCnn
-from biofuse.ecg.methods.matching import Describer
 from biofuse.ecg.methods.recipes import catalogue
 from biofuse.ecg.methods.segments import Record
+from biofuse.evaluation.metrics.rates import eer_of
 from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.evaluation.run import evaluate
 
@@ -120,12 +121,9 @@ def _unseen_figures(trees, people):
     probes = vectors([rows for person in people for rows in person["probe"]])
     scores = probes @ vectors([np.vstack(person["enroll"]) for person in people]).T
     own = truth[:, None] == np.arange(len(people))
-    genuine, impostor = np.sort(scores[own]), scores[~own]
-    eer = np.maximum(
-        (impostor >= genuine[:, None]).mean(axis=1), np.arange(len(genuine)) / len(genuine)
-    ).min()
+    genuine, impostor = scores[own], scores[~own]
     separation = (genuine.mean() - impostor.mean()) / np.sqrt((genuine.var() + impostor.var()) / 2)
-    return separation, 100 * eer, 100 * (scores.argmax(axis=1) == truth).mean()
+    return separation, 100 * eer_of(scores, truth), 100 * (scores.argmax(axis=1) == truth).mean()
 
 
 def running():

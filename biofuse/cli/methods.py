@@ -15,8 +15,7 @@ def methods(
     as_json: JsonOption = False,
 ) -> None:
     """List the published ECG methods that `eval --method` and a Verifier can run."""
-    from biofuse.ecg.methods.recipes import catalogue, find_recipes
-    from biofuse.ecg.methods.recipes.listing import as_toml, list_parts
+    from biofuse.ecg.methods.recipes import as_toml, catalogue, find_recipes, list_parts
 
     if parts:
         if as_json:

@@ -57,7 +57,7 @@ class Concatenation(Projection):
         return np.hstack(blocks)
 
 
-class Pca(Projection):
+class ConcatenationPca(Projection):
     def learn_axes(self, blocks: list[Array], labels: Array) -> Features:
         return {"axes": _principal(np.hstack(blocks))[0]}
 
@@ -66,7 +66,7 @@ class Pca(Projection):
         return projected
 
 
-class Lda(Projection):
+class ConcatenationLda(Projection):
     """Regularised and at full rank: it shrinks the directions in which a person varies, and drops none.
 
     Newcomers differ along directions that the few training people never span.
@@ -110,6 +110,9 @@ class Dca(Cca):
 
     def _bases(self, blocks: list[Array], labels: Array) -> list[tuple[Array, Array]]:
         return [_principal(_class_means(block, labels)) for block in blocks]
+
+
+Pca, Lda = ConcatenationPca, ConcatenationLda
 
 
 def _normalised(learnt: Features, blocks: Sequence[Array]) -> list[Array]:

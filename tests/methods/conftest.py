@@ -3,8 +3,7 @@ import pytest
 
 from biofuse.ecg.averaging import BEAT_OFFSETS
 from biofuse.ecg.conditioning import RATE
-from biofuse.ecg.methods.delineation import Mark
-from biofuse.ecg.methods.delineation.waves import CENTRE
+from biofuse.ecg.methods.delineation import CENTRE, Mark
 from biofuse.ecg.methods.segments import Marked
 
 #: The corners of a beat drawn with straight lines: milliseconds from R, and height.

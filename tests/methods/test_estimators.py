@@ -12,8 +12,7 @@ from biofuse.ecg.methods.classifiers import LeadVote, Template
 from biofuse.ecg.methods.fiducial import Amplitudes, Bazett
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, FEATURES, REDUCERS
 from biofuse.ecg.methods.reduction import Lda
-from biofuse.ecg.methods.segments import Record, marked_beats
-from biofuse.ecg.methods.segments.marked import MarkedFeature
+from biofuse.ecg.methods.segments import MarkedFeature, Record, marked_beats
 from biofuse.errors import InputError
 
 OURS = {

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from biofuse.ecg.methods.evolved import EvolvedCnn, ExtendedAdjacency
-from biofuse.ecg.methods.evolved.operators import run_tree
+from biofuse.ecg.methods.evolved import EvolvedCnn, ExtendedAdjacency, run_tree
 
 DOT = np.pad([[[1.0]]], [(0, 0), (2, 2), (2, 2)])
 CROSS = np.pad([[0, 1, 0], [1, 1, 1], [0, 1, 0]], 1)

@@ -16,8 +16,8 @@ from biofuse import (
     Signal,
     Verifier,
 )
-from biofuse.ecg.methods.matching import Description
-from biofuse.ecg.methods.matching.calibrated import Calibrated, people_needed
+from biofuse.ecg.methods.describing import Description
+from biofuse.ecg.methods.matching import CalibratedMatcher, people_needed
 from biofuse.ecg.methods.modality import MethodEcg
 from biofuse.ecg.methods.recipes import catalogue
 from biofuse.evaluation.run import evaluate
@@ -132,7 +132,7 @@ def test_fewer_leads_have_their_own_rates():
     """Their distances are smaller, which the rates of all the leads would take for a match."""
     random = np.random.default_rng(0)
     people = [[Description((0, 1, 2), random.normal(size=(2, 3, 20)))] for _ in range(40)]
-    enrolled = Calibrated(catalogue()["averaged-beat"], people)
+    enrolled = CalibratedMatcher(catalogue()["averaged-beat"], people)
     strangers = [Description((1,), random.normal(size=(2, 1, 20))) for _ in range(100)]
     assert (enrolled.score(strangers).scores >= enrolled.calibration.thresholds[0.01]).mean() < 0.03
 
@@ -141,7 +141,9 @@ def test_fewer_leads_have_their_own_rates():
 def test_the_stated_number_of_people_shows_the_rate(rate):
     rows = np.random.default_rng(0).normal(size=(people_needed(rate), 1, 1, 9))
     assert (
-        Calibrated(catalogue()["ccorr"], [[Description((0,), own)] for own in rows]).calibration.lowest_rate
+        CalibratedMatcher(
+            catalogue()["ccorr"], [[Description((0,), own)] for own in rows]
+        ).calibration.lowest_rate
         <= rate
     )
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.signal import freqz, lfilter
 
 from biofuse.ecg.methods import nonfiducial as parts
-from biofuse.ecg.methods.nonfiducial.modes import decompose
+from biofuse.ecg.methods.nonfiducial import decompose
 
 SECONDS = np.arange(1000) / 250
 SLOW, FAST = np.sin(2 * np.pi * 3 * SECONDS), np.sin(2 * np.pi * 30 * SECONDS + 0.3)

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from biofuse import ConfigError, InputError, Signal
+from biofuse.ecg.methods.describing import Describer, Description
 from biofuse.ecg.methods.fiducial import Span
-from biofuse.ecg.methods.matching import Describer, Description, Enrolled
+from biofuse.ecg.methods.matching import RecipeMatcher
 from biofuse.ecg.methods.recipes import catalogue, find_recipes
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, CUTS, FEATURES, REDUCERS
 from biofuse.ecg.methods.reduction import Pca
@@ -35,7 +36,7 @@ def three_leads(heart):
 
 
 def scores(recipe, enrolments, probes):
-    enrolled = Enrolled(recipe, [[each.describe(recipe)] for each in enrolments])
+    enrolled = RecipeMatcher(recipe, [[each.describe(recipe)] for each in enrolments])
     return enrolled.score([each.describe(recipe) for each in probes]).scores
 
 
@@ -87,7 +88,7 @@ def test_recipes_share_their_steps(heart, monkeypatch):
 def test_a_forest_refuses_a_gallery_that_it_cannot_hold():
     capture = Description((0,), np.zeros((1, 1, 3)))
     with pytest.raises(InputError, match="at most 400 people"):
-        Enrolled(catalogue()["pca-extra-trees"], [[capture]] * 401).score([capture])
+        RecipeMatcher(catalogue()["pca-extra-trees"], [[capture]] * 401).score([capture])
 
 
 @pytest.mark.parametrize(

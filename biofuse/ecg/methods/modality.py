@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from biofuse.ecg import Ecg
-from biofuse.ecg.methods.matching import Describer, Description
-from biofuse.ecg.methods.matching.calibrated import FEWEST_PEOPLE, Calibrated, people_needed
+from biofuse.ecg.methods.arrays import Array
+from biofuse.ecg.methods.describing import Describer, Description
+from biofuse.ecg.methods.matching import FEWEST_PEOPLE, CalibratedMatcher, people_needed
 from biofuse.ecg.methods.recipes import Recipe, find_recipes
-from biofuse.ecg.methods.rows import Array
 from biofuse.ecg.methods.segments import Record
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
 from biofuse.plugin import Batch, Features, Modality
@@ -63,23 +63,24 @@ class MethodEcg(Ecg):
 
     def fitted_to(self, people: Sequence[Sequence[Features]]) -> Modality:
         described = [_described(self.recipe, captures) for captures in people]
-        enrolled = Calibrated(self.recipe, described)
+        enrolled = CalibratedMatcher(self.recipe, described)
         if enrolled.calibration is not None:
-            return _Fitted(enrolled, described)
+            return _GalleryMethod(enrolled, described)
         ready = sum(map(bool, described))
         message = (
             f"The {self.recipe.name} method takes its false-match rates from the gallery, and {ready} people"
             f" cannot show any. It needs {FEWEST_PEOPLE} different people with the same leads to score,"
             f" {people_needed(1e-2)} to decide at a target_fmr of 0.01, and {people_needed(1e-3)} at 0.001."
         )
-        others = f" Another {len(people) - ready} were enrolled with other features. {_ENROL_AGAIN}"
-        raise NotCalibratedError(message + others * (ready < len(people)))
+        if ready < len(people):
+            message += f" Another {len(people) - ready} were enrolled with other features. {_ENROL_AGAIN}"
+        raise NotCalibratedError(message)
 
 
-class _Fitted(Modality):
+class _GalleryMethod(Modality):
     """A reference names its person by a digest of their features, which finds their class in the model."""
 
-    def __init__(self, enrolled: Calibrated, people: Sequence[Sequence[Description]]) -> None:
+    def __init__(self, enrolled: CalibratedMatcher, people: Sequence[Sequence[Description]]) -> None:
         self.calibration = enrolled.calibration
         self._enrolled = enrolled
         self._columns = {_digest(own).tobytes(): column for column, own in enumerate(people)}

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from biofuse.ecg.methods.matching import Describer, Description, Enrolled
-from biofuse.ecg.methods.matching.model import general_steps
+from biofuse.ecg.methods.describing import Describer, Description
+from biofuse.ecg.methods.matching import RecipeMatcher, general_steps
 from biofuse.ecg.methods.recipes import Recipe
 from biofuse.ecg.methods.segments import Record
 from biofuse.errors import BiofuseError, InputError, UnusableSampleError
@@ -32,7 +32,7 @@ _EXPLANATION = (
 )
 
 
-class Described(NamedTuple):
+class TimedDescription(NamedTuple):
     """One capture under one recipe's features: None if it was unusable, an error if the recipe failed."""
 
     outcome: Description | BiofuseError | None
@@ -40,11 +40,11 @@ class Described(NamedTuple):
 
 
 #: By row number, then by `Recipe.features_id`.
-Descriptions: TypeAlias = Mapping[int, Mapping[int, Described]]
+Descriptions: TypeAlias = Mapping[int, Mapping[int, TimedDescription]]
 
 
 @dataclass(repr=False)
-class Comparison:
+class MethodResults:
     """`details` has a table row for each of `systems`, and `failed` an error for each other recipe."""
 
     systems: list[System] = field(default_factory=list)
@@ -75,7 +75,7 @@ def add_methods(findings: Findings, experiment: Experiment, recipes: Sequence[Re
     )
 
 
-def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> Comparison:
+def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> MethodResults:
     """Each recipe's scores. Recipes share their cuts and features, and one that fails stops no other."""
     usable = [each.row for each in experiment.rows if "ecg" in each.attempt.captures]
     if not usable:
@@ -84,9 +84,9 @@ def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> Compari
         )
     training = [row for row in usable if row.role == "train"][:_MOST_TRAINING_ROWS]
     tested = [row for row in usable if row.role != "train"]
-    comparison = Comparison()
+    comparison = MethodResults()
     for batch in _batches(experiment.workers, recipes, training + tested):
-        rows = tested + training * any(map(general_steps, batch))
+        rows = tested + training if any(map(general_steps, batch)) else tested
         described = experiment.workers.map(partial(_describe, experiment.workers, batch), rows, "Describing")
         descriptions = {row.line: each for row, each in zip(rows, described, strict=True)}
         for recipe in tracked(batch, "Comparing methods"):
@@ -98,9 +98,8 @@ def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> Compari
 
 
 def _batches(workers: Workers, recipes: Sequence[Recipe], rows: Sequence[Row]) -> Iterator[list[Recipe]]:
-    sample = _describe(
-        workers, recipes, rows[0]
-    )  # also loads the libraries, which no sample's time should count
+    # This also loads the libraries, which no sample's time should count.
+    sample = _describe(workers, recipes, rows[0])
     sizes = {
         key: each.outcome.rows.nbytes for key, each in sample.items() if isinstance(each.outcome, Description)
     }
@@ -114,7 +113,7 @@ def _batches(workers: Workers, recipes: Sequence[Recipe], rows: Sequence[Row]) -
     yield batch
 
 
-def _describe(workers: Workers, recipes: Sequence[Recipe], row: Row) -> dict[int, Described]:
+def _describe(workers: Workers, recipes: Sequence[Recipe], row: Row) -> dict[int, TimedDescription]:
     signal = workers["ecg"].load(row.sources["ecg"])
     started = time.thread_time()
     record = Record(signal)
@@ -123,13 +122,17 @@ def _describe(workers: Workers, recipes: Sequence[Recipe], row: Row) -> dict[int
     described = {}
     for key, recipe in {recipe.features_id: recipe for recipe in recipes}.items():
         try:
-            described[key] = Described(describer.describe(recipe), front_end + describer.seconds(recipe))
+            described[key] = TimedDescription(
+                describer.describe(recipe), front_end + describer.seconds(recipe)
+            )
         except BiofuseError as error:
-            described[key] = Described(None if isinstance(error, UnusableSampleError) else error, front_end)
+            described[key] = TimedDescription(
+                None if isinstance(error, UnusableSampleError) else error, front_end
+            )
     return described
 
 
-def _compare(experiment: Experiment, recipe: Recipe, descriptions: Descriptions, into: Comparison) -> None:
+def _compare(experiment: Experiment, recipe: Recipe, descriptions: Descriptions, into: MethodResults) -> None:
     study, key = experiment.study, recipe.features_id
     found: dict[int, Description] = {}
     for line, described in descriptions.items():
@@ -145,7 +148,7 @@ def _compare(experiment: Experiment, recipe: Recipe, descriptions: Descriptions,
     for row in (each.row for each in experiment.rows if each.row.role == "train" and each.row.line in found):
         training[row.subject].append(found[row.line])
 
-    enrolled, started = Enrolled(recipe, people, list(training.values())), time.thread_time()
+    enrolled, started = RecipeMatcher(recipe, people, list(training.values())), time.thread_time()
     if not enrolled.kinds or enrolled.model(enrolled.kinds[0])[1] is None:
         raise InputError(f"The {recipe.name} method needs two or more people enrolled with the same leads.")
     fitted = time.thread_time()

@@ -1,18 +1,20 @@
 """Classifiers that say how like each enrolled person a row is (survey, "Classifiers")."""
 
-from biofuse.ecg.methods.classifiers.base import similarity, votes
-from biofuse.ecg.methods.classifiers.composite import Hierarchy, LeadVote
-from biofuse.ecg.methods.classifiers.cross_parsing import CrossParsing
 from biofuse.ecg.methods.classifiers.distances import (
+    Ccorr,
+    CrossParsing,
     GaussianBayes,
     Mahalanobis,
+    MaxCorrelation,
     NearestNeighbour,
     PatternMatrix,
+    Prd,
     Template,
+    Wdist,
 )
+from biofuse.ecg.methods.classifiers.ensembles import Hierarchy, LeadVote, OutOfFold
 from biofuse.ecg.methods.classifiers.running import RunningStatistics, decision_measures
-from biofuse.ecg.methods.classifiers.stacking import OutOfFold
-from biofuse.ecg.methods.classifiers.waveforms import Ccorr, MaxCorrelation, Prd, Wdist
+from biofuse.ecg.methods.classifiers.scorer import similarity, votes
 
 __all__ = [
     "Ccorr",

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from biofuse.ecg.methods.classifiers.base import Scorer
-from biofuse.ecg.methods.rows import TINY, Array
-from biofuse.ecg.methods.scatter import by_person
+from biofuse.ecg.methods.arrays import TINY, Array, by_person
+from biofuse.ecg.methods.classifiers.scorer import Scorer
 from biofuse.errors import UnknownSubjectError
 
 _WINDOW = 100

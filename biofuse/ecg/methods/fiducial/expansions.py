@@ -4,8 +4,8 @@ import numpy as np
 from numpy.polynomial import hermite, legendre
 from scipy.special import factorial
 
-from biofuse.ecg.methods.base import Feature
-from biofuse.ecg.methods.rows import Array, column, stretched, values_at, zero_to_one
+from biofuse.ecg.methods.arrays import Array, column, stretched, values_at, zero_to_one
+from biofuse.ecg.methods.estimators import Feature
 
 _POINTS_PER_PULSE = 64
 

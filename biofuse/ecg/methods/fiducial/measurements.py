@@ -3,10 +3,10 @@
 import numpy as np
 
 from biofuse.ecg.conditioning import RATE
-from biofuse.ecg.methods.base import Feature
-from biofuse.ecg.methods.delineation.waves import Mark
-from biofuse.ecg.methods.rows import TINY, Array, between, slope, value_at, values_at
-from biofuse.ecg.methods.segments.marked import Marked, MarkedFeature
+from biofuse.ecg.methods.arrays import TINY, Array, between, slope, value_at, values_at
+from biofuse.ecg.methods.delineation import Mark
+from biofuse.ecg.methods.estimators import Feature
+from biofuse.ecg.methods.segments import Marked, MarkedFeature
 
 INTERVALS = {
     "P": (Mark.P_ONSET, Mark.P_OFFSET),
@@ -35,7 +35,7 @@ class Intervals(MarkedFeature):
 
     def _measure(self, beats: Marked) -> Array:
         spans = [(beats.at(last) - beats.at(first)) / RATE for first, last in INTERVALS.values()]
-        return np.column_stack(spans + [beats.intervals] * self.rr)
+        return np.column_stack([*spans, beats.intervals] if self.rr else spans)
 
 
 class Amplitudes(MarkedFeature):

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.signal import resample
 
 from biofuse.ecg.conditioning import RATE
-from biofuse.ecg.methods.delineation.waves import CENTRE, Mark
-from biofuse.ecg.methods.rows import Array, centred, column, stretched, values_at
-from biofuse.ecg.methods.segments.marked import Marked, MarkedFeature
+from biofuse.ecg.methods.arrays import Array, centred, column, stretched, values_at
+from biofuse.ecg.methods.delineation import CENTRE, Mark
+from biofuse.ecg.methods.segments import Marked, MarkedFeature
 
 _SAGIE_SLOPE = 0.154
 #: The share of a cycle that comes before its QRS complex.

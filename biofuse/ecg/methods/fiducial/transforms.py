@@ -5,8 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct, irfft, rfft, rfftfreq
 from scipy.signal import get_window
 
-from biofuse.ecg.methods.base import Feature, library
-from biofuse.ecg.methods.rows import Array
+from biofuse.ecg.methods.arrays import Array
+from biofuse.ecg.methods.estimators import Feature, library
 
 
 class Dct(Feature):

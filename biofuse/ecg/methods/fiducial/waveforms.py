@@ -4,10 +4,10 @@ import numpy as np
 from scipy.fft import rfft
 
 from biofuse.ecg.conditioning import RATE
-from biofuse.ecg.methods.base import Feature, JointFeature
-from biofuse.ecg.methods.delineation.waves import CENTRE
-from biofuse.ecg.methods.rows import Array, between, centred, slope, unit
-from biofuse.ecg.methods.segments.marked import Marked, MarkedFeature
+from biofuse.ecg.methods.arrays import Array, between, centred, slope, unit
+from biofuse.ecg.methods.delineation import CENTRE
+from biofuse.ecg.methods.estimators import Feature, JointFeature
+from biofuse.ecg.methods.segments import Marked, MarkedFeature
 from biofuse.errors import InputError
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from inspect import signature
+from inspect import getmembers, isabstract, isclass, signature
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -17,8 +17,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from biofuse.ecg.methods import classifiers, evolved, fiducial, nonfiducial, reduction, segments
-from biofuse.ecg.methods.base import Feature
-from biofuse.ecg.methods.classifiers.base import Scorer
+from biofuse.ecg.methods.classifiers.scorer import Scorer
+from biofuse.ecg.methods.estimators import Feature
 
 Parts: TypeAlias = dict[str, Callable[..., Any]]
 
@@ -32,9 +32,17 @@ def _named(*parts: Callable[..., Any]) -> Parts:
     return {re.sub(r"_|(?<=.)(?=[A-Z])", "-", part.__name__).lower(): part for part in parts}
 
 
-def _exported(kind: type, *packages: ModuleType) -> Parts:
-    found = (getattr(package, name) for package in packages for name in package.__all__)
-    return _named(*(part for part in found if isinstance(part, type) and issubclass(part, kind)))
+def _exported(kind: type, *modules: ModuleType) -> Parts:
+    """The classes of this kind that the modules define for use."""
+    return _named(
+        *(
+            part
+            for module in modules
+            for name, part in getmembers(module, isclass)
+            if issubclass(part, kind) and part.__module__.startswith(module.__name__)
+            if not name.startswith("_") and not isabstract(part)
+        )
+    )
 
 
 def _svm(C: float = 10.0, gamma: float | str = "scale", kernel: str = "rbf") -> Any:

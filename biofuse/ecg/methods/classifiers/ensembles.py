@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from biofuse.ecg.methods.classifiers.base import Scorer, similarity, votes
+from biofuse.ecg.methods.arrays import Array
 from biofuse.ecg.methods.classifiers.distances import NearestNeighbour, Template
-from biofuse.ecg.methods.reduction.projections import Lda, Pca
-from biofuse.ecg.methods.rows import Array
+from biofuse.ecg.methods.classifiers.scorer import Scorer, similarity, votes
+from biofuse.ecg.methods.estimators import Reducer
+from biofuse.ecg.methods.reduction import Lda, Pca
 from biofuse.errors import InputError
 
 
@@ -40,9 +43,9 @@ class Hierarchy(Scorer):
 
     def _split(self, rows: Array) -> tuple[Array, Array]:
         """With no columns to spare, both stages see them all."""
-        return rows[:, : self.n_analytic], rows[:, self.n_analytic :] if rows.shape[
-            1
-        ] > self.n_analytic else rows
+        if rows.shape[1] <= self.n_analytic:
+            return rows, rows
+        return rows[:, : self.n_analytic], rows[:, self.n_analytic :]
 
 
 class LeadVote(Scorer):
@@ -67,3 +70,48 @@ class LeadVote(Scorer):
 
     def _similarity(self, rows: Array) -> Array:
         return votes(np.array(list(map(similarity, self.classifiers_, np.hsplit(rows, self.n_leads)))))
+
+
+class OutOfFold(Reducer):
+    """A classifier's probabilities as features, for a second classifier to learn from (umap-stacking).
+
+    `fit_transform` gives each row the output of the fold that did not see it, and `transform` the mean of all
+    folds. The classifier is extra trees unless another is given.
+    """
+
+    def __init__(
+        self, classifier: Any = None, folds: int = 5, n_estimators: int = 40, random_state: int = 0
+    ) -> None:
+        self.classifier = classifier
+        self.folds = folds
+        self.n_estimators = n_estimators
+        self.random_state = random_state
+
+    def fit_transform(self, X: ArrayLike, y: ArrayLike) -> Array:
+        rows = self.fit(X, y)._checked(X)
+        outputs = np.zeros((len(rows), len(self.classes_)))
+        for fold, classifier in enumerate(self.classifiers_):
+            held = self.fold_of_row_ == fold
+            outputs[held] = self._chances(classifier, rows[held])
+        return outputs
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        if len(rows) < 2:
+            raise ValueError("Folds need two or more rows, not 1 sample.")
+        trees = ExtraTreesClassifier(self.n_estimators, min_samples_split=4, random_state=self.random_state)
+        # Rows are dealt person by person, so every fold lacks as few of a person's rows as it can.
+        self.fold_of_row_ = people.argsort(kind="stable").argsort() % self.folds
+        self.classifiers_ = [
+            clone(trees if self.classifier is None else self.classifier).fit(rows[seen], people[seen])
+            for seen in (self.fold_of_row_ != fold for fold in range(min(self.folds, len(rows))))
+        ]
+
+    def _reduce(self, rows: Array) -> Array:
+        return np.asarray(
+            sum(self._chances(each, rows) for each in self.classifiers_) / len(self.classifiers_)
+        )
+
+    def _chances(self, classifier: Any, rows: Array) -> Array:
+        chances = np.zeros((len(rows), len(self.classes_)))
+        chances[:, classifier.classes_] = classifier.predict_proba(rows)
+        return chances

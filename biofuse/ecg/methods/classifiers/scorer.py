@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.pipeline import Pipeline
 
-from biofuse.ecg.methods.base import Supervised
-from biofuse.ecg.methods.rows import Array, centred, unit
+from biofuse.ecg.methods.arrays import Array, centred, unit
+from biofuse.ecg.methods.estimators import Supervised
 
 #: A tree may give a row no chance at all, and one beat should not veto the rest.
 _LEAST_CHANCE = 1e-4

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from biofuse.ecg.methods.rows import Array
+from biofuse.ecg.methods.arrays import Array
 from biofuse.errors import InputError
 from biofuse.plugin import require_extra
 

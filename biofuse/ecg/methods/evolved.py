@@ -1,21 +1,161 @@
-"""Structural dependencies: multi-gene genetic programming of CNN trees."""
+"""After Sepahvand and Abdali-Mohammadi (multilead-evolved-cnn), whose text gives no settings.
+
+A matrix holds how the leads' wavelet bands correlate, and genetic programming evolves CNN trees that read
+it. Every operator of a tree takes and gives a stack of square maps.
+"""
 
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
-from biofuse.ecg.methods.base import Reducer, library
-from biofuse.ecg.methods.evolved.operators import Maps, primitives, run_tree
-from biofuse.ecg.methods.rows import TINY, Array, spread_evenly, unit
-from biofuse.ecg.methods.scatter import halves
+from biofuse.ecg.conditioning import RATE
+from biofuse.ecg.methods.arrays import TINY, Array, centred, halves, spread_evenly, unit
+from biofuse.ecg.methods.estimators import JointFeature, Reducer, library
 from biofuse.parallel import tracked
+
+_BAND_HZ = (3.0, 28.0)
+_FEWEST_NODES = 16
+_FEWEST_BANDS = 3
+
+
+class ExtendedAdjacency(JointFeature):
+    """The correlation of every band of every lead with every other, as a square matrix flattened by rows.
+
+    Nodes run through the leads within each band, so the diagonal blocks are the within-correlation of one
+    band and the others the cross-correlation of two. One lead gives the correlation between its bands, and
+    gets more of them. Our own choices: Mexican-hat bands from 3 to 28 Hz; and below the diagonal, which
+    would only repeat what is above, the correlation of the bands' magnitudes.
+    """
+
+    def __init__(self, bands: int | None = None, fs: float = RATE) -> None:
+        self.bands = bands
+        self.fs = fs
+
+    def _describe(self, rows: Array) -> Array:
+        pywt = library("pywt")
+        count = self.bands or max(_FEWEST_BANDS, _FEWEST_NODES // rows.shape[1])
+        scales = pywt.frequency2scale("mexh", np.geomspace(*_BAND_HZ, count) / self.fs)
+        bands = pywt.cwt(centred(rows), scales, "mexh", method="fft")[0]
+        nodes = bands.swapaxes(0, 1).reshape(len(rows), -1, rows.shape[2])
+        signed, magnitudes = unit(centred(nodes)), unit(centred(np.abs(nodes)))
+        matrices = np.triu(signed @ signed.mT) + np.tril(magnitudes @ magnitudes.mT, -1)
+        return np.asarray(matrices.reshape(len(rows), -1))
+
+
+KERNELS = {
+    "centre": [[0, 0, 0], [0, 1, 0], [0, 0, 0]],
+    "blur": np.outer([1, 2, 1], [1, 2, 1]) / 16,
+    "edge": np.outer([1, 2, 1], [-1, 0, 1]) / 4,
+    "step": [[0, 0, 0], [-1, 1, 0], [0, 0, 0]],
+    "laplace": np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]]) / 4,
+    "slant": [[-1, 0, 0], [0, 1, 0], [0, 0, 0]],
+}
+ELEMENTS = {
+    "pair": [[0, 0, 0], [1, 1, 0], [0, 0, 0]],
+    "line": [[0, 0, 0], [1, 1, 1], [0, 0, 0]],
+    "diagonal": np.eye(3),
+    "cross": [[0, 1, 0], [1, 1, 1], [0, 1, 0]],
+}
+
+
+class Maps:
+    """The types of a tree's branches, which crossover must respect."""
+
+
+class Kernel:
+    pass
+
+
+class Element:
+    pass
+
+
+def convolve(maps: Array, kernel: Array) -> Array:
+    return np.asarray(ndimage.convolve(maps, kernel[None], mode="nearest"))
+
+
+def erode(maps: Array, element: Array) -> Array:
+    return np.asarray(ndimage.grey_erosion(maps, footprint=element[None], mode="nearest"))
+
+
+def dilate(maps: Array, element: Array) -> Array:
+    return np.asarray(ndimage.grey_dilation(maps, footprint=element[None], mode="nearest"))
+
+
+def opening(maps: Array, element: Array) -> Array:
+    return dilate(erode(maps, element), element)
+
+
+def closing(maps: Array, element: Array) -> Array:
+    return erode(dilate(maps, element), element)
+
+
+def max_pool(maps: Array) -> Array:
+    return np.asarray(np.max(_quarters(maps), axis=0))
+
+
+def mean_pool(maps: Array) -> Array:
+    return np.asarray(np.mean(_quarters(maps), axis=0))
+
+
+def relu(maps: Array) -> Array:
+    return np.asarray(np.maximum(maps, 0))
+
+
+def add(first: Array, second: Array) -> Array:
+    """The larger map is pooled until they fit."""
+    while first.shape != second.shape:
+        first, second = (mean_pool(first), second) if first.size > second.size else (first, mean_pool(second))
+    return np.asarray(first + second)
+
+
+def subtract(first: Array, second: Array) -> Array:
+    return add(first, -second)
+
+
+def _quarters(maps: Array) -> list[Array]:
+    even = np.pad(maps, [(0, 0), (0, maps.shape[1] % 2), (0, maps.shape[2] % 2)], mode="edge")
+    return [even[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
+
+
+@cache
+def primitives() -> Any:
+    """DEAP's set of the operators. A tree's input is called `matrix`."""
+    found = library("deap.gp").PrimitiveSetTyped("cnn", [Maps], Maps)
+    found.renameArguments(ARG0="matrix")
+    signatures: list[tuple[list[Callable[..., Array]], list[type]]] = [
+        ([convolve], [Maps, Kernel]),
+        ([erode, dilate, opening, closing], [Maps, Element]),
+        ([max_pool, mean_pool, relu], [Maps]),
+        ([add, subtract], [Maps, Maps]),
+    ]
+    for operators, takes in signatures:
+        for operator in operators:
+            found.addPrimitive(operator, takes, Maps)
+    found.addPrimitive(np.add, [Kernel, Kernel], Kernel, "mix")
+    found.addPrimitive(np.rot90, [Kernel], Kernel, "turn")
+    found.addPrimitive(np.rot90, [Element], Element, "turned")
+    for name, kernel in KERNELS.items():
+        found.addTerminal(np.array(kernel, dtype=np.float32), Kernel, name)
+    for name, element in ELEMENTS.items():
+        found.addTerminal(np.array(element, dtype=bool), Element, name)
+    return found
+
+
+def run_tree(tree: str, maps: Array) -> Array:
+    """A printed tree's output for each map, flattened. Only the operators above may occur in it."""
+    gp = library("deap.gp")
+    parsed = gp.PrimitiveTree.from_string(tree, primitives())
+    return np.asarray(gp.compile(parsed, primitives())(maps).reshape(len(maps), -1))
+
 
 _DEPTH = (1, 3)
 _DEEPEST = 6

@@ -1,0 +1,263 @@
+"""Features that need no landmarks: spectra, phase space, empirical modes and strings (survey)."""
+
+import numpy as np
+from scipy.fft import dct, irfft, next_fast_len, rfft, rfftfreq
+from scipy.linalg import solve_toeplitz
+from scipy.ndimage import gaussian_filter
+from scipy.signal import hilbert, welch
+from scipy.spatial.distance import pdist, squareform
+
+from biofuse.ecg.conditioning import RATE
+from biofuse.ecg.methods.arrays import TINY, Array, column, slope, spread_evenly, stretched, zero_to_one
+from biofuse.ecg.methods.estimators import Feature, JointFeature, library
+from biofuse.ecg.methods.fiducial.transforms import hamming_frames
+from biofuse.ecg.methods.fiducial.waveforms import heart_axes
+
+
+class Autocorrelation(Feature):
+    """The normalised autocorrelation from lag 0 (survey, equation 2). The default spans 240 ms."""
+
+    def __init__(self, lags: int = 60) -> None:
+        self.lags = lags
+
+    def _describe(self, rows: Array) -> Array:
+        return _autocorrelation(rows, self.lags)
+
+
+class LpcSpectrum(Feature):
+    """The first forty points of the log spectrum of a linear predictor (Loong; survey, equations 3 and 4).
+
+    The points are `fs` / `length` apart. Departure: white noise of `floor` times the power is assumed,
+    without which the band that the front end emptied makes the Levinson-Durbin recursion singular.
+    """
+
+    def __init__(self, order: int = 40, points: int = 40, length: int = 256, floor: float = 1e-4) -> None:
+        self.order = order
+        self.points = points
+        self.length = length
+        self.floor = floor
+
+    def _describe(self, rows: Array) -> Array:
+        lags = _autocorrelation(rows, self.order + 1)
+        lags[:, 0] = 1 + self.floor
+        weights = np.array([solve_toeplitz(own[:-1], own[1:]) for own in lags])
+        error = lags[:, 0] - np.vecdot(weights, lags[:, 1:])
+        response = rfft(np.column_stack([np.ones(len(rows)), -weights]), self.length)[:, : self.points]
+        return np.asarray(np.log(column(error) / np.abs(response) ** 2))
+
+
+class Mfcc(Feature):
+    """Mel-frequency cepstral coefficients under a Hamming window (Aghakabi, Zokaee).
+
+    Departures: the frames' band powers are averaged before the logarithm, so a row gives one vector, and the
+    filters stop at `high` Hz, where the front end does. So low, the mel scale is almost linear.
+    """
+
+    def __init__(
+        self,
+        coefficients: int = 16,
+        filters: int = 24,
+        frame: int = 256,
+        high: float = 42.0,
+        fs: float = RATE,
+    ) -> None:
+        self.coefficients = coefficients
+        self.filters = filters
+        self.frame = frame
+        self.high = high
+        self.fs = fs
+
+    def _describe(self, rows: Array) -> Array:
+        power = (np.abs(rfft(hamming_frames(rows, self.frame, self.frame // 4))) ** 2).mean(axis=1)
+        edges = 700 * np.expm1(np.linspace(0, np.log1p(self.high / 700), self.filters + 2))
+        hz = rfftfreq(self.frame, 1 / self.fs)
+        bank = np.array([np.interp(hz, edges[at : at + 3], [0, 1, 0]) for at in range(self.filters)])
+        return np.asarray(dct(10 * np.log10(power @ bank.T + TINY), norm="ortho")[:, : self.coefficients])
+
+
+def _autocorrelation(rows: Array, lags: int) -> Array:
+    length = next_fast_len(rows.shape[1] + lags, real=True)
+    sums = irfft(np.abs(rfft(rows, length)) ** 2, length)[:, :lags]
+    return np.asarray(sums / (sums[:, :1] + TINY))
+
+
+#: The QRS complex crosses several cells between two samples.
+_POINTS_PER_SAMPLE = 8
+#: The radii between which the correlation sum is read, as shares of the attractor's size.
+_RADII = np.geomspace(0.02, 0.15, 6)
+_MOST_POINTS = 500
+
+
+class PhaseSpace(Feature):
+    """The cells of a 30 x 30 x 30 grid that the path (s(t), s(t + d), s(t + 2d)) visits (Fang).
+
+    `delay` is in samples: 5 is 20 ms. Departure: the grid is blurred by `blur` cells, so that two paths a
+    cell apart still overlap; zero gives the paper's grid of ones and zeros.
+    """
+
+    def __init__(self, delay: int = 5, cells: int = 30, blur: float = 1.0) -> None:
+        self.delay = delay
+        self.cells = cells
+        self.blur = blur
+
+    def _describe(self, rows: Array) -> Array:
+        return _visited(_embedded(zero_to_one(rows), self.delay, 3), self.cells, self.blur)
+
+
+class LeadPhaseSpace(JointFeature):
+    """`PhaseSpace` with the heart vector's three axes in place of delays (Fang).
+
+    With fewer than three leads, delayed copies of the first make up the number.
+    """
+
+    def __init__(
+        self, leads: tuple[str, ...] = (), delay: int = 5, cells: int = 30, blur: float = 1.0
+    ) -> None:
+        self.leads = leads
+        self.delay = delay
+        self.cells = cells
+        self.blur = blur
+
+    def _describe(self, rows: Array) -> Array:
+        axes = zero_to_one(heart_axes(rows, self.leads))
+        delayed = _embedded(axes[:, 0], self.delay, 4 - axes.shape[1])
+        return _visited(np.hstack([delayed, axes[:, 1:, : delayed.shape[2]]]), self.cells, self.blur)
+
+
+class Chaos(Feature):
+    """Correlation dimension, largest Lyapunov exponent per sample, and RMS, of each row (Chen).
+
+    The paper's delay is 20 samples, in a plane. The dimension is Grassberger and Procaccia's, and the
+    exponent Rosenstein's over `horizon` samples. Departure: both use at most 500 of the path's points.
+    """
+
+    def __init__(self, delay: int = 20, dimensions: int = 2, horizon: int = 5) -> None:
+        self.delay = delay
+        self.dimensions = dimensions
+        self.horizon = horizon
+
+    def _describe(self, rows: Array) -> Array:
+        measures = [
+            self._invariants(path.T) for path in _embedded(zero_to_one(rows), self.delay, self.dimensions)
+        ]
+        return np.column_stack([measures, np.sqrt((rows**2).mean(axis=1))])
+
+    def _invariants(self, path: Array) -> tuple[float, float]:
+        starts = spread_evenly(max(2, len(path) - self.horizon), _MOST_POINTS)
+        distances = pdist(path.take(starts, axis=0, mode="clip"))
+        near = [np.count_nonzero(distances < radius) + TINY for radius in _RADII]
+        apart = squareform(distances)
+        apart[np.abs(column(starts) - starts) <= self.delay] = np.inf  # a neighbour in time is no return
+        steps = column(np.arange(self.horizon + 1))
+        own, other = (
+            path.take(points + steps, axis=0, mode="clip")
+            for points in (starts, starts[apart.argmin(axis=1)])
+        )
+        divergence = np.log(np.linalg.norm(own - other, axis=2) + TINY).mean(axis=1)
+        return np.polyfit(np.log(_RADII), np.log(near), 1)[0], np.polyfit(steps[:, 0], divergence, 1)[0]
+
+
+def _embedded(rows: Array, delay: int, dimensions: int) -> Array:
+    """(rows, dimensions, points)"""
+    points = np.arange(max(1, rows.shape[1] - (dimensions - 1) * delay))
+    return rows.take(column(delay * np.arange(dimensions)) + points, axis=1, mode="clip")
+
+
+def _visited(paths: Array, cells: int, blur: float) -> Array:
+    grids = np.zeros((len(paths), cells, cells, cells))
+    for grid, path in zip(grids, paths, strict=True):
+        fine = stretched(path, 0, path.shape[1] - 1, _POINTS_PER_SAMPLE * path.shape[1])
+        grid[tuple(np.minimum(fine * cells, cells - 1).astype(np.intp))] = 1
+    return np.asarray(gaussian_filter(grids, blur, axes=(1, 2, 3), truncate=2).reshape(len(paths), -1))
+
+
+_SIFTINGS = 3
+_FEWEST_SAMPLES = 8
+
+
+def decompose(row: Array, modes: int) -> Array:
+    """(`modes`, samples), fastest first. The last is all that the others leave, so they add up to the row.
+
+    Departure: each mode is sifted a fixed few times. That bounds the cost, and gives modes that mean the same
+    from one beat to the next.
+    """
+    found = np.zeros((modes, len(row)))
+    if modes > 1 and len(row) >= _FEWEST_SAMPLES:
+        sifter = library("PyEMD").EMD(FIXE=_SIFTINGS)
+        sifter.emd(np.array(row), max_imf=modes - 1)
+        found[: len(sifter.imfs)] = sifter.imfs
+    found[-1] = row - found[:-1].sum(axis=0)
+    return found
+
+
+class HilbertSpectrum(Feature):
+    """The modes' amplitude by time and instantaneous frequency, up to `high` Hz (Kouchaki, Zhao)."""
+
+    def __init__(
+        self, modes: int = 3, times: int = 24, bands: int = 4, high: float = 40.0, fs: float = RATE
+    ) -> None:
+        self.modes = modes
+        self.times = times
+        self.bands = bands
+        self.high = high
+        self.fs = fs
+
+    def _describe(self, rows: Array) -> Array:
+        analytic = hilbert(np.array([decompose(row, self.modes) for row in rows]))
+        hz = slope(np.unwrap(np.angle(analytic))) * self.fs / (2 * np.pi)
+        # Each sample is shared between the two nearest cells on each axis.
+        in_band = _shares(np.clip(hz / self.high, 0, 1), self.bands)
+        in_time = _shares(np.linspace(0, 1, rows.shape[1]), self.times)
+        spectrum = in_time.T @ (np.abs(analytic)[..., None] * in_band).sum(axis=1)
+        return np.asarray(spectrum.reshape(len(rows), -1))
+
+
+class SlowestMode(Feature):
+    """The slowest of `modes` components alone, which Kouchaki found to carry most of the identity."""
+
+    def __init__(self, modes: int = 2) -> None:
+        self.modes = modes
+
+    def _describe(self, rows: Array) -> Array:
+        return np.array([decompose(row, self.modes)[-1] for row in rows])
+
+
+class EnsembleModeSpectra(Feature):
+    """Welch's amplitude spectrum of each mode, averaged over decompositions with added noise (Zhao).
+
+    Departure: there are few `trials`, so the noise comes in opposite pairs, which cancel exactly.
+    """
+
+    def __init__(
+        self, modes: int = 4, trials: int = 6, noise: float = 0.1, bins: int = 24, random_state: int = 0
+    ) -> None:
+        self.modes = modes
+        self.trials = trials
+        self.noise = noise
+        self.bins = bins
+        self.random_state = random_state
+
+    def _describe(self, rows: Array) -> Array:
+        draws = np.random.default_rng(self.random_state).normal(
+            size=(max(1, self.trials // 2), rows.shape[1])
+        )
+        noises = self.noise * np.vstack([draws, -draws])
+        modes = np.array(
+            [[decompose(row + row.std() * noise, self.modes) for noise in noises] for row in rows]
+        )
+        power = welch(modes.mean(axis=1), nperseg=min(128, rows.shape[1]), nfft=128)[1]
+        return np.asarray(np.sqrt(power[..., : self.bins]).reshape(len(rows), -1))
+
+
+def _shares(places: Array, cells: int) -> Array:
+    return np.asarray(np.maximum(1 - np.abs(places[..., None] * (cells - 1) - np.arange(cells)), 0))
+
+
+class Symbols(Feature):
+    """Each row quantised uniformly over its own range, for `CrossParsing` (survey: Coutinho)."""
+
+    def __init__(self, bits: int = 8) -> None:
+        self.bits = bits
+
+    def _describe(self, rows: Array) -> Array:
+        return np.asarray(np.rint(zero_to_one(rows) * (2**self.bits - 1)))

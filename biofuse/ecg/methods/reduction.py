@@ -1,0 +1,231 @@
+"""Selects features, or projects them to fewer (survey, "Feature selection").
+
+A projection gives fewer components than asked when the data hold no more.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import eigh
+from scipy.stats import entropy
+from scipy.stats import f as f_distribution
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from biofuse.ecg.methods.arrays import (
+    TINY,
+    Array,
+    column,
+    covariance,
+    halves,
+    person_covariances,
+    person_means,
+    within_covariance,
+)
+from biofuse.ecg.methods.estimators import Reducer, library
+
+#: A feature that the chosen ones explain but for this share of its variance adds only rounding error.
+_TOLERANCE = 1e-4
+
+
+class _Selection(Reducer):
+    """Keeps some of the features as they are. `selected_` lists their columns, best first."""
+
+    selected_: Array
+
+    def _reduce(self, rows: Array) -> Array:
+        return rows[:, self.selected_]
+
+
+class StepwiseWilks(_Selection):
+    """Adds the feature that lowers Wilks' lambda most, while the fall is significant (survey: Israel, Wang).
+
+    `lambdas_` holds lambda after each step. The best feature is kept even if it is not significant.
+    """
+
+    def __init__(self, n_features: int = 20, significance: float = 0.05) -> None:
+        self.n_features = n_features
+        self.significance = significance
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        within = covariance(rows - person_means(rows, people)[people])
+        total = covariance(rows - rows.mean(axis=0))
+        floor, groups = _TOLERANCE * total.diagonal() + TINY**2, people.max() + 1
+        chosen: list[int] = []
+        ratios = []
+        for step in range(min(self.n_features, rows.shape[1])):
+            partial = (within.diagonal() + floor * _TOLERANCE) / np.maximum(total.diagonal(), floor)
+            partial = np.where(total.diagonal() > floor, partial, 1.0)
+            best, freedom = int(partial.argmin()), max(1, len(rows) - groups - step)
+            statistic = (1 / partial[best] - 1) * freedom / max(1, groups - 1)
+            if chosen and f_distribution.sf(statistic, max(1, groups - 1), freedom) > self.significance:
+                break
+            chosen.append(best)
+            ratios.append(partial[best])
+            within, total = (
+                scatter
+                - np.outer(scatter[best], scatter[best]) / max(scatter[best, best], floor[best] * _TOLERANCE)
+                for scatter in (within, total)
+            )
+        self.selected_, self.lambdas_ = np.array(chosen), np.cumprod(ratios)
+
+
+class GainRatio(_Selection):
+    """Adds features by information gain ratio while accuracy holds (survey, equations 6 and 7).
+
+    Departures: a feature is cut into `bins` of equal count, and accuracy, that of matching the two halves
+    of each person's rows, is followed up to `n_features` and cut back to its last best, not stopped at its
+    first dip.
+    """
+
+    def __init__(self, n_features: int = 20, bins: int = 8) -> None:
+        self.n_features = n_features
+        self.bins = bins
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.ratios_ = np.array([self._ratio(values, people) for values in rows.T])
+        ranked = np.argsort(-self.ratios_, kind="stable")[: self.n_features]
+        earlier, later = halves(rows[:, ranked] / (rows[:, ranked].std(axis=0) + TINY), people)
+        distances, correct = np.zeros((len(earlier), len(earlier))), []
+        for known, unknown in zip(earlier.T, later.T, strict=True):
+            distances += (column(unknown) - known) ** 2
+            correct.append(np.count_nonzero(distances.argmin(axis=1) == np.arange(len(earlier))))
+        self.selected_ = ranked[: len(ranked) - int(np.argmax(correct[::-1]))]
+
+    def _ratio(self, values: Array, people: Array) -> float:
+        bins = np.searchsorted(np.quantile(values, np.linspace(0, 1, self.bins + 1)[1:-1]), values)
+        split = entropy(np.bincount(bins))
+        gain = entropy(np.bincount(people)) + split - entropy(np.bincount(people * self.bins + bins))
+        return float(gain / max(split, TINY))
+
+
+class SignificantCoefficients(_Selection):
+    """The DFT, DWT or DCT coefficients that are "significantly different from zero" (survey).
+
+    The text names no test. These are the largest ones, which together hold `energy` of the whole.
+    """
+
+    def __init__(self, energy: float = 0.999) -> None:
+        self.energy = energy
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        power = (rows**2).mean(axis=0)
+        ranked = np.argsort(-power, kind="stable")
+        self.selected_ = ranked[: np.searchsorted(power[ranked].cumsum(), self.energy * power.sum()) + 1]
+
+
+class Pca(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """scikit-learn's PCA (survey, equation 5), for a gallery of any size."""
+
+    def __init__(self, n_components: int = 30, random_state: int = 0) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        self.pca_: Any = PCA(min(self.n_components, *rows.shape), random_state=self.random_state).fit(rows)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return np.asarray(self.pca_.transform(validate_data(self, X, reset=False, dtype=np.float64)))
+
+
+class _Projection(Reducer):
+    axes_: Array
+    mean_: Array
+
+    def _reduce(self, rows: Array) -> Array:
+        return np.asarray((rows - self.mean_) @ self.axes_)
+
+    def _fisher_axes(self, rows: Array, people: Array, shrinkage: float) -> Array:
+        """All of them, best first, scaled so that one person's rows have unit variance along each."""
+        self.mean_ = rows.mean(axis=0)
+        within = within_covariance(rows, people)
+        between = covariance(rows - self.mean_) - within
+        return np.asarray(eigh(between, within_covariance(rows, people, shrinkage))[1][:, ::-1])
+
+
+class Lda(_Projection):
+    """The leading eigenvectors of inv(Sw) Sb (survey).
+
+    Departure: Sw is shrunk towards a sphere, since one visit's beats understate how a person varies.
+    Unlike scikit-learn's, it accepts people with a single row.
+    """
+
+    def __init__(self, n_components: int = 30, shrinkage: float = 0.1) -> None:
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        count = min(self.n_components, max(1, people.max()))
+        self.axes_ = self._fisher_axes(rows, people, self.shrinkage)[:, :count]
+
+
+class HeteroscedasticLda(_Projection):
+    """LDA for people whose covariances differ (survey: Li), by Kumar and Andreou's maximum likelihood.
+
+    It is solved by Gales' updates, one axis at a time. Departure: covariances are shrunk towards their mean.
+    """
+
+    def __init__(self, n_components: int = 20, shrinkage: float = 0.5, iterations: int = 10) -> None:
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+        self.iterations = iterations
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        axes = self._fisher_axes(rows, people, 0.0).T
+        own, shares = person_covariances(rows, people, self.shrinkage), np.bincount(people) / len(people)
+        total = covariance(rows - self.mean_) + 1e-6 * within_covariance(rows, people)
+        # Fisher's order overlooks an axis along which people differ only in spread.
+        gains = np.log(np.vecdot(axes @ total, axes)) - shares @ np.log(np.vecdot(axes @ own, axes))
+        axes, kept = axes[np.argsort(-gains)], min(self.n_components, len(axes))
+        for _ in range(self.iterations):
+            for index, axis in enumerate(axes):
+                if index < kept:
+                    weighted = np.tensordot(shares / (own @ axis @ axis), own, 1)
+                else:
+                    weighted = total / (total @ axis @ axis)
+                cofactors = np.linalg.inv(axes)[:, index]
+                direction = np.linalg.solve(weighted, cofactors)
+                axes[index] = direction / np.sqrt(abs(direction @ cofactors))
+        self.axes_ = axes[:kept].T
+
+
+class Umap(Reducer):
+    """umap-learn's UMAP (umap-stacking), seeded and on one thread. The text gives no settings.
+
+    With `supervised`, the people's labels shape the embedding too. A row's place depends a little on the rows
+    that are transformed with it.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        n_neighbors: int = 5,
+        supervised: bool = False,
+        epochs: int = 90,
+        random_state: int = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.supervised = supervised
+        self.epochs = epochs
+        self.random_state = random_state
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.umap_: Any = library("umap").UMAP(
+            n_components=self.n_components,
+            n_neighbors=max(2, min(self.n_neighbors, len(rows) - 1)),
+            n_epochs=self.epochs,
+            init="random",  # a spectral start handles a graph in many pieces badly
+            random_state=self.random_state,
+            n_jobs=1,
+            compatibility_layout=True,  # the algorithm as it was when the paper was written
+        )
+        self.umap_.fit(rows, people if self.supervised else None)
+
+    def _reduce(self, rows: Array) -> Array:
+        return np.asarray(self.umap_.transform(rows), dtype=np.float64)
