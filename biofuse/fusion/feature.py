@@ -20,6 +20,7 @@ class Projection(Learner):
     """Each modality's vector is centred, scaled to unit length and weighted before they are joined."""
 
     memorises = True
+    on_vectors = True
 
     @abstractmethod
     def learn_axes(self, blocks: list[Array], labels: Array) -> Features:
