@@ -18,12 +18,10 @@ from biofuse.evaluation.protocol.study import Study, check_recordings, check_rol
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.findings import Findings
 from biofuse.evaluation.systems.fused import Fusing
-from biofuse.evaluation.systems.system import Layout, System, offered_in, single
-from biofuse.fusion.catalogue import DEFAULT, expand, find_rule
-from biofuse.fusion.folds import splits
+from biofuse.evaluation.systems.system import Roster, System, decided, offered_in
+from biofuse.fusion.catalogue import expand, find_rule
+from biofuse.fusion.folds import FOLDS, splits
 from biofuse.fusion.rule import Rule, WeightedEvidence
-from biofuse.fusion.trained import Learner
-from biofuse.fusion.training import FOLDS, FromCalibrations
 from biofuse.parallel import tracked
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
@@ -95,7 +93,7 @@ class Experiment:
 
     def findings(self, fusion: Sequence[str] = ()) -> Findings:
         """Each modality, the configured fusion, and these further rules."""
-        findings = Findings(self.manifest.path, Layout.of(self.study), list(self.trials))
+        findings = Findings(self.manifest.path, Roster.of(self.study), list(self.trials))
         for label, note in remarks.labels_and_notes(self.manifest, self.study):
             findings.labels.append(label)
             findings.notes += [note] if note else []
@@ -106,43 +104,39 @@ class Experiment:
             findings.notes.append(
                 f"Samples that could not be used count as misses ({len(findings.failures)} in all)."
             )
-        findings.systems += [
-            single(name, trait, *offered_in(self.study, name)) for name, trait in self.trials.items()
-        ]
+        findings.systems += self._single_systems(self.trials)
         if obstacle := self._obstacle_to_fusion():
-            findings.notes += [f"Nothing is fused: {obstacle}."] * bool(fusion or len(self.trials) > 1)
+            if fusion or len(self.trials) > 1:
+                findings.notes.append(f"Nothing is fused: {obstacle}.")
             return findings
 
         vectors = (trait.vectors and trait.vectors()[0].size for trait in self.trials.values())
-        rules = self.rules(expand(fusion, with_vectors=not fusion or all(vectors)))
-        fusing = self._fusing(self.trials)
-        findings.sections["copied_trait"] = fusing.copied_traits(fusing.add_systems(findings, rules))
-        findings.notes += remarks.gaps(
-            self.study, Policy(self.config, WeightedEvidence()).required(self.trials)
-        )
-        if any(isinstance(rule, Learner) for rule in rules.values()):
+        further = expand(fusion, with_vectors=not fusion or all(vectors))
+        fusing, ready, learnt = self._fusing(self.trials), {}, False
+        for name, rule in {"fused": self.rule(None), **{name: self.rule(name) for name in further}}.items():
+            # A Verifier learns nothing, so neither does its rule if that can do without.
+            if not (rule.needs_training if name == "fused" else rule.learns):
+                findings.systems.append(fusing.system(name, rule))
+                ready[name] = rule
+            elif trained := fusing.add_learnt(findings, name, rule):
+                ready[name], learnt = trained, True
+        findings.sections["copied_trait"] = fusing.copied_traits(ready)
+        required = Policy(self.config, self.rule(None), self.installed).required(self.trials)
+        findings.notes += remarks.gaps(self.study, required)
+        if learnt:
             how = "learn from the train rows" if self.training else "are cross-validated by person"
             findings.notes.append(
                 f"Rules that learn {how}. A Verifier does as well only after `biofuse fit`."
             )
         return findings
 
-    def rules(self, further: Sequence[str]) -> dict[str, Rule | Learner]:
-        """By system. "fused" is the rule that a `Verifier` would build, if it could build one."""
-        rules: dict[str, Rule | Learner] = {}
-        for system, name in {
-            "fused": self.config.fusion or self.profile.fusion,
-            **{name: name for name in further},
-        }.items():
-            try:
-                ready = self.profile.rule(name, self.installed)
-            except ConfigError:
-                ready = None
-            if ready is None or (isinstance(ready, FromCalibrations) and system != "fused"):
-                rules[system] = find_rule(name)
-            else:
-                rules[system] = ready
-        return rules
+    def rule(self, name: str | None) -> Rule:
+        """The rule that a `Verifier` would take by this name or, if it would refuse it, the untrained one."""
+        config = self.config.with_changes(fusion=name)
+        try:
+            return Policy.in_force(config, self.profile, self.installed).rule
+        except ConfigError:
+            return find_rule(config.fusion or self.profile.fusion)
 
     def fitted_systems(self, rules: Sequence[str], named: Sequence[str] = ()) -> list[System]:
         """The modalities, their fusion and the `named` rules as `biofuse fit` would leave them.
@@ -171,10 +165,19 @@ class Experiment:
             for system, rule in fusions.items():
                 fused[system][cells] = profile.rule(rule, adapted).evidence(trials)[cells]
         fusing = self._fusing(traits)
-        return [single(name, trait, *offered_in(self.study, name)) for name, trait in traits.items()] + [
-            fusing.by_evidence(system, fused[system], find_rule(rule or DEFAULT))
-            for system, rule in fusions.items()
+        return self._single_systems(traits) + [
+            fusing.system(system, self.rule(rule), fused[system]) for system, rule in fusions.items()
         ]
+
+    def _single_systems(self, trials: Trials) -> list[System]:
+        systems, policy = [], Policy(self.config, WeightedEvidence(), self.installed)
+        for name, compared in trials.items():
+            offered, enrolling = offered_in(self.study, name)
+            system = System(name, compared.raw, False, offered, enrolling)
+            if compared.calibration is not None:
+                system = decided(name, policy, {name: compared}, self.study.truth, {name: enrolling})
+            systems.append(replace(system, offered=offered, enrolling=enrolling, raw=compared.raw))
+        return systems
 
     def _fitting_rounds(self, shape: tuple[int, int]) -> list[tuple[Study, Array]]:
         """Who to learn from, and which trials that then scores."""
@@ -206,7 +209,7 @@ class Experiment:
 
     def _fusing(self, trials: Trials) -> Fusing:
         enrolling = {name: offered_in(self.study, name)[1] for name in trials}
-        fusing = Fusing(trials, self.study.truth, enrolling, self.config)
+        fusing = Fusing(trials, self.study.truth, enrolling, self.config, self.installed)
         if self.training is None:
             return fusing
         seen = {name: self.training.trait(modality) for name, modality in self.modalities.items()}

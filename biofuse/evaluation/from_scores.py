@@ -14,15 +14,14 @@ from biofuse.evaluation.systems.fused import Fusing
 from biofuse.evaluation.systems.score_file import read_scores
 from biofuse.evaluation.systems.system import UNFITTED, System
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule, is_rule
-from biofuse.fusion.trained import Learner
-from biofuse.fusion.votes import Ranking
+from biofuse.fusion.trained import genuine_mask
 from biofuse.scoring.trials import Array, trait_of_scores
 
 
 def score_findings(
     path: Path, config: Config, wanted: Sequence[str] | None, fusion: Sequence[str]
 ) -> Findings:
-    layout, systems = read_scores(path)
+    roster, systems = read_scores(path)
     names, rules = [system.name for system in systems], expand(fusion, with_vectors=False)
     if unknown := [name for name in wanted or () if name not in names]:
         raise InputError(f"{path} has no system {unknown[0]!r}; it has {', '.join(map(repr, names))}.")
@@ -36,23 +35,24 @@ def score_findings(
     ]
     chosen = wanted or [name for name in names if name not in derived] or names
     systems = [system for system in systems if system.name in chosen]
-    findings = Findings(path, layout, list(chosen), list(systems), labels=["scores from a file"])
+    findings = Findings(path, roster, list(chosen), list(systems), labels=["scores from a file"])
     findings.notes.append(
         "Whether probes come from later visits, or from real people, cannot be told from scores."
     )
     for system in systems:
-        _check_direction(path, system, layout.genuine)
+        _check_direction(path, system, genuine_mask(roster.truth, len(roster.people)))
     if left_out := [name for name in names if name not in chosen and not wanted]:
         findings.notes.append(f"Left out as results of the other systems: {', '.join(left_out)}.")
     listed = np.sum([system.listed for system in systems if system.listed is not None], axis=0)
     if listed.max() < 2:
         obstacle = "no two systems scored the same probe against the same person"
-        findings.notes += [f"Nothing is fused: {obstacle}."] * bool(rules or len(systems) > 1)
+        if rules or len(systems) > 1:
+            findings.notes.append(f"Nothing is fused: {obstacle}.")
         return findings
     try:
         trials = {
             each.name: trait_of_scores(
-                each.scores, calibration_of(each.name, each.scores, each.truth(layout))
+                each.scores, calibration_of(each.name, each.scores, each.truth(roster))
             )
             for each in systems
         }
@@ -61,16 +61,16 @@ def score_findings(
         return findings
 
     lenient = config.with_changes(optional=trials.keys())
-    fusing = Fusing(trials, layout.truth, {system.name: system.enrolling for system in systems}, lenient)
+    fusing = Fusing(trials, roster.truth, {system.name: system.enrolling for system in systems}, lenient)
     for name, rule in {"fused": config.fusion or DEFAULT, **{rule: rule for rule in rules}}.items():
         found = find_rule(rule)
-        if isinstance(found, Learner | Ranking):
-            fusing.add_systems(findings, {name: found})
+        if found.learns:
+            fusing.add_learnt(findings, name, found)
         else:
             # These rules take the matchers to be independent, which two matchers of one trait are not.
             evidence = found.evidence(trials)
-            recalibrated = calibration_of(name, evidence, layout.truth).evidence(evidence)
-            findings.systems.append(fusing.by_evidence(name, recalibrated))
+            recalibrated = calibration_of(name, evidence, roster.truth).evidence(evidence)
+            findings.systems.append(fusing.system(name, found, recalibrated))
     findings.systems[len(systems) :] = [
         replace(system, offered=listed.any(axis=1), listed=listed > 0)
         for system in findings.systems[len(systems) :]

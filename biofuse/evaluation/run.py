@@ -15,8 +15,7 @@ from biofuse.evaluation.report.findings import Findings
 from biofuse.evaluation.report.model import Report
 from biofuse.evaluation.systems.score_file import is_score_file
 from biofuse.evaluation.systems.system import UNFITTED
-from biofuse.fusion.catalogue import expand, find_rule
-from biofuse.fusion.votes import Ranking
+from biofuse.fusion.catalogue import expand
 from biofuse.profile import Profile
 
 _OUTPUTS = ("report.html", "report.json", "scores.csv")
@@ -118,10 +117,7 @@ def fit(
 def _add_fitted(
     findings: Findings, experiment: Experiment, rules: Sequence[str], named: Sequence[str] = ()
 ) -> None:
-    # Ranks have no calibration to fit.
-    fitted = experiment.fitted_systems(
-        rules, [name for name in named if not isinstance(find_rule(name), Ranking)]
-    )
+    fitted = experiment.fitted_systems(rules, named)
     findings.systems = fitted + [replace(system, name=system.name + UNFITTED) for system in findings.systems]
     how = "learnt from the train rows" if experiment.training else "are cross-validated by person"
     findings.notes.append(f"The fitted systems {how}.")

@@ -6,25 +6,29 @@ from sklearn.metrics import roc_curve
 
 from biofuse import Config
 from biofuse.engine.decision import Policy
-from biofuse.evaluation.metrics.figures import measure
-from biofuse.evaluation.metrics.rates import eer_of
-from biofuse.evaluation.systems.system import Layout, System
+from biofuse.evaluation import Curve
+from biofuse.evaluation.metrics.figures import measure_system
+from biofuse.evaluation.systems.system import Roster, decided
 from biofuse.fusion.rule import WeightedEvidence
+from biofuse.plugin import Calibration
+from biofuse.scoring.evidence import evidence_of
+from biofuse.scoring.trials import Comparisons
 
 
 def figures(scores, truth):
     scores, truth = np.array(scores, dtype=np.float32), np.array(truth)
     probes, people = ([str(number) for number in range(count)] for count in scores.shape)
-    system = System("test", scores, True, *(np.ones(count, dtype=bool) for count in scores.shape))
-    layout = Layout(probes, list(map(str, truth)), people, truth)
-    return measure(system, layout, Policy(Config(), WeightedEvidence()), 1e-3).figures
+    evidence, calibration = evidence_of(10 ** (-scores / 10)), Calibration({0.1: 10, 0.01: 20})
+    trials = {"test": Comparisons(scores, evidence, np.ones(len(scores)), calibration)}
+    system = decided("test", Policy(Config(), WeightedEvidence()), trials, truth, {})
+    return measure_system(system, Roster(probes, list(map(str, truth)), people, truth), 1e-3).figures
 
 
 @given(seed=st.integers(0, 999), decimals=st.integers(0, 3))
 def test_the_eer_agrees_with_scikit_learn(seed, decimals):
     scores = (np.random.default_rng(seed).normal(size=(30, 30)) + 2 * np.eye(30)).round(decimals)
     fmr, hits, _ = roc_curve(np.eye(30).ravel(), scores.ravel(), drop_intermediate=False)
-    assert eer_of(scores, np.arange(30)) == pytest.approx(np.maximum(fmr, 1 - hits).min())
+    assert Curve.of_matrix(scores, np.arange(30)).eer == pytest.approx(np.maximum(fmr, 1 - hits).min())
 
 
 def test_each_figure_by_hand():

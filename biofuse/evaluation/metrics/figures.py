@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from biofuse.engine.decision import Policy
-from biofuse.evaluation.metrics.rates import Trialled, draw_people, equal_error_rate, fnmr_at
-from biofuse.evaluation.systems.system import Layout, System
+from biofuse.evaluation.metrics.curve import Curve, equal_error_rate, fewest_misses
+from biofuse.evaluation.systems.system import Roster, System
+from biofuse.fusion.trained import genuine_mask
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.scoring.trials import Array
 
 FIXED_RATES = (1e-2, 1e-3, 1e-4)
 RANKS = (1, 5, 10)
+_RESAMPLES, _RESAMPLED_LEVELS = 500, 1500
 
 
 class Rate(BaseModel):
@@ -56,73 +58,77 @@ class Measured:
     """The figures, with what the charts and the paired differences need."""
 
     figures: Figures
-    curve: tuple[Array, Array]
+    curve: Curve | None
     ranks: Array
-    genuine: Array
-    impostor_sample: Array
     resampled_eer: Array
 
 
-def measure(system: System, layout: Layout, policy: Policy, target_fmr: float) -> Measured:
-    subjects, persons = np.unique(np.array(layout.probe_subjects, dtype=object), return_inverse=True)
-    draws, rows, columns = draw_people(len(subjects)), system.offered, system.enrolling
-    everything = rows.all() and columns.all()
-    scores = system.scores if everything else system.scores[np.ix_(rows, columns)]
-    truth = np.append(np.where(columns, columns.cumsum() - 1, -1), -1)[system.truth(layout)[rows]]
-    searched = system.listed is None or bool(system.listed[np.ix_(rows, columns)].all())
-    trialled = Trialled(scores, truth, persons[rows])
+def measure_matrix(scores: ArrayLike, truth: ArrayLike) -> Figures:
+    """The figures of scores shaped (probes, people), given each probe's own column, or -1 if it has none."""
+    matrix, own = np.asarray(scores, dtype=np.float64), np.asarray(truth)
+    subjects = [str(column if column >= 0 else -1 - row) for row, column in enumerate(own)]
+    roster = Roster(subjects, subjects, list(map(str, range(matrix.shape[1]))), own)
+    system = System("", matrix, False, *(np.ones(count, dtype=bool) for count in matrix.shape))
+    return measure_system(system, roster, FIXED_RATES[1]).figures
 
-    def share(events: Array, trials: Array | int = 1, probes: Array | slice = slice(None)) -> Rate:
-        who = trialled.persons[probes]
-        hits, totals = (
-            np.bincount(who, counts, len(subjects)) for counts in np.broadcast_arrays(events, trials)
-        )
+
+def measure_system(system: System, roster: Roster, target_fmr: float) -> Measured:
+    subjects, persons = np.unique(np.array(roster.probe_subjects, dtype=object), return_inverse=True)
+    count, offered, truth = len(subjects), system.offered, system.truth(roster)
+    # The same draws for every system, so that their differences are paired.
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
+    mated = offered & (truth >= 0) & system.enrolling[truth]
+    others = np.where(genuine_mask(truth, len(roster.people)), np.nan, system.scores)
+    own_cells = np.arange(len(truth)), truth
+    genuine, tried = np.fmax(system.scores[own_cells], -np.inf), ~np.isnan(others)
+    searched = system.listed is None or bool(system.listed[np.ix_(offered, system.enrolling)].all())
+
+    def share(events: Array, trials: Array) -> Rate:
+        hits, totals = (np.bincount(persons, each, count) for each in (events * (trials > 0), trials))
         resampled = draws @ hits / np.maximum(draws @ totals, 1)
         return Rate.of(hits.sum() / max(totals.sum(), 1), resampled, int(totals.sum()))
 
-    unenrolled, unacquired = (np.asarray(np.isnan(scores).all(axis=axis)) for axis in (0, 1))
+    unenrolled, unacquired = (np.asarray(np.isnan(system.scores).all(axis=axis)) for axis in (0, 1))
     figures = Figures(
-        genuine_trials=len(trialled.mated),
-        impostor_trials=len(trialled.impostor),
-        failure_to_enrol=_share_of_people(unenrolled),
-        failure_to_acquire=share(unacquired),
+        genuine_trials=mated.sum(),
+        impostor_trials=tried.sum(),
+        failure_to_enrol=_share_of_people(unenrolled[system.enrolling]),
+        failure_to_acquire=share(unacquired, offered),
         seconds_per_sample=system.seconds_per_sample,
     )
     if not (figures.genuine_trials and figures.impostor_trials):
         figures.notes.append("It has no genuine or no impostor trials, so no error rate can be measured.")
-        nothing = np.empty(0)
-        return Measured(figures, (nothing, nothing), nothing, nothing, nothing, nothing)
+        return Measured(figures, None, np.empty(0), np.empty(0))
 
-    curve, resampled = trialled.curve(trialled.levels), trialled.resampled_curves(draws)
-    eers, ranks, mated = equal_error_rate(*resampled), trialled.ranks(), trialled.mated
-    figures.eer = Rate.of(float(equal_error_rate(*curve)), eers, len(mated))
+    curve = Curve(genuine[mated], others)
+    levels = np.unique(np.quantile(curve.thresholds, np.linspace(0, 1, _RESAMPLED_LEVELS), method="nearest"))
+    reached, missed = np.zeros((2, count, len(levels) + 1))
+    for person, row, own, counts in zip(persons, others, genuine, mated, strict=True):
+        ordered = np.sort(row[~np.isnan(row)])
+        reached[person] += len(ordered) - np.append(np.searchsorted(ordered, levels), 0)
+        missed[person] += np.append(own < levels, 1) * counts
+    resampled = [each[:, :-1] / np.maximum(each[:, -1:], 1) for each in (draws @ reached, draws @ missed)]
+    eers = equal_error_rate(*resampled)
+    figures.eer = Rate.of(curve.eer, eers, figures.genuine_trials)
     for rate in FIXED_RATES:
         supported = rate * figures.impostor_trials >= ERRORS_TO_SHOW_A_RATE
-        at_rate = Rate.of(float(fnmr_at(rate, *curve)), fnmr_at(rate, *resampled), len(mated))
+        at_rate = Rate.of(curve.fnmr_at(rate), fewest_misses(rate, *resampled), figures.genuine_trials)
         figures.fnmr_at_fmr[f"{rate:g}"] = at_rate if supported else None
-    figures.rank = {str(rank): share(ranks <= rank, probes=mated) for rank in RANKS if searched}
+    # A tie counts against the probe, and a failure has no rank.
+    ranks = np.where(genuine > -np.inf, 1 + (others >= genuine[:, None]).sum(axis=1), np.inf)
+    figures.rank = {str(rank): share(ranks <= rank, mated) for rank in RANKS if searched}
     if not searched:
         figures.notes.append("Not every probe met every person, so there are no identification figures.")
-    figures.notes += _support_notes(figures, target_fmr, system.calibrated)
-
-    if system.calibrated:
-        allowed = np.True_ if system.vetoed is None else ~system.vetoed[np.ix_(rows, columns)]
-        own_allowed = np.broadcast_to(allowed, scores.shape)[mated, truth[mated]]
-        people, others, threshold = int((~unenrolled).sum()), trialled.others, policy.threshold()
-        passed = trialled.genuine >= threshold
-        figures.fmr_at_threshold = share(((others >= threshold) & allowed).sum(1), (~np.isnan(others)).sum(1))
-        figures.fnmr_at_threshold = share(~(passed & own_allowed), probes=mated)
-        if system.vetoed is not None:
-            figures.vetoed_genuine = share(passed & ~own_allowed, probes=mated)
-    if system.calibrated and searched:
-        # Each probe also searches as a stranger, with its own person taken out of the gallery.
-        named = ((others >= policy.threshold(people)) & allowed).any(axis=1)
-        figures.fpir = share(np.asarray(named), ~unacquired)
-        found = (ranks == 1) & (trialled.genuine >= policy.threshold(people)) & own_allowed
-        figures.fnir = share(~found, probes=mated)
-
-    sample = trialled.impostor[:: max(1, len(trialled.impostor) // 50_000)].copy()
-    return Measured(figures, curve, ranks if searched else ranks[:0], trialled.genuine, sample, eers)
+    figures.notes += _support_notes(figures, target_fmr, system.verdicts is not None)
+    if verdicts := system.verdicts:
+        figures.fmr_at_threshold = share((verdicts.accepted & tried).sum(axis=1), tried.sum(axis=1))
+        figures.fnmr_at_threshold = share(~verdicts.accepted[own_cells], mated)
+        if verdicts.vetoed is not None:
+            figures.vetoed_genuine = share(verdicts.vetoed[own_cells], mated)
+        if searched:
+            figures.fpir = share(verdicts.stranger_named, ~unacquired)
+            figures.fnir = share(verdicts.named != truth, mated)
+    return Measured(figures, curve, ranks[mated & searched], eers)
 
 
 def _share_of_people(events: Array) -> Rate:

@@ -50,7 +50,7 @@ def _det(measured: Mapping[str, Measured]) -> Axes:
     axes = _axes("False-match rate, %", "False non-match rate, %")
     lines = [
         axes.step(deviate(np.append(1, fmr)), deviate(np.append(fnmr[0], fnmr)), where="pre")[0]
-        for fmr, fnmr in (each.curve for each in measured.values())
+        for fmr, fnmr in ((each.curve.fmr, each.curve.fnmr) for each in measured.values() if each.curve)
     ]
     ticks, labels = deviate(_DET_TICKS), [f"{100 * rate:g}" for rate in _DET_TICKS]
     axes.plot(ticks, ticks, ":", color="grey", linewidth=0.8)
@@ -76,10 +76,13 @@ def _cmc(measured: Mapping[str, Measured]) -> Axes:
 def _distributions(measured: Measured, threshold: float) -> Axes:
     calibrated = measured.figures.fmr_at_threshold is not None
     axes = _axes("Score, -10 log10(FMR)" if calibrated else "Score", "Share of trials, %")
-    genuine = measured.genuine[np.isfinite(measured.genuine)]
-    edges = np.histogram_bin_edges(np.append(genuine, measured.impostor_sample).astype(float), 50)
+    assert measured.curve is not None
+    genuine, impostor = (
+        each[np.isfinite(each)] for each in (measured.curve.genuine, measured.curve.impostor)
+    )
+    edges = np.histogram_bin_edges(np.append(genuine, impostor).astype(float), 50)
     for label, scores, colour in [
-        ("impostor", measured.impostor_sample, "#c8372d"),
+        ("impostor", impostor, "#c8372d"),
         ("genuine", genuine, "#1b7f5c"),
     ]:
         shares = 100 * np.histogram(scores, edges)[0] / max(1, len(scores))

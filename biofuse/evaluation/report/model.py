@@ -1,12 +1,37 @@
 """All that an evaluation found. `report.json` is this model."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 
 from pydantic import BaseModel
 
 from biofuse.evaluation.metrics.figures import Figures, Measured, Rate
+from biofuse.scoring.trials import Array
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ScoreMatrix:
+    """One system's trials. The matrices are shaped (probes, people), with NaN for a failure.
+
+    Attributes:
+        scores: -10 log10 of the false-match rate, or the matcher's own score if it has no calibration.
+        raw: A single modality's scores on its matcher's own scale, and otherwise `scores`.
+        truth: Each probe's own column, or -1 for someone who never enrolled.
+        probes: Each probe's row and file.
+        people: Each column's person.
+        accepted: The trials that `verify` accepts. None if the scores have no threshold.
+        named: For each probe, the column that `identify` names, or -1. Likewise.
+    """
+
+    scores: Array
+    raw: Array
+    truth: Array
+    probes: Sequence[str]
+    people: Sequence[str]
+    accepted: Array | None
+    named: Array | None
 
 
 class Failure(BaseModel):
@@ -48,6 +73,14 @@ class Report(BaseModel):
     differences: list[Difference] = []
     sections: dict[str, Section] = {}
     failures: list[Failure] = []
+    _scores: dict[str, ScoreMatrix] = {}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Report) and self.model_dump() == other.model_dump()
+
+    def scores(self, system: str) -> ScoreMatrix:
+        """Every trial of one system."""
+        return self._scores[system]
 
     def all_notes(self) -> list[str]:
         """The systems' notes too, each once."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from biofuse.errors import InputError, ManifestError
-from biofuse.evaluation.systems.system import Layout, System
+from biofuse.evaluation.systems.system import Roster, System
 from biofuse.io.tables.table import read_table, write_table
 
 COLUMNS = ("system", "probe", "probe_subject", "reference_subject", "score")
@@ -17,25 +17,25 @@ _MOST_CELLS = 200_000_000
 _NO_SCORE = ("na", "n/a", "#n/a", "null", "none", "-")
 
 
-def impostor_share(layout: Layout) -> float:
-    return min(1.0, MOST_ROWS / (len(layout.probes) * len(layout.people)))
+def impostor_share(roster: Roster) -> float:
+    return min(1.0, MOST_ROWS / (len(roster.probes) * len(roster.people)))
 
 
-def write_scores(path: Path, layout: Layout, systems: Sequence[System]) -> None:
-    write_table(path, COLUMNS, (row for system in systems for row in _rows(layout, system)))
+def write_scores(path: Path, roster: Roster, systems: Sequence[System]) -> None:
+    write_table(path, COLUMNS, (row for system in systems for row in _rows(roster, system)))
 
 
-def _rows(layout: Layout, system: System) -> Iterator[tuple[str, str, str, str, str]]:
-    rng, share = np.random.default_rng(0), impostor_share(layout)  # the same sample for every system
-    for row, own in enumerate(layout.truth):
-        kept = (rng.random(len(layout.people)) < share) | (np.arange(len(layout.people)) == own)
+def _rows(roster: Roster, system: System) -> Iterator[tuple[str, str, str, str, str]]:
+    rng, share = np.random.default_rng(0), impostor_share(roster)  # the same sample for every system
+    for row, own in enumerate(roster.truth):
+        kept = (rng.random(len(roster.people)) < share) | (np.arange(len(roster.people)) == own)
         kept &= True if system.listed is None else system.listed[row]
         columns = np.flatnonzero(kept & system.enrolling & system.offered[row])
-        probe, subject = layout.probes[row], layout.probe_subjects[row]
+        probe, subject = roster.probes[row], roster.probe_subjects[row]
         for column, score in zip(
             columns.tolist(), system.scores[row, columns].astype(str).tolist(), strict=True
         ):
-            yield system.name, probe, subject, layout.people[column], "" if score == "nan" else score
+            yield system.name, probe, subject, roster.people[column], "" if score == "nan" else score
 
 
 def is_score_file(path: Path) -> bool:
@@ -44,7 +44,7 @@ def is_score_file(path: Path) -> bool:
         return bool(re.search(rb"(?i)reference.?subject", file.read(1 << 14).replace(b"\0", b"")))
 
 
-def read_scores(path: Path) -> tuple[Layout, list[System]]:
+def read_scores(path: Path) -> tuple[Roster, list[System]]:
     """Higher must mean more alike. A comparison with no row is no trial; one with an empty score failed."""
     table = read_table(path, COLUMNS)
     if not table.records:
@@ -85,8 +85,8 @@ def read_scores(path: Path) -> tuple[Layout, list[System]]:
     matrices, listed = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     matrices.flat[flat], listed.flat[flat] = scores, True
     truth = np.array([people.get(subjects[probe], -1) for probe in probes])
-    layout = Layout(list(probes), [subjects[probe] for probe in probes], list(people), truth)
-    return layout, [
+    roster = Roster(list(probes), [subjects[probe] for probe in probes], list(people), truth)
+    return roster, [
         System(name, matrices[at], False, listed[at].any(axis=1), listed[at].any(axis=0), listed=listed[at])
         for name, at in systems.items()
     ]
