@@ -1,165 +1,142 @@
-"""Offers attacks, and the genuine probes that they are made from, to the checks and the matchers."""
+"""Offers attacks, and the genuine probes that they are made from, to a real `Verifier`."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from biofuse.engine.acquisition import Presentation, acquire
-from biofuse.engine.decision import Policy
-from biofuse.engine.liveness import SYNCHRONY, Checker, History
-from biofuse.errors import BiofuseError
+from biofuse.errors import BiofuseError, NotCalibratedError
 from biofuse.evaluation.attacks.artefacts import ARTEFACTS, VARIED_ARTEFACTS
 from biofuse.evaluation.attacks.replays import alterations
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.protocol.extraction import Extracted
-from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.catalogue import find_rule
-from biofuse.fusion.rule import WeightedEvidence
-from biofuse.fusion.trained import Learner
 from biofuse.parallel import tracked
-from biofuse.plugin import Features
 from biofuse.results import Liveness
-from biofuse.scoring.trials import part
+from biofuse.verifier import Verifier
 
 UNSEEN = "replay of a recording never seen"
 
 
 class Attack(NamedTuple):
-    """`probe` is the attempt as it is offered, and `targeted` says that a check is meant to stop it."""
+    """`samples` replace those of a genuine attempt, and `targeted` says that a check is meant to stop it."""
 
     kind: str
     targeted: bool
-    probe: Extracted
-    histories: Mapping[str, History]
+    samples: Mapping[str, Any]
 
 
 @dataclass
 class Tally:
+    """`accepted` stays empty while a modality has no calibration."""
+
     targeted: bool = True
     live: list[bool] = field(default_factory=list)
     accepted: list[bool] = field(default_factory=list)
 
 
 class Bench:
+    """Two galleries hold the same people. One remembers the genuine probes and runs the liveness checks.
+
+    The other decides by the scores, so that no attack is stopped merely for repeating an earlier attack.
+    """
+
     def __init__(self, experiment: Experiment, seed: int = 0) -> None:
-        self._experiment, self._random = experiment, np.random.default_rng(seed)
-        self._checker = Checker(experiment.installed, experiment.config.liveness)
-        study = experiment.study
-        self._probes = [
-            each for each in study.probes if each.row.subject in study.enrolments and each.attempt.captures
-        ]
-        self._rows = {subject: list(rows) for subject, rows in study.enrolments.items()}
-        for probe in self._probes:
-            self._rows[probe.row.subject].append(probe)
+        self._study, self._modalities = experiment.study, experiment.installed
+        self._random = np.random.default_rng(seed)
+        config = experiment.config
+        if config.profile is None and find_rule(config.fusion or "default").needs_training:
+            config = config.with_changes(fusion="default")
+        self._checking = Verifier(config=config, liveness=True, lockout=False, update=False)
+        self._scoring = Verifier(config=config, liveness=False, lockout=False, update=False)
+        self._enrolled: dict[str, dict[str, Any]] = {}
+        self._decides = False
+        self.tallies: dict[str, Tally] = {}
+        self.bona_fide: list[Liveness] = []
 
-    def bona_fide(self) -> list[Liveness]:
-        """What the checks make of each genuine probe."""
-        found = []
-        for probe in self._probes:
-            histories = {name: self._history(probe, name, but=probe) for name in probe.attempt.captures}
-            found.append(self._checker.check(Presentation(probe.attempt.captures), histories))
-        return found
+    def run(self, most: int) -> None:
+        """Offer every genuine probe once, and build each kind of attack from `most` of them."""
+        with self._checking, self._scoring:
+            for rows in self._study.enrolments.values():
+                for each in rows:
+                    self._enrol(each)
+            probes = self._distinct_probes()
+            self._decides = bool(probes) and self._can_decide(probes[0])
+            attacked = set(self._random.permutation(len(probes))[:most].tolist())
+            for index, probe in enumerate(tracked(probes, "Attacking")):
+                subject, samples = probe.row.subject, self._samples(probe)
+                self.bona_fide.append(self._checking.check_liveness(subject, **samples))
+                if index in attacked:
+                    self._try(subject, samples, self._forgeries(probe, samples))
+                if self._decides:
+                    self._checking.verify(subject, **samples)
+                if index in attacked:
+                    self._try(subject, samples, self._replays(subject, samples if self._decides else {}))
 
-    def tallies(self, most: int) -> dict[str, Tally]:
-        chosen = [self._probes[index] for index in sorted(self._random.permutation(len(self._probes))[:most])]
-        tallies: dict[str, Tally] = {}
-        passed: list[Attack] = []
-        for probe in tracked(chosen, "Attacking"):
-            for attack in self._attacks(probe):
-                live = self._checker.check(attack.probe.attempt, attack.histories).live
-                tally = tallies.setdefault(attack.kind, Tally(attack.targeted))
-                tally.live.append(live)
-                if live:
-                    passed.append(attack)
-        if (verdicts := self._accepted([attack.probe for attack in passed])) is not None:
-            for attack, accepted in zip(passed, verdicts, strict=True):
-                tallies[attack.kind].accepted.append(accepted)
-            for tally in tallies.values():
-                tally.accepted += [False] * tally.live.count(False)
-        return dict(sorted(tallies.items(), key=lambda item: item[0].partition(":")[0]))
+    def _enrol(self, each: Extracted) -> None:
+        subject = each.row.subject
+        for name, sample in self._samples(each).items():
+            with suppress(BiofuseError):  # a `Verifier` refuses some enrolments that an evaluation takes
+                for verifier in (self._checking, self._scoring):
+                    verifier.enroll(subject, add=subject in self._enrolled, **{name: sample})
+                self._enrolled.setdefault(subject, {}).setdefault(name, each.row.sources[name])
 
-    def _attacks(self, probe: Extracted) -> Iterator[Attack]:
-        own = self._rows[probe.row.subject]
-        for name in probe.attempt.captures:
-            enrolled = [each for each in own if each.row.role == "enroll" and name in each.attempt.captures]
-            if not enrolled:
-                continue
-            sample, before = self._load(probe, name), {name: self._history(probe, name, but=probe)}
-            unseen = {name: History(before[name].enrolled)}
+    def _distinct_probes(self) -> list[Extracted]:
+        """A manifest may list one recording twice, and a genuine probe is no replay of its own copy."""
+        probes, seen = [], set[tuple[str, object]]()
+        for probe in self._study.probes:
+            known = self._enrolled.get(probe.row.subject, {}).keys() & probe.attempt.captures.keys()
+            contents = {(probe.row.subject, content) for content in probe.contents.values()}
+            if known and seen.isdisjoint(contents):
+                probes.append(probe)
+                seen |= contents
+        return probes
+
+    def _samples(self, each: Extracted) -> dict[str, Any]:
+        return {name: self._modalities[name].load(each.row.sources[name]) for name in each.attempt.captures}
+
+    def _can_decide(self, probe: Extracted) -> bool:
+        with suppress(NotCalibratedError):
+            self._scoring.verify(probe.row.subject, **self._samples(probe))
+            return True
+        return False
+
+    def _try(self, subject: str, genuine: Mapping[str, Any], attacks: Iterator[Attack]) -> None:
+        for kind, targeted, samples in attacks:
+            tally, together = self.tallies.setdefault(kind, Tally(targeted)), len(samples) > 1
+            live = self._checking.check_liveness(subject, simultaneous=together, **samples).live
+            tally.live.append(live)
+            if self._decides:
+                tally.accepted.append(
+                    live and self._scoring.verify(subject, **{**genuine, **samples}).accepted
+                )
+
+    def _forgeries(self, probe: Extracted, samples: Mapping[str, Any]) -> Iterator[Attack]:
+        """What can be made of a recording that the gallery has not seen."""
+        for name, sample in samples.items():
             for kind, forge in (ARTEFACTS | VARIED_ARTEFACTS).items() if name == "ecg" else ():
                 with suppress(BiofuseError):  # a published method may take what the default front end refuses
-                    forged = self._offering(probe, {name: forge(sample, self._random)})
-                    yield Attack(f"{name}: {kind}", kind in ARTEFACTS, forged, unseen)
-            # An enrolment and an earlier probe are replayed equally often.
-            seen = sample if self._random.random() < 0.5 else self._load(enrolled[0], name)
-            after = {name: self._history(probe, name)}
-            remembered = self._marks[probe.row.line, name] is not None
+                    yield Attack(f"{name}: {kind}", kind in ARTEFACTS, {name: forge(sample, self._random)})
+            yield Attack(f"{name}: {UNSEEN}", False, {name: sample})
+        for check in self.bona_fide[-1].checks:
+            if check.name == "synchrony":
+                heart, name = check.modalities
+                rows = self._study.enrolments[probe.row.subject] + self._study.probes
+                own = [each for each in rows if each.row.subject == probe.row.subject and each is not probe]
+                if others := [each for each in own if name in each.attempt.captures]:
+                    apart = self._samples(others[self._random.integers(len(others))])[name]
+                    yield Attack(
+                        f"{heart}+{name}: not recorded together", True, {heart: samples[heart], name: apart}
+                    )
+
+    def _replays(self, subject: str, offered: Mapping[str, Any]) -> Iterator[Attack]:
+        """An enrolment and an earlier probe are replayed equally often."""
+        marked = {check.modalities[0] for check in self.bona_fide[-1].checks if check.name == "replay"}
+        for name, source in self._enrolled[subject].items():
+            enrolment = name not in offered or self._random.random() < 0.5
+            seen = self._modalities[name].load(source) if enrolment else offered[name]
             for kind, alter in alterations(seen, name == "ecg").items():
-                replayed = self._offering(probe, {name: alter(seen, self._random)})
-                targeted = remembered and (kind != "sped" or name == "ecg")
-                yield Attack(f"{name}: replay, {kind}", targeted, replayed, after)
-            yield Attack(f"{name}: {UNSEEN}", False, self._offering(probe, {}), before)
-        for check in self._checker.check(probe.attempt).checks:
-            others = [
-                each for each in own if each is not probe and check.modalities[-1] in each.attempt.captures
-            ]
-            if check.name == SYNCHRONY and others:
-                name, other = check.modalities[-1], others[self._random.integers(len(others))]
-                apart = self._offering(
-                    probe, {"ecg": self._load(probe, "ecg"), name: self._load(other, name)}
-                )
-                yield Attack(f"ecg+{name}: not recorded together", True, apart, {})
-
-    def _offering(self, probe: Extracted, samples: Mapping[str, object]) -> Extracted:
-        """The probe with these samples in place of its own."""
-        new = acquire(self._experiment.installed, samples, simultaneous=len(samples) > 1, tolerant=True)
-        kept = {name: capture for name, capture in probe.attempt.captures.items() if name not in samples}
-        return replace(probe, attempt=Presentation(kept | new.captures, new.unusable))
-
-    def _load(self, row: Extracted, name: str) -> Any:
-        return self._experiment.installed[name].load(row.row.sources[name])
-
-    def _history(self, probe: Extracted, name: str, but: Extracted | None = None) -> History:
-        marks = defaultdict(list)
-        for each in self._rows[probe.row.subject]:
-            # A manifest may list one recording twice, and a genuine probe is no replay of its own copy.
-            copy = but is not None and each.contents.get(name, each) == but.contents.get(name)
-            if each is not but and not copy and (mark := self._marks.get((each.row.line, name))) is not None:
-                marks[each.row.role].append(mark)
-        return History(marks["enroll"], marks["probe"])
-
-    @cached_property
-    def _marks(self) -> dict[tuple[int, str], Features | None]:
-        return {
-            (each.row.line, name): self._checker.mark(name, capture.features)
-            for rows in self._rows.values()
-            for each in rows
-            for name, capture in each.attempt.captures.items()
-        }
-
-    def _accepted(self, probes: list[Extracted]) -> list[bool] | None:
-        """What `verify` would decide by the scores. None while a modality has no calibration."""
-        experiment, config = self._experiment, self._experiment.config
-        study = Study(experiment.study.enrolments, probes)
-        trials = {name: study.trait(modality) for name, modality in experiment.modalities.items()}
-        if any(trait.calibration is None for trait in trials.values()):
-            return None
-        untrained = config.profile is None and isinstance(find_rule(config.fusion or "default"), Learner)
-        policy = Policy(
-            config,
-            WeightedEvidence() if untrained else experiment.profile.rule(config.fusion, experiment.installed),
-        )
-        verdicts = []
-        for index, probe in enumerate(probes):
-            subject = probe.row.subject
-            enrolled = {name for each in study.enrolments[subject] for name in each.attempt.captures}
-            own = part(
-                {name: trials[name] for name in enrolled}, np.array([index]), study.truth[index : index + 1]
-            )
-            verdicts.append(policy.verification(subject, enrolled, probe.attempt, own).accepted)
-        return verdicts
+                targeted = name in marked and (kind != "sped" or name == "ecg")
+                yield Attack(f"{name}: replay, {kind}", targeted, {name: alter(seen, self._random)})

@@ -17,17 +17,15 @@ _ATTACKS = (
     " in as samples: none was played into a sensor."
 )
 _BONA_FIDE = (
-    "BPCER is the share of the usable genuine probes that are not found live, against a history of all the"
-    " person's other captures."
+    "BPCER is the share of the usable genuine probes that are not found live, against a history of the"
+    " person's enrolment and earlier probes."
 )
 
 
 def attack_sections(experiment: Experiment) -> dict[str, Section]:
     bench = Bench(experiment)
-    return {
-        "attacks": _attack_section(bench.tallies(MOST_TRIED)),
-        "bona_fide": _bona_fide_section(bench.bona_fide()),
-    }
+    bench.run(MOST_TRIED)
+    return {"attacks": _attack_section(bench.tallies), "bona_fide": _bona_fide_section(bench.bona_fide)}
 
 
 def _bona_fide_section(found: Sequence[Liveness]) -> Section:
@@ -60,7 +58,7 @@ def _attack_section(tallies: Mapping[str, Tally]) -> Section:
             _share(tally.live),
             _share(tally.accepted),
         ]
-        for kind, tally in tallies.items()
+        for kind, tally in sorted(tallies.items(), key=lambda item: item[0].partition(":")[0])
     ]
     targeted = [tally for tally in tallies.values() if tally.targeted]
     for label, among in (
