@@ -15,7 +15,7 @@ from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation
 from biofuse.errors import MissingExtraError, NotCalibratedError, UnknownModalityError
 from biofuse.fusion.rule import Rule, WeightedEvidence, weights
-from biofuse.plugin import Modality
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import ModalitiesByName
 from biofuse.profile import Profile
 from biofuse.results import ByModality, Identification, Match, ModalityResult, Outcome, Verification
@@ -39,6 +39,7 @@ class Decisions:
         lacking: For each modality, the trials that cannot be accepted without it.
         vetoes: For each modality that may veto, the trials in which it clearly does not match.
         doubts: Likewise, those in which it does not match, but is too poor to speak against the person.
+        obstacle: Why these scores cannot decide at this target, if they cannot.
     """
 
     score: Array
@@ -47,6 +48,7 @@ class Decisions:
     lacking: Mapping[str, Array]
     vetoes: Mapping[str, Array]
     doubts: Mapping[str, Array]
+    obstacle: str | None = None
 
     @property
     def incomplete(self) -> Array:
@@ -62,6 +64,9 @@ class Decisions:
 
     @property
     def accepted(self) -> Array:
+        """Raises `NotCalibratedError` if there is an `obstacle`."""
+        if self.obstacle:
+            raise NotCalibratedError(self.obstacle)
         accepted: Array = self.score >= self.threshold
         for barred in (*self.lacking.values(), *self.vetoes.values(), *self.doubts.values()):
             accepted &= ~barred
@@ -120,7 +125,8 @@ class Policy:
         """The order in which to ask for modalities: required first, then with a veto, then the strongest."""
 
         def place(name: str) -> tuple[bool, bool, float, str]:
-            plugin = self._plugin(name)
+            modality = self._modality(name)
+            plugin = modality and modality.plugin
             eer = plugin.calibration.eer if plugin and plugin.calibration else 0.5
             return name in self.config.optional, plugin is None or plugin.veto is None, eer, name
 
@@ -151,7 +157,8 @@ class Policy:
         for name, compared in trials.items():
             if compared.calibration is None:
                 raise NotCalibratedError(
-                    f"{name} has no calibration yet. Run `biofuse fit` on your data, or enrol more people."
+                    f"{name} ships no calibration, and too few people are enrolled to show one."
+                    " Run `biofuse fit` on your data, or enrol more people."
                 )
         # The looks of an attempt are a cascade already.
         rule = WeightedEvidence() if look and self.rule.staged else self.rule
@@ -170,7 +177,27 @@ class Policy:
             self.threshold(among),
             self._lacking_in(trials, enrolled, evidence.shape),
             *self._vetoes(trials),
+            self._obstacle(trials),
         )
+
+    def _obstacle(self, trials: Trials) -> str | None:
+        """A modality that only the gallery calibrates decides once that shows the target rate."""
+        target = self.config.target_fmr
+        for name, compared in trials.items():
+            modality, shown = self._modality(name), compared.calibration
+            if modality is None or shown is None or shown.lowest_rate <= target:
+                continue
+            if people := modality.plugin.people_needed(target):
+                return (
+                    f"This {name} matcher takes its rates from the gallery, and needs {people} different"
+                    f" people to show {target:g}. Enrol more, or set target_fmr to {shown.lowest_rate:g}."
+                )
+            if modality.calibration is None:
+                return (
+                    f"{name} ships no calibration, and too few people are enrolled to show a false-match"
+                    f" rate of {target:g}. Run `biofuse fit` on your data, or enrol more people."
+                )
+        return None
 
     def _lacking_in(
         self, trials: Trials, enrolled: Mapping[str, Array], shape: tuple[int, ...]
@@ -198,18 +225,14 @@ class Policy:
     def _veto_rate(self, name: str) -> float | None:
         if self.config.veto is not None:
             return self.config.veto.get(name)
-        plugin = self._plugin(name)
-        return None if plugin is None else plugin.veto
+        modality = self._modality(name)
+        return None if modality is None else modality.plugin.veto
 
-    def _plugin(self, name: str) -> Modality | None:
+    def _modality(self, name: str) -> CheckedModality | None:
         """None where a gallery outlived the plugin."""
         with suppress(KeyError, UnknownModalityError, MissingExtraError):
-            return None if self._modalities is None else self._modalities[name].plugin
+            return None if self._modalities is None else self._modalities[name]
         return None
-
-    def vetoes(self, trials: Trials) -> dict[str, Array]:
-        vetoes, doubts = self._vetoes(trials)
-        return {name: vetoes[name] | doubts[name] for name in vetoes}
 
     def matches(
         self, trials: Trials, attempt: Presentation, subjects: Sequence[str], top: int = 1

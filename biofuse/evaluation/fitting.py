@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from biofuse.errors import InputError
-from biofuse.evaluation.metrics.rates import eer_of
+from biofuse.evaluation.metrics.curve import Curve
 from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.catalogue import DEFAULT, find_rule
 from biofuse.fusion.folds import INNER_FOLDS, splits
@@ -57,7 +57,7 @@ def profiled_trials(study: Study, modalities: Mapping[str, CheckedModality], pro
 def calibration_of(name: str, raw: Array, truth: Array, shipped: Calibration | None = None) -> Calibration:
     """From a site's own trials. A little past what they show, the rates follow the shipped curve's shape."""
     genuine = genuine_mask(truth, raw.shape[1])
-    eer = min(0.5, max(eer_of(raw, truth), 0.5 / np.count_nonzero(genuine)))
+    eer = min(0.5, max(Curve.of_matrix(raw, truth).eer, 0.5 / np.count_nonzero(genuine)))
     try:
         site = Calibration.from_impostors(raw[~genuine], eer=eer)
     except InputError:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from biofuse.errors import ConfigError, suggestion
 from biofuse.fusion.classifiers import BoostedTrees, LikelihoodRatio, Logistic
-from biofuse.fusion.feature import Cca, Concatenation, Dca, Lda, Pca, Projection
+from biofuse.fusion.feature import Cca, Concatenation, ConcatenationLda, ConcatenationPca, Dca
 from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.fusion.score import COMBINATIONS, NORMALISATIONS, Normalised
 from biofuse.fusion.votes import ALL, ANY, Cascade, Ranking, Vote
@@ -17,8 +17,8 @@ _RULES: dict[str, Rule] = {
     "logistic": Logistic(),
     "lightgbm": BoostedTrees(),
     "concat": Concatenation(),
-    "concat-pca": Pca(),
-    "concat-lda": Lda(),
+    "concat-pca": ConcatenationPca(),
+    "concat-lda": ConcatenationLda(),
     "cca": Cca(),
     "dca": Dca(),
     "and": ALL,
@@ -55,7 +55,7 @@ def is_rule(name: str) -> bool:
 
 def expand(names: Iterable[str], with_vectors: bool = True) -> list[str]:
     """The names, checked, with "all" spelt out."""
-    every = [name for name, rule in _RULES.items() if with_vectors or not isinstance(rule, Projection)]
+    every = [name for name, rule in _RULES.items() if with_vectors or not rule.on_vectors]
     listed = [each for name in names for each in (every if name.lower() == "all" else [name])]
     for name in listed:
         find_rule(name)

@@ -113,9 +113,6 @@ class Dca(Cca):
         return [_principal(_class_means(block, labels)) for block in blocks]
 
 
-Pca, Lda = ConcatenationPca, ConcatenationLda
-
-
 def _normalised(learnt: Features, blocks: Sequence[Array]) -> list[Array]:
     return [_unit(block - learnt[f"centre {at}"]) * learnt[f"weight {at}"] for at, block in enumerate(blocks)]
 

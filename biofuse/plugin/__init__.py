@@ -1,8 +1,8 @@
 """All that a modality plugin needs. See docs/plugins.md."""
 
+from biofuse.extras import require_extra
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
-from biofuse.plugin.extras import require_extra
 from biofuse.plugin.modality import CONTRACT_VERSION, Finding, Labels, Modality
 from biofuse.plugin.network import Network
 from biofuse.plugin.sound_marks import same_sound, sound_mark

@@ -18,7 +18,7 @@ GROUP = "biofuse.modalities"
 RESERVED_NAMES = frozenset(
     {"self", "subject", "simultaneous", "add", "replace", "top", "fs", "dpi", "channel"}
     | {"gallery", "config", "profile", "json", "help", "session", "role", "origin", "fused"}
-    | {"fusion", "target_fmr"}
+    | {"fusion", "target_fmr", "supervised", "context", "expires", "id"}
 )
 
 
@@ -92,12 +92,17 @@ def load(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping[st
     return construct(name, kind, options)
 
 
-def construct(name: str, kind: object, options: Mapping[str, Any]) -> Modality:
-    if not (isinstance(kind, type) and issubclass(kind, Modality)):
-        raise PluginError(f"The {name} plugin must be a subclass of biofuse.plugin.Modality.")
-    _check_contract(name, kind)
+def construct(name: str, maker: object, options: Mapping[str, Any]) -> Modality:
+    """From a subclass of `Modality`, or a function that returns an instance of one."""
+    misfit = PluginError(f"The {name} plugin must be a subclass of biofuse.plugin.Modality.")
+    if isinstance(maker, type) and issubclass(maker, Modality):
+        _check_contract(name, maker)
+    elif isinstance(maker, type) or not callable(maker):
+        raise misfit
     with _loading(name):
-        plugin = kind.from_options(**options)
+        plugin = getattr(maker, "from_options", maker)(**options)
+        if not isinstance(plugin, Modality):
+            raise misfit
         check_declaration(name, plugin)
     return plugin
 

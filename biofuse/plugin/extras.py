@@ -1,14 +1,3 @@
-"""A clear message when optional libraries are missing."""
+"""Moved."""
 
-from importlib.util import find_spec
-
-from biofuse.errors import MissingExtraError
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    """Raise with the install command unless every top-level module can be imported. Imports nothing."""
-    missing = [module for module in modules if find_spec(module) is None]
-    if missing:
-        raise MissingExtraError(
-            f'This needs {", ".join(missing)}. In biofuse\'s source folder, run: pip install ".[{extra}]"'
-        )
+from biofuse.extras import require_extra as require_extra

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom, norm
 
 from biofuse import InputError
-from biofuse.evaluation.metrics.rates import eer_of
+from biofuse.evaluation import Curve
 from biofuse.fusion.catalogue import expand, find_rule
 from biofuse.fusion.folds import splits
 from biofuse.fusion.score import Normalised
@@ -30,6 +30,10 @@ def made_up(people, seed):
         )
         for name, values in evidence.items()
     }
+
+
+def eer_of(scores, truth):
+    return Curve.of_matrix(scores, truth).eer
 
 
 def ready(name):
