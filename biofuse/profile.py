@@ -46,7 +46,14 @@ class RuleProfile(_Frozen):
 
 
 class Profile(_Frozen):
-    """Holds fitted parameters only: no person's name or features. `fusion` is the rule that did best."""
+    """What `biofuse fit` learnt about one site. It holds fitted parameters, and no one's name or features.
+
+    Attributes:
+        biofuse_profile: The version of the file's format.
+        fusion: The rule that did best.
+        modalities: Each modality's calibration, and whatever its `learn` returned.
+        rules: The parameters of each rule that was trained.
+    """
 
     biofuse_profile: int = FORMAT_VERSION
     fusion: str = DEFAULT
@@ -55,6 +62,17 @@ class Profile(_Frozen):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a profile.
+
+        Args:
+            path: A file from `biofuse fit`.
+
+        Returns:
+            The profile.
+
+        Raises:
+            ConfigError: The file is missing or damaged, or was written by a newer biofuse.
+        """
         try:
             text = Path(path).read_bytes()
             if _Header.model_validate_json(text).biofuse_profile > FORMAT_VERSION:
@@ -66,7 +84,14 @@ class Profile(_Frozen):
             raise ConfigError(f"{path} is not a profile from `biofuse fit`, or is damaged.") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Replaces an earlier file whole or not at all."""
+        """Write the profile as JSON. An earlier file is replaced whole or not at all.
+
+        Args:
+            path: Where to write.
+
+        Raises:
+            BiofuseError: The file cannot be written.
+        """
         unfinished = Path(f"{path}.unfinished")
         try:
             unfinished.write_text(self.model_dump_json(indent=1), encoding="utf-8")
@@ -76,10 +101,25 @@ class Profile(_Frozen):
             raise BiofuseError(f"The profile {path} cannot be written: {error.strerror}.") from None
 
     def changes(self, modality: str) -> bool:
-        """Whether features extracted without this profile must be re-derived."""
+        """Say whether this profile changes a modality's features.
+
+        Args:
+            modality: Its name.
+
+        Returns:
+            Whether features that were extracted without the profile must be re-derived.
+        """
         return modality in self.modalities and self.modalities[modality].learnt is not None
 
     def adapt(self, modality: CheckedModality) -> CheckedModality:
+        """Apply the profile to a modality. One whose model has changed keeps its defaults, with a warning.
+
+        Args:
+            modality: As it was loaded.
+
+        Returns:
+            The modality with the site's calibration and parameters.
+        """
         fitted = self.modalities.get(modality.name)
         if fitted is None:
             return modality
@@ -93,7 +133,18 @@ class Profile(_Frozen):
         return modality.adapted(fitted.learnt, fitted.calibration)
 
     def rule(self, name: str | None, modalities: ModalitiesByName) -> Rule:
-        """The rule of that name or, with None, the one that did best."""
+        """Choose the fusion rule.
+
+        Args:
+            name: The rule's name, or None for the one that did best.
+            modalities: As this profile adapted them.
+
+        Returns:
+            The rule, with what it learnt.
+
+        Raises:
+            ConfigError: There is no such rule, or it needs training that this profile does not hold.
+        """
         rule = find_rule(name or self.fusion)
         for known, fitted in self.rules.items():
             # A rule that was learnt on another model's scores says nothing of this one's.

@@ -1,8 +1,10 @@
 """Runs the manual's examples in a folder made by `biofuse demo`.
 
-Each page's `python` blocks and `console` commands run in order. Other blocks cannot run here.
+Each page's `python` blocks and `console` commands run in order. Other blocks cannot run here. A command must
+exit with 0, unless its line ends in a comment such as `# exit 1`.
 """
 
+import inspect
 import os
 import re
 import shlex
@@ -12,13 +14,21 @@ import sys
 from pathlib import Path
 
 import pytest
+from docstring_parser import DocstringStyle, parse
+
+from docs import make_api
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page):
     return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.fixture(scope="module")
@@ -44,14 +54,41 @@ def test_examples_run(page, demo, tmp_path, monkeypatch, biofuse_command):
     names = {"__name__": "example"}
     for language, text in examples(page):
         if language == "python":
+            if re.search(r"\.(verify|identify)\(", text):
+                assert "assert " in text, "An example that decides must assert its outcome."
             exec(compile(text, str(page), "exec"), names)
             continue
         for command in re.findall(r"^\$ biofuse (.*)", text, re.M):
-            code, _, errors = biofuse_command(*shlex.split(command, comments=True))
-            assert code != 2, f"biofuse {command}: {errors}"
+            code, printed, errors = biofuse_command(*shlex.split(command, comments=True))
+            expected = re.search(r"# exit (\d)", command)
+            assert code == (int(expected[1]) if expected else 0), f"biofuse {command}: {printed}{errors}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = []
+    for file, anchor in re.findall(
+        r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    assert make_api.PAGE.read_text(encoding="utf-8") == make_api.page(), "Run: python docs/make_api.py"
+
+
+def test_public_docstrings_give_every_argument_and_the_result():
+    lacking = []
+    for _, name, each in make_api.entries():
+        described = parse(inspect.getdoc(each) or "", DocstringStyle.GOOGLE)
+        named = {word for one in described.params for word in re.findall(r"\w+", one.arg_name)}
+        lacking += [f"{name}: {one.name}" for one in make_api.parameters(each) if one.name not in named]
+        has_result = inspect.isfunction(each) and each.__annotations__.get("return") is not None
+        if not described.short_description or (
+            has_result and make_api.parameters(each) and not described.returns
+        ):
+            lacking.append(name)
+    assert lacking == []

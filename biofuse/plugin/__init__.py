@@ -1,4 +1,4 @@
-"""All that a modality plugin needs. See docs/plugins.md."""
+"""All that a modality plugin needs. docs/plugins.md is the guide."""
 
 from biofuse.extras import require_extra
 from biofuse.plugin.batch import Batch, Features

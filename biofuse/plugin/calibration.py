@@ -55,7 +55,17 @@ class Calibration:
     ) -> "Calibration":
         """Tabulate the scores of comparisons between different people, as far as their number allows.
 
-        `caution` sets each score higher by that many standard errors of the count of impostors above it.
+        Args:
+            scores: The impostors' scores, in any shape. Those that are not finite are left out.
+            eer: The equal error rate to expect across visits.
+            cohort: The most enrolled people who refine the rates for a site.
+            caution: Sets each score higher by this many standard errors of the count of impostors above it.
+
+        Returns:
+            A calibration that lists each rate that at least three of the impostors reached.
+
+        Raises:
+            InputError: The scores are too few, or vary too little.
         """
         values = np.asarray(scores, dtype=np.float64).ravel()
         values = values[np.isfinite(values)]
@@ -73,13 +83,27 @@ class Calibration:
         return min(self.thresholds)
 
     def evidence(self, scores: ArrayLike) -> NDArray[np.float64]:
-        """Scores on the scale where impostors are standard normal, which is what the core combines."""
+        """Put scores on the scale where impostors are standard normal, which is what the core combines.
+
+        Args:
+            scores: On the matcher's own scale.
+
+        Returns:
+            The evidence, in the same shape.
+        """
         values = np.asarray(scores, dtype=np.float64)
         levels, deviates = self._curve
         return np.where(np.isneginf(values), -np.inf, np.interp(values, levels, deviates))
 
     def scores(self, evidence: ArrayLike) -> NDArray[np.float64]:
-        """The inverse of `evidence`."""
+        """Undo `evidence`.
+
+        Args:
+            evidence: On the scale where impostors are standard normal.
+
+        Returns:
+            The matcher's own scores, in the same shape.
+        """
         levels, deviates = self._curve
         return np.asarray(np.interp(np.asarray(evidence, dtype=np.float64), deviates, levels))
 

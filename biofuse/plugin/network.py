@@ -12,6 +12,15 @@ class Network:
     """An ONNX model on one CPU thread: inputs are small, and callers parallelise over captures.
 
     Safe to call from several threads.
+
+    Args:
+        path: The model's file.
+
+    Attributes:
+        inputs: Each input's name and shape. A free dimension is a string or None.
+
+    Raises:
+        PluginError: The file is no ONNX model.
     """
 
     def __init__(self, path: Path) -> None:
@@ -23,11 +32,17 @@ class Network:
             self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise PluginError(f"{path} cannot be loaded as an ONNX model: {error}") from error
-        #: Each input's name and shape; a free dimension is a string or None.
         self.inputs: dict[str, list[int | str | None]] = {
             node.name: node.shape for node in self._session.get_inputs()
         }
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[Any]:
-        """The model's first output, for its inputs in their declared order."""
+        """Run the model.
+
+        Args:
+            inputs: In their declared order.
+
+        Returns:
+            The model's first output.
+        """
         return cast(NDArray[Any], self._session.run(None, dict(zip(self.inputs, inputs, strict=True)))[0])

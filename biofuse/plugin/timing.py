@@ -30,7 +30,14 @@ def keep_time(r_peaks: NDArray[Any], beats: NDArray[Any]) -> bool | None:
 
 
 def reordered(times: NDArray[Any]) -> NDArray[Any]:
-    """Rows of beat times with the same intervals in other orders, as that heart might beat another time."""
+    """Shuffle a rhythm, to measure what `Modality.in_step` finds by chance.
+
+    Args:
+        times: Beat times, in seconds.
+
+    Returns:
+        Rows of beat times with the same intervals in other orders, as that heart might beat another time.
+    """
     intervals = np.diff(times)
     rolled = np.array([np.roll(intervals, roll) for roll in _ROLLS if roll % len(intervals)])
     return np.asarray(times[0] + np.pad(rolled.cumsum(axis=1), ((0, 0), (1, 0))))
