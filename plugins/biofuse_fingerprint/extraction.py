@@ -8,12 +8,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import Image, InputError, UnusableSampleError
-from biofuse_fingerprint import gate
-from biofuse_fingerprint.canvas import LONGEST_SIDE, canvas
+from biofuse_fingerprint import quality
 from biofuse_fingerprint.flow import blur, estimate_flow, relief_of
 from biofuse_fingerprint.geometry import CELL, DIRECTION, DPI, QUALITY, TRUST, X, Y
 from biofuse_fingerprint.minutiae import LEAST_QUALITY, find_minutiae
-from biofuse_fingerprint.templates import Minutiae
+from biofuse_fingerprint.minutiae_records import Minutiae
+
+#: 3 mm to 8 cm; a rolled print is 4 cm across.
+SHORTEST_SIDE, LONGEST_SIDE = 64, 1600
+LOWEST_DPI = 200
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def canvas(pixels: NDArray[Any], dpi: float) -> NDArray[np.uint8]:
+    height, width = pixels.shape[:2]
+    scale = DPI / dpi
+    size = f"The image is {width}x{height} pixels at {dpi:g} dpi"
+    if dpi < LOWEST_DPI:
+        raise UnusableSampleError("low_resolution", f"{size}, and ridges need {LOWEST_DPI}. Check its dpi.")
+    if min(height, width) * scale < SHORTEST_SIDE:
+        raise UnusableSampleError("too_small", f"{size}, too small for a fingerprint. Check its dpi.")
+    if max(height, width) * scale > LONGEST_SIDE:
+        raise UnusableSampleError("too_large", f"{size}, too large for one finger. Crop it or check its dpi.")
+    grey = _grey(pixels)
+    if scale == 1:
+        return grey
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=method), np.uint8)
+
+
+def _grey(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    if pixels.ndim == 2 and pixels.dtype == np.uint8:
+        return np.ascontiguousarray(pixels)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = np.atleast_3d(pixels).astype(np.float32)
+        grey = values[..., :3] @ LUMA if values.shape[2] > 1 else values[..., 0]
+        if values.shape[2] == 4 and (opaque := values[..., 3].max()) != 0:
+            grey = opaque + (grey - opaque) * (values[..., 3] / opaque)
+        span = np.ptp(grey)
+    if not np.isfinite(span):
+        raise UnusableSampleError("not_finite", "The image holds NaN or infinite pixels. Capture it again.")
+    if pixels.dtype != np.uint8:
+        grey = (grey - grey.min()) / (span or 1) * 255
+    return np.asarray(np.rint(np.clip(grey, 0, 255)), np.uint8)
+
 
 #: Tried on an image that states no dpi and is no fingerprint at 500, only to choose the error.
 OTHER_DPI = (1000, 250, 2000)
@@ -21,23 +59,23 @@ OTHER_DPI = (1000, 250, 2000)
 TEMPLATE_TRUST, TEMPLATE_MARGIN = 0.7, 16
 
 
-class Analysis(NamedTuple):
+class Impression(NamedTuple):
     grey: NDArray[np.uint8]
     minutiae: NDArray[Any]
     field: NDArray[Any]
 
 
-def analyse(pixels: NDArray[Any], dpi: float) -> Analysis:
-    """What the picture shows, before the gate has judged it."""
+def analyse(pixels: NDArray[Any], dpi: float) -> Impression:
+    """What the picture shows, before its quality is judged."""
     grey = canvas(pixels, dpi)
     relief = relief_of(np.pad(grey, [(0, -side % CELL) for side in grey.shape], mode="edge"))
     flow = estimate_flow(relief)
     minutiae, trust = find_minutiae(relief, flow)
     field = np.dstack([np.cos(2 * flow.orientation), np.sin(2 * flow.orientation), flow.period, trust])
-    return Analysis(grey, minutiae, (field * (trust > 0)[..., None]).astype(np.float32))
+    return Impression(grey, minutiae, (field * (trust > 0)[..., None]).astype(np.float32))
 
 
-def from_image(image: Image) -> Analysis:
+def from_image(image: Image) -> Impression:
     if image.dpi is not None:
         return _checked(image.pixels, image.dpi)
     unstated = InputError(
@@ -56,15 +94,15 @@ def from_image(image: Image) -> Analysis:
     return analysis
 
 
-def _checked(pixels: NDArray[Any], dpi: float) -> Analysis:
+def _checked(pixels: NDArray[Any], dpi: float) -> Impression:
     analysis = analyse(pixels, dpi)
-    gate.check_ridges(analysis.field)
-    gate.check_count(analysis.minutiae)
+    quality.check_ridges(analysis.field)
+    quality.check_count(analysis.minutiae)
     return analysis
 
 
-def _usual_spacing(analysis: Analysis) -> bool:
-    return gate.USUAL_PERIOD[0] <= gate.median_period(analysis.field) <= gate.USUAL_PERIOD[1]
+def _usual_spacing(analysis: Impression) -> bool:
+    return quality.USUAL_PERIOD[0] <= quality.median_period(analysis.field) <= quality.USUAL_PERIOD[1]
 
 
 def _fits(image: Image, dpi: float) -> bool:
@@ -76,7 +114,7 @@ def _fits(image: Image, dpi: float) -> bool:
 def from_template(template: Minutiae) -> tuple[NDArray[Any], NDArray[Any]]:
     """The minutiae, and the field that they imply: the finger is their hull, and ridges run as they point."""
     minutiae = template.points[np.unique(template.points[:, [X, Y]], axis=0, return_index=True)[1]]
-    gate.check_count(minutiae)
+    quality.check_count(minutiae)
     minutiae[:, [X, Y]] += 2 * TEMPLATE_MARGIN - minutiae[:, [X, Y]].min(axis=0)
     minutiae[:, QUALITY] = np.clip(minutiae[:, QUALITY], LEAST_QUALITY, 1)
     if minutiae[:, [X, Y]].max() > LONGEST_SIDE:
@@ -87,7 +125,7 @@ def from_template(template: Minutiae) -> tuple[NDArray[Any], NDArray[Any]]:
     margin = TEMPLATE_MARGIN // CELL
     columns, rows = cells.max(axis=0) + 2 * margin + 1
     hull = cv2.convexHull(cells)
-    if cv2.contourArea(hull) < gate.LEAST_AREA / 4:
+    if cv2.contourArea(hull) < quality.LEAST_AREA / 4:
         raise UnusableSampleError(
             "too_small", "The minutiae cover too little of a finger. Check their resolution."
         )

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from biofuse import ConfigError, Image
 from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra
-from biofuse_fingerprint import derived, replay
+from biofuse_fingerprint import descriptors, replay
 from biofuse_fingerprint.geometry import QUALITY
-from biofuse_fingerprint.templates import Minutiae, is_template, read_template
+from biofuse_fingerprint.minutiae_records import Minutiae, is_template, read_template
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,30 +52,30 @@ class Fingerprint(Modality):
         return super().read(path, channel=channel, fs=fs, dpi=dpi)
 
     def extract(self, sample: Image | Minutiae) -> Features:
-        from biofuse_fingerprint import extraction, gate
+        from biofuse_fingerprint import extraction, quality
 
         if isinstance(sample, Minutiae):
             minutiae, field = extraction.from_template(sample)
-            return {**derived.derive(minutiae, field), **replay.trace(minutiae, None)}
+            return {**descriptors.derive(minutiae, field), **replay.trace(minutiae, None)}
         grey, minutiae, field = extraction.from_image(sample)
         if self._leader is not None:
             minutiae = self._leader(grey, field)
-            gate.check_count(minutiae)
-        return {**derived.derive(minutiae, field), **replay.trace(minutiae, grey)}
+            quality.check_count(minutiae)
+        return {**descriptors.derive(minutiae, field), **replay.trace(minutiae, grey)}
 
     def compare(self, probes: Batch, references: Batch) -> NDArray[np.float64]:
-        from biofuse_fingerprint.matching import compare
+        from biofuse_fingerprint.comparison import compare
 
         return compare(probes, references)
 
     def rederive(self, features: Features) -> Features:
-        return derived.derive(features["minutiae"], features["field"])
+        return descriptors.derive(features["minutiae"], features["field"])
 
     def quality(self, features: Features) -> float:
         return min(float(features["minutiae"][:, QUALITY].sum()) / FULL_QUALITY, 1.0)
 
     def vector(self, features: Features) -> NDArray[np.float32]:
-        return derived.vector(features["minutiae"])
+        return descriptors.vector(features["minutiae"])
 
     def mark(self, features: Features) -> Features:
         return replay.mark(features)
@@ -84,7 +84,7 @@ class Fingerprint(Modality):
         return replay.repeats(mark, earlier)
 
     def plot(self, sample: Image | Minutiae, figure: "Figure") -> None:
-        from biofuse_fingerprint.plotting import plot
+        from biofuse_fingerprint.plot import plot
 
         plot(sample, self.extract, figure)
 

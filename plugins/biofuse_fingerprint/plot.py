@@ -12,7 +12,7 @@ from biofuse import Image, InputError, UnusableSampleError
 from biofuse.plugin import Features
 from biofuse_fingerprint.extraction import analyse
 from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, DPI, QUALITY, SIN, TRUST, X, Y
-from biofuse_fingerprint.templates import Minutiae
+from biofuse_fingerprint.minutiae_records import Minutiae
 
 _STROKES: dict[str, Any] = {
     "angles": "xy",
