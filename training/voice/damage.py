@@ -1,0 +1,77 @@
+"""Damage that an enrolment and a probe may share, which makes strangers sound alike."""
+
+from functools import partial
+
+import numpy as np
+
+from training.voice import harms
+from training.voice.harms import Damage, chain
+
+TELEPHONE = chain(
+    partial(harms.filtered, kind="bandpass", hertz=(300, 3400)),
+    partial(harms.codec, rate=8000, container="WAV", subtype="ULAW"),
+)
+#: Kinds of damage that no model or constant was fitted on.
+UNSEEN: dict[str, Damage] = {
+    "GSM": partial(harms.codec, rate=8000, container="WAV", subtype="GSM610"),
+    "Opus at 6 kbit/s": partial(harms.codec, rate=16_000, container="OGG", subtype="OPUS", level=1.0),
+    "a tenth of the packets lost": partial(harms.dropouts, share=0.1),
+    "crackle at 15 dB": partial(harms.clicks, snr_db=15, a_second=40),
+    "a fan's flutter": partial(harms.tremolo, hertz=30, depth=0.7),
+    "aliasing": partial(harms.aliased, step=3),
+}
+DAMAGE: dict[str, Damage] = {
+    "white noise at 15 dB": partial(harms.noise, snr_db=15),
+    "one talker at 10 dB": partial(harms.talkers, snr_db=10, seed=7),
+    "babble at 10 dB": partial(harms.talkers, snr_db=10, count=6),
+    "echo after 1.4 ms": partial(harms.echo, seconds=0.0014, gain=0.7),
+    "echo after 60 ms": partial(harms.echo, seconds=0.06, gain=0.6),
+    "a reverberant room": partial(harms.room, seconds=0.6, direct_db=0),
+    "low-pass at 2 kHz": partial(harms.filtered, kind="lowpass", hertz=2000),
+    "telephone": TELEPHONE,
+    "MP3 near its lowest bit rate": partial(harms.codec, rate=16_000, container="MP3", level=0.9),
+    "3% clipped": partial(harms.clipped, share=0.03),
+    "2 s clips": partial(harms.shortened, seconds=2),
+    **UNSEEN,
+}
+
+
+def kinds(rng: np.random.Generator) -> dict[str, Damage]:
+    """Each kind of damage that training sees, with settings drawn at random."""
+    between, seed = rng.uniform, int(rng.integers(1000))
+
+    def spread(low: float, high: float) -> float:
+        return float(np.exp(between(np.log(low), np.log(high))))
+
+    stop = spread(400, 4000)
+    return {
+        "hiss": partial(harms.noise, snr_db=between(5, 35), tilt_db=between(-1, 1)),
+        "noise": partial(harms.noise, snr_db=between(3, 30), tilt_db=between(-7, 2), spread_db=6, seed=seed),
+        "talker": partial(harms.talkers, snr_db=between(5, 22), seed=seed),
+        "babble": partial(harms.talkers, snr_db=between(5, 22), count=rng.integers(2, 7), seed=seed),
+        "hum": partial(harms.hum, snr_db=between(5, 25), hertz=spread(50, 400), harmonics=30),
+        "reflection": partial(harms.echo, seconds=spread(0.0003, 0.008), gain=between(0.3, 0.9)),
+        "echo": partial(harms.echo, seconds=spread(0.008, 0.3), gain=between(0.3, 0.8)),
+        "room": partial(harms.room, seconds=between(0.1, 1), direct_db=between(-8, 12), seed=seed),
+        "microphone": partial(harms.response, spread_db=between(3, 12), tilt_db=between(-4, 4), seed=seed),
+        "low-pass": partial(
+            harms.filtered, kind="lowpass", hertz=spread(1200, 7500), order=rng.integers(2, 11)
+        ),
+        "high-pass": partial(
+            harms.filtered, kind="highpass", hertz=spread(100, 1000), order=rng.integers(2, 7)
+        ),
+        "band-stop": partial(harms.filtered, kind="bandstop", hertz=(stop, stop * between(1.2, 1.9))),
+        "telephone": TELEPHONE,
+        "MP3": partial(
+            harms.codec, rate=rng.choice([8000, 16_000, 16_000]), container="MP3", level=between(0.6, 0.99)
+        ),
+        "Vorbis": partial(harms.codec, rate=16_000, container="OGG", level=between(0.8, 1)),
+        "clipping": partial(harms.clipped, share=between(0.005, 0.035)),
+        "saturation": partial(harms.saturated, drive=spread(1, 30)),
+        "few bits": partial(harms.quantised, bits=between(4, 8)),
+        "gain control": partial(harms.levelled, power=between(-0.7, 1.5), seconds=spread(0.02, 0.3)),
+        "denoising": partial(harms.denoised, strength=spread(1, 20)),
+        "dispersion": partial(harms.dispersed, pole=between(-0.5, 0.9), stages=rng.integers(2, 20)),
+        "speed": partial(harms.sped, factor=spread(0.8, 1.25)),
+        "short": partial(harms.shortened, seconds=between(1.2, 3)),
+    }
