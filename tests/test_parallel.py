@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+
+from biofuse.parallel import run_all
 
 SCRIPT = """
 import sys, time
@@ -11,9 +14,13 @@ def work(job):
         time.sleep(1.1 * (job < 9))
     return job
 
-parallel._TRIAL_SECONDS = parallel._WORTH_PROCESSES_SECONDS = 0
+parallel.FEWEST_FOR_PROCESSES = 0
 print(list(parallel.run_all(work, range(60), "")) == list(range(60)))
 """
+
+
+def test_a_small_job_starts_no_process():
+    assert set(run_all(lambda job: os.getpid(), range(50), "")) == {os.getpid()}
 
 
 def test_a_worker_that_is_replaced_stops_nothing_even_with_warnings_as_errors():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +12,8 @@ from biofuse.engine.decision import Policy
 from biofuse.errors import ConfigError, InputError
 from biofuse.evaluation.fitting import MIN_PEOPLE, learn_profile, profiled_trials
 from biofuse.evaluation.protocol import remarks
-from biofuse.evaluation.protocol.extraction import Extracted, extract_rows
 from biofuse.evaluation.protocol.manifest import Manifest, read_manifest
-from biofuse.evaluation.protocol.study import Study, check_recordings, check_roles
+from biofuse.evaluation.protocol.study import Extracted, Study, check_recordings, check_roles, extract_row
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.findings import Findings
 from biofuse.evaluation.systems.fused import Fusing
@@ -60,7 +59,8 @@ class Experiment:
             workers[name]  # a plugin that cannot load must not pass for a set of bad files
         if not for_fitting:
             check_roles(manifest)
-        rows = [each for each in extract_rows(manifest.rows, workers) if each.row.sources]
+        captures = [row for row in manifest.rows if row.sources]
+        rows = list(workers.map(partial(extract_row, workers), captures, "Extracting"))
         check_recordings(manifest, rows)
         study, training = Study.of(rows), Study.of_training(rows)
         if for_fitting:

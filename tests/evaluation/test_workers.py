@@ -16,7 +16,6 @@ def extractions(monkeypatch, tmp_path):
     monkeypatch.setenv("BIOFUSE_CACHE", str(tmp_path / "cache"))
     calls, extract = [], Ecg.extract
     monkeypatch.setattr(Ecg, "extract", lambda self, sample: calls.append(sample) or extract(self, sample))
-    monkeypatch.setattr("biofuse.parallel._WORTH_PROCESSES_SECONDS", float("inf"))
     return calls
 
 
@@ -44,8 +43,8 @@ def test_the_cache_goes_by_content(ecg_cohort, extractions):
 
 def test_processes_give_the_same_result(ecg_cohort, monkeypatch):
     alone = evaluate(ecg_cohort)
-    monkeypatch.setattr("biofuse.parallel._WORTH_PROCESSES_SECONDS", 0)
-    monkeypatch.setattr("biofuse.parallel._TRIAL_SECONDS", 0)
+    monkeypatch.setattr("biofuse.parallel.FEWEST_FOR_PROCESSES", 0)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
     assert evaluate(ecg_cohort, cache=False) == alone
 
 

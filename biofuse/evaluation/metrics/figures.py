@@ -62,6 +62,10 @@ class Measured:
     ranks: Array
     resampled_eer: Array
 
+    @property
+    def eer(self) -> float:
+        return self.curve.eer if self.curve else 1.0
+
 
 def measure_matrix(scores: ArrayLike, truth: ArrayLike) -> Figures:
     """The figures of scores shaped (probes, people), given each probe's own column, or -1 if it has none."""

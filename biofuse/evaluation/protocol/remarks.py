@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from biofuse.evaluation.protocol.extraction import Extracted
 from biofuse.evaluation.protocol.manifest import Manifest
-from biofuse.evaluation.protocol.study import Study
+from biofuse.evaluation.protocol.study import Extracted, Study
 from biofuse.evaluation.report.model import Failure
 from biofuse.scoring.trials import Trials
 

@@ -4,19 +4,48 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import blake2b
 from itertools import chain
 
 import numpy as np
 
-from biofuse.errors import ManifestError
-from biofuse.evaluation.protocol.extraction import Extracted
-from biofuse.evaluation.protocol.manifest import Manifest
+from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.errors import BiofuseError, ManifestError, UnusableSampleError
+from biofuse.evaluation.protocol.cache import content_of
+from biofuse.evaluation.protocol.manifest import Manifest, Row
+from biofuse.evaluation.protocol.workers import Workers
 from biofuse.fusion.folds import Part
 from biofuse.plugin import Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.scoring.cohort import Cohort, Member
 from biofuse.scoring.matcher import Matcher, Spread, closed_set_matcher
 from biofuse.scoring.trials import Array, Capture, Comparisons, match
+
+
+@dataclass(frozen=True)
+class Extracted:
+    """`contents` identifies each modality's recording by its values, so that a renamed copy is recognised."""
+
+    row: Row
+    attempt: Presentation
+    contents: dict[str, bytes]
+
+
+def extract_row(workers: Workers, row: Row) -> Extracted:
+    """By the code that `Verifier` uses. One bad file stops nothing."""
+    modalities = {name: workers[name] for name in row.sources}
+    samples, failed, contents = {}, {}, {}
+    for name, source in row.sources.items():
+        try:
+            samples[name] = modalities[name].load(source)
+            contents[name] = content_of(samples[name]) or blake2b(source.path.read_bytes()).digest()
+        except UnusableSampleError as refusal:
+            failed[name] = refusal
+        except (BiofuseError, OSError) as error:
+            failed[name] = UnusableSampleError("unreadable", str(error))
+    attempt = acquire(modalities, samples, tolerant=True)
+    attempt.unusable.update(failed)
+    return Extracted(row, attempt, {name: contents[name] for name in attempt.captures if name in contents})
 
 
 @dataclass(frozen=True, repr=False)

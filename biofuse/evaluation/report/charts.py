@@ -56,8 +56,8 @@ def _det(measured: Mapping[str, Measured]) -> Axes:
     axes.plot(ticks, ticks, ":", color="grey", linewidth=0.8)
     axes.set(xticks=ticks, yticks=ticks, xticklabels=labels, yticklabels=labels)
     axes.set(xlim=ticks[[0, -2]], ylim=ticks[[1, -1]])
-    flawless = [name for name, each in measured.items() if each.figures.eer and not each.figures.eer.value]
-    axes.legend(lines, [name + " (no errors)" * (name in flawless) for name in measured], loc="upper right")
+    names = [name if each.eer else f"{name} (no errors)" for name, each in measured.items()]
+    axes.legend(lines, names, loc="upper right")
     return axes
 
 

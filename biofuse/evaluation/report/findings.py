@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
+import jinja2
+
 from biofuse.config import Config
 from biofuse.engine.decision import Policy
 from biofuse.errors import BiofuseError
-from biofuse.evaluation.metrics.figures import measure_system
-from biofuse.evaluation.report import page
+from biofuse.evaluation.metrics.figures import Measured, measure_system
+from biofuse.evaluation.report.charts import MOST_SYSTEMS, draw_charts
 from biofuse.evaluation.report.model import Failure, Report, ScoreMatrix, Section, differences
+from biofuse.evaluation.report.tables import standard_tables, texts
 from biofuse.evaluation.systems.score_file import MOST_ROWS, impostor_share, write_scores
 from biofuse.evaluation.systems.system import Roster, System
 from biofuse.fusion.rule import WeightedEvidence
@@ -32,15 +35,11 @@ class Findings:
 
     def report(self, config: Config, out: Path | None = None) -> Report:
         """Measure every system and, given a folder, write the files into it."""
-        policy = Policy(config, WeightedEvidence())
         measured = {
             system.name: measure_system(system, self.roster, config.target_fmr) for system in self.systems
         }
         if self.ranked:
-            eers = {
-                name: each.figures.eer.value if each.figures.eer else 1 for name, each in measured.items()
-            }
-            measured = dict(sorted(measured.items(), key=lambda item: eers[item[0]]))
+            measured = dict(sorted(measured.items(), key=lambda item: item[1].eer))
         sampled = (
             f"With over {MOST_ROWS:,} comparisons, scores.csv holds every genuine one and a seeded"
             f" {impostor_share(self.roster):.1%} of the impostors'. The figures use them all."
@@ -71,7 +70,7 @@ class Findings:
             for each in self.systems
         }
         if out is not None:
-            html = page.render(report, measured, self.modalities, policy.threshold())
+            html = self._page(report, measured, Policy(config, WeightedEvidence()).threshold())
             try:
                 (out / "report.html").write_text(html, encoding="utf-8")
                 (out / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
@@ -79,3 +78,17 @@ class Findings:
             except OSError as error:
                 raise BiofuseError(f"The results cannot be written to {out}: {error.strerror}.") from None
         return report
+
+    def _page(self, report: Report, measured: dict[str, Measured], threshold: float) -> str:
+        """One page that needs no other file."""
+        scored = [name for name, each in measured.items() if each.curve]
+        first = sorted(scored, key=lambda name: (name not in {*self.modalities, "fused"}, measured[name].eer))
+        source = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
+        template: jinja2.Template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+        return template.render(
+            report=report,
+            texts=texts,
+            tables=[*standard_tables(report), *report.sections.values()],
+            charts=draw_charts({name: measured[name] for name in first[:MOST_SYSTEMS]}, threshold),
+            omitted=len(first[MOST_SYSTEMS:]),
+        )

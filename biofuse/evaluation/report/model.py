@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import TypeAlias
 
 from pydantic import BaseModel
 
 from biofuse.evaluation.metrics.figures import Figures, Measured, Rate
 from biofuse.scoring.trials import Array
+
+Cell: TypeAlias = str | float | Rate | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,12 +55,12 @@ class Difference(BaseModel):
 
 
 class Section(BaseModel):
-    """A further table, such as the attacks. Numbers in `rows` are shares from 0 to 1."""
+    """One table of a report. Numbers in `rows` are shares from 0 to 1."""
 
     title: str
     explanation: str
     columns: list[str]
-    rows: list[list[str | float | None]]
+    rows: Sequence[Sequence[Cell]]
 
 
 class Report(BaseModel):

@@ -1,24 +1,21 @@
-"""A report's tables as text, for the terminal and the page alike."""
+"""A report's tables, for the terminal and the page alike."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from biofuse.evaluation.metrics.figures import FIXED_RATES, RANKS, Figures, Rate
-from biofuse.evaluation.report.model import Report, Section
+from biofuse.evaluation.report.model import Cell, Report, Section
 
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    interval: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    explanation: str
-    columns: list[str]
-    rows: list[list[Cell]]
+_COLUMNS: dict[str, Callable[[Figures], Cell]] = {
+    "EER": lambda f: f.eer,
+    "FMR reached": lambda f: f.fmr_at_threshold,
+    "FNMR reached": lambda f: f.fnmr_at_threshold,
+    "Genuine lost to the veto": lambda f: f.vetoed_genuine,
+    "FPIR": lambda f: f.fpir,
+    "FNIR": lambda f: f.fnir,
+    "Failure to enrol": lambda f: f.failure_to_enrol,
+    "Failure to acquire": lambda f: f.failure_to_acquire,
+    "ms per sample": lambda f: f"{1000 * f.seconds_per_sample:.1f}" if f.seconds_per_sample else None,
+}
 
 
 def percent(share: float) -> str:
@@ -26,28 +23,21 @@ def percent(share: float) -> str:
     return f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
 
 
-def summary(report: Report) -> Table:
-    return _by_system(
-        report,
-        f"Rates in %, at a target false-match rate of {100 * report.target_fmr:g}%",
-        "",
-        {
-            "EER": lambda f: f.eer,
-            "Rank-1": lambda f: f.rank.get("1"),
-            "FMR reached": lambda f: f.fmr_at_threshold,
-            "FNMR reached": lambda f: f.fnmr_at_threshold,
-            "Unusable probes": lambda f: f.failure_to_acquire,
-        },
-    )
+def texts(cell: Cell) -> tuple[str, str]:
+    """A cell's value in %, and its interval if it has one."""
+    if isinstance(cell, Rate):
+        return percent(cell.value), f"{percent(cell.low)} to {percent(cell.high)}"
+    return cell if isinstance(cell, str) else "-" if cell is None else percent(cell), ""
 
 
-def standard_tables(report: Report) -> list[Table]:
-    def at_rate(rate: float) -> Callable[[Figures], Rate | None]:
-        return lambda f: f.fnmr_at_fmr.get(f"{rate:g}")
+def summary(report: Report) -> Section:
+    title = f"Rates in %, at a target false-match rate of {100 * report.target_fmr:g}%"
+    columns = ["EER", "Rank-1", "FMR reached", "FNMR reached", "Failure to acquire", "ms per sample"]
+    return _by_system(report, title, "", columns)
 
-    def at_rank(rank: int) -> Callable[[Figures], Rate | None]:
-        return lambda f: f.rank.get(str(rank))
 
+def standard_tables(report: Report) -> list[Section]:
+    at_rates = [f"FNMR at FMR {100 * rate:g}%" for rate in FIXED_RATES]
     tables = [
         _by_system(
             report,
@@ -55,10 +45,7 @@ def standard_tables(report: Report) -> list[Table]:
             "FMR is the share of impostor comparisons that match, FNMR the share of genuine ones that do"
             " not, and EER where the two meet. A genuine trial that could not be scored counts as a miss."
             f" “Reached” is at the threshold that biofuse sets for a target of {100 * report.target_fmr:g}%.",
-            {"EER": lambda f: f.eer}
-            | {f"FNMR at FMR {100 * rate:g}%": at_rate(rate) for rate in FIXED_RATES}
-            | {"FMR reached": lambda f: f.fmr_at_threshold, "FNMR reached": lambda f: f.fnmr_at_threshold}
-            | {"Genuine lost to the veto": lambda f: f.vetoed_genuine},
+            ["EER", *at_rates, "FMR reached", "FNMR reached", "Genuine lost to the veto", "ms per sample"],
         ),
         _by_system(
             report,
@@ -66,57 +53,29 @@ def standard_tables(report: Report) -> list[Table]:
             "Rank-k is how often the right person is among the first k. At the threshold for this gallery,"
             " FPIR is how often a stranger is named (each probe searches with its own person removed),"
             " and FNIR how often an enrolled person is not.",
-            {f"Rank-{rank}": at_rank(rank) for rank in RANKS}
-            | {"FPIR": lambda f: f.fpir, "FNIR": lambda f: f.fnir}
-            | {"Failure to enrol": lambda f: f.failure_to_enrol}
-            | {"Failure to acquire": lambda f: f.failure_to_acquire},
+            [*(f"Rank-{rank}" for rank in RANKS), "FPIR", "FNIR", "Failure to enrol", "Failure to acquire"],
         ),
     ]
-    if report.differences:
-        baselines = list(dict.fromkeys(each.baseline for each in report.differences))
-        found = {(each.system, each.baseline): each.eer for each in report.differences}
-        rows = [
-            [Cell(name), *(_cell(found.get((name, baseline))) for baseline in baselines)]
-            for name in dict.fromkeys(each.system for each in report.differences)
-        ]
-        explanation = (
-            "In points, on the same trials and draws of people. An interval wholly below zero is a real gain."
+    if found := {(each.system, each.baseline): each.eer for each in report.differences}:
+        systems, baselines = (list(dict.fromkeys(names)) for names in zip(*found, strict=True))
+        differences = Section(
+            title="Differences in EER",
+            explanation="In points, on the same trials and draws of people. An interval wholly below zero is"
+            " a real gain.",
+            columns=["System", *(f"Less {baseline}" for baseline in baselines)],
+            rows=[[name, *(found.get((name, baseline)) for baseline in baselines)] for name in systems],
         )
-        tables.append(
-            Table("Differences in EER", explanation, ["System", *(f"Less {b}" for b in baselines)], rows)
-        )
+        tables.append(differences)
     return tables
 
 
-def section_table(section: Section) -> Table:
-    rows = [
-        [Cell(value if isinstance(value, str) else "-" if value is None else percent(value)) for value in row]
-        for row in section.rows
-    ]
-    return Table(section.title, section.explanation, section.columns, rows)
-
-
-def _by_system(
-    report: Report, title: str, explanation: str, columns: dict[str, Callable[[Figures], Rate | None]]
-) -> Table:
-    systems = report.systems
-    shown = {label: pick for label, pick in columns.items() if any(map(pick, systems.values()))}
-    rows = [
-        [Cell(name), *(_cell(pick(figures)) for pick in shown.values())] for name, figures in systems.items()
-    ]
-    labels = ["System", *shown]
-    if any(figures.seconds_per_sample for figures in systems.values()) and "EER" in shown:
-        labels.append("ms per sample")
-        for row, figures in zip(rows, systems.values(), strict=True):
-            row.append(
-                Cell(f"{1000 * figures.seconds_per_sample:.1f}" if figures.seconds_per_sample else "-")
-            )
-    return Table(title, explanation, labels, rows)
-
-
-def _cell(rate: Rate | None) -> Cell:
-    return (
-        Cell("-")
-        if rate is None
-        else Cell(percent(rate.value), f"{percent(rate.low)} to {percent(rate.high)}")
-    )
+def _by_system(report: Report, title: str, explanation: str, columns: list[str]) -> Section:
+    cells = {
+        name: {label: pick(figures) for label, pick in _COLUMNS.items()}
+        | {f"FNMR at FMR {100 * float(rate):g}%": cell for rate, cell in figures.fnmr_at_fmr.items()}
+        | {f"Rank-{rank}": cell for rank, cell in figures.rank.items()}
+        for name, figures in report.systems.items()
+    }
+    shown = [label for label in columns if any(row.get(label) for row in cells.values())]
+    rows = [[name, *map(row.get, shown)] for name, row in cells.items()]
+    return Section(title=title, explanation=explanation, columns=["System", *shown], rows=rows)
