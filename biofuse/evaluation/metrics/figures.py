@@ -123,7 +123,7 @@ def measure_system(system: System, roster: Roster, target_fmr: float) -> Measure
     figures.rank = {str(rank): share(ranks <= rank, mated) for rank in RANKS if searched}
     if not searched:
         figures.notes.append("Not every probe met every person, so there are no identification figures.")
-    figures.notes += _support_notes(figures, target_fmr, system.verdicts is not None)
+    figures.notes += _support_notes(figures, target_fmr)
     if verdicts := system.verdicts:
         figures.fmr_at_threshold = share((verdicts.accepted & tried).sum(axis=1), tried.sum(axis=1))
         figures.fnmr_at_threshold = share(~verdicts.accepted[own_cells], mated)
@@ -132,6 +132,8 @@ def measure_system(system: System, roster: Roster, target_fmr: float) -> Measure
         if searched:
             figures.fpir = share(verdicts.stranger_named, ~unacquired)
             figures.fnir = share(verdicts.named != truth, mated)
+    else:
+        figures.notes.append(f"It has no figures at the threshold. {system.obstacle}")
     return Measured(figures, curve, ranks[mated & searched], eers)
 
 
@@ -140,7 +142,7 @@ def _share_of_people(events: Array) -> Rate:
     return Rate.of(value, np.random.default_rng(0).binomial(count, value, 1000) / count, count)
 
 
-def _support_notes(figures: Figures, target_fmr: float, calibrated: bool) -> list[str]:
+def _support_notes(figures: Figures, target_fmr: float) -> list[str]:
     notes = []
     lowest = ERRORS_TO_SHOW_A_RATE / figures.impostor_trials
     if lowest > min(*FIXED_RATES, target_fmr):
@@ -156,6 +158,4 @@ def _support_notes(figures: Figures, target_fmr: float, calibrated: bool) -> lis
             f"With {figures.genuine_trials} genuine trials, one miss moves a rate by"
             f" {100 / figures.genuine_trials:.1f} points."
         )
-    if not calibrated:
-        notes.append("Its scores are not false-match rates, so it has no figures at the threshold.")
     return notes

@@ -56,6 +56,7 @@ class Fusing:
             guarded, unguarded = [], []
             for copy in copies:
                 decisions = Policy(self.config, rule, self.modalities).decide(copy, self.enrolling)
+                decisions = replace(decisions, obstacle=None)
                 tried = ~decisions.incomplete & ~genuine_mask(self.truth, decisions.score.shape[1])
                 for shares, each in (
                     (guarded, decisions),

@@ -52,7 +52,7 @@ class System:
         calibrated: Whether the scores are -10 log10 of a false-match rate.
         offered: The probes that had a sample for this system. The others are no trials of it.
         enrolling: Likewise, the people.
-        verdicts: None for scores that have no threshold.
+        verdicts: None for scores that cannot decide, and `obstacle` then says why.
         listed: The comparisons that were made at all, where that is not every one.
         seconds_per_sample: What extraction and scoring cost, where that was measured.
         raw: A single modality's scores on its matcher's own scale.
@@ -67,6 +67,7 @@ class System:
     seconds_per_sample: float | None = None
     listed: Array | None = None
     raw: Array | None = None
+    obstacle: str = "Its scores are not false-match rates."
 
     def truth(self, roster: Roster) -> Array:
         """A probe that was never compared with its own person is only an impostor."""
@@ -92,18 +93,20 @@ def decided(
 ) -> System:
     """The system that `policy` makes of the trials. `evidence` stands in for its rule's own."""
     decisions = policy.decide(trials, enrolling, evidence=evidence)
-    incomplete = decisions.incomplete
+    incomplete, calibrated = decisions.incomplete, policy.rule.order(trials) is None
+    scores = np.where(incomplete, np.nan, decisions.score if calibrated else decisions.rank)
+    system = System(name, scores, calibrated, *(np.ones(count, dtype=bool) for count in scores.shape))
+    if decisions.obstacle:
+        return replace(system, obstacle=decisions.obstacle)
     in_gallery = ~incomplete.all(axis=0)
     search = replace(
         decisions,
         score=np.where(in_gallery, decisions.score, np.nan),
         threshold=policy.threshold(int(in_gallery.sum())),
     )
-    strangers = replace(search, score=np.where(genuine_mask(truth, len(in_gallery)), np.nan, search.score))
+    strangers = replace(search, score=np.where(genuine_mask(truth, scores.shape[1]), np.nan, search.score))
     vetoed = decisions.vetoed & ~incomplete & (decisions.score >= decisions.threshold)
     verdicts = Verdicts(
         decisions.accepted, vetoed if decisions.vetoes else None, search.named, strangers.named >= 0
     )
-    calibrated = policy.rule.order(trials) is None
-    scores = np.where(incomplete, np.nan, decisions.score if calibrated else decisions.rank)
-    return System(name, scores, calibrated, np.ones(len(truth), bool), np.ones_like(in_gallery), verdicts)
+    return replace(system, verdicts=verdicts)
