@@ -88,7 +88,7 @@ def main() -> None:
     digital = np.random.default_rng(0).integers(-40, 41, (3600 * FS, 15), dtype=np.int16)
     cases = [
         ("WFDB, 16-bit", "f16.hea", READ),
-        ("the same through wfdb", "f16.hea", PEER),
+        ("the same with wfdb alone", "f16.hea", PEER),
         ("WFDB, FLAC", "f516.hea", READ),
         ("the same through wfdb", "f516.hea", PEER),
         ("WFDB, format 212", "f212.hea", READ),

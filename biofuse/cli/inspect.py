@@ -26,10 +26,11 @@ def inspect(
     """Plot a capture as the matcher sees it, and judge its quality. Exits 3 if it is unusable."""
     from matplotlib.figure import Figure
 
+    from biofuse.evaluation.datasets.tree import usual_modality
     from biofuse.profile import configure
     from biofuse.samples import Source
 
-    chosen = configure(settings(config))[0][modality or _likely_modality(file)]
+    chosen = configure(settings(config))[0][modality or usual_modality(file)]
     sample = chosen.load(Source(file, channel, fs, dpi))
     quality, problem = None, None
     try:
@@ -54,10 +55,3 @@ def inspect(
         say(f"{file} as {chosen.name}: {verdict}")
         say(f"Plot: {plot}")
     raise typer.Exit(Exit.ACCEPT if problem is None else Exit.UNUSABLE)
-
-
-def _likely_modality(file: Path) -> str:
-    from biofuse.io.reading import AUDIO, PICTURES
-
-    suffix = file.suffix.lower()
-    return "fingerprint" if suffix in {*PICTURES, ".iso"} else "voice" if suffix in AUDIO else "ecg"

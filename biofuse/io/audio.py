@@ -22,7 +22,7 @@ _UNKNOWN_LENGTH = 2**63 - 1
 
 
 @contextmanager
-def open_sound(path: Path) -> Iterator[soundfile.SoundFile]:
+def _open_sound(path: Path) -> Iterator[soundfile.SoundFile]:
     try:
         with ExitStack() as stack:
             # Told the name, libsndfile tries anything called .mp3 on a decoder that complains to stderr.
@@ -37,7 +37,7 @@ def open_sound(path: Path) -> Iterator[soundfile.SoundFile]:
 
 
 def open_audio(path: Path) -> Recording:
-    with open_sound(path) as sound:
+    with _open_sound(path) as sound:
         cut = _CUT_SHORT.search(sound.extra_info)
         if cut and int(cut[1]) < _OPEN_ENDED:
             limits.check_complete(path, int(cut[2]), int(cut[1]))
@@ -46,7 +46,7 @@ def open_audio(path: Path) -> Recording:
         channels = [Channel("", sound.frames, float(sound.samplerate))] * sound.channels
 
     def load(span: slice, columns: list[int]) -> NDArray[np.float32]:
-        with open_sound(path) as sound:
+        with _open_sound(path) as sound:
             if span.start:
                 sound.seek(span.start)
             values = np.asarray(sound.read(span.stop - span.start, dtype="float32", always_2d=True))

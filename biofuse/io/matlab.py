@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
+from biofuse.io.labels import meaning, names_rate
+from biofuse.io.recording import Recording
+from biofuse.io.tables.columns import array_columns, from_columns
 
 Variable = tuple[str, NDArray[Any]]
 
@@ -30,7 +33,30 @@ _COMPLEX_OR_LOGICAL = 0xA00
 _MAX_TEXT = 1 << 16
 
 
-def read_variables(path: Path) -> list[Variable]:
+def open_mat(path: Path, fs: float | None) -> Recording:
+    """The longest numeric variables, or those as long as one called ECG, at the rate in one called `fs`."""
+    variables = _variables(path)
+    numeric = [
+        (name, value) for name, value in variables if value.dtype.kind in "iuf" and value.squeeze().ndim <= 2
+    ]
+    rates = {float(value.item()) for name, value in numeric if value.size == 1 and names_rate(name)}
+    arrays = [(name, value) for name, value in numeric if value.size > 1]
+    if not arrays:
+        raise ReadError(f"{path} holds no vector or matrix of real numbers.")
+    if len(rates) > 1:
+        raise ReadError(f"{path} states several sampling rates. Keep one recording to a file.")
+    _, length = max((meaning(name).kind == "ecg", max(value.shape)) for name, value in arrays)
+    labels = [value.tolist() for _, value in variables if value.dtype.kind == "U" and value.ndim == 1]
+    columns = [
+        column
+        for name, value in arrays
+        if max(value.shape) == length
+        for column in array_columns(path, value, name, labels)
+    ]
+    return from_columns(path, columns, rates.pop() if rates else None, fs)
+
+
+def _variables(path: Path) -> list[Variable]:
     """Real arrays and lists of strings, by name. A struct's fields count as variables."""
     limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
     data = path.read_bytes()

@@ -2,6 +2,8 @@
 
 import importlib
 import math
+import struct
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +13,30 @@ import PIL.ImageOps
 from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
-from biofuse.plugin.extras import require_extra
-from biofuse.samples import Image
+from biofuse.extras import require_extra
+from biofuse.io import limits
+from biofuse.samples import MAX_PIXELS, Image
 
 #: Editors write a screen's 72, 96 or 144 dpi whatever the sensor was, so a figure below this says nothing.
 LOWEST_CREDIBLE_DPI = 200
-_WSQ_START, _WSQ_END, _WSQ_HEADER_BYTES = b"\xff\xa0", b"\xff\xa1", 4096
+_WSQ_START, _WSQ_END, _WSQ_FRAME, _WSQ_HEADER_BYTES = b"\xff\xa0", b"\xff\xa1", b"\xff\xa2", 4096
 
 
 def read_picture(path: Path) -> Image:
     """The first frame in grey, with transparency as white and 16-bit depth kept."""
+    limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
     with path.open("rb") as file:
-        wsq = file.read(2) == _WSQ_START
-    stated = _prepare_wsq(path) if wsq else None
-    with PIL.Image.open(path) as picture:
+        stated = _prepare_wsq(path) if file.read(2) == _WSQ_START else None
+    try:
+        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+            picture = PIL.Image.open(path)
+    except PIL.Image.DecompressionBombError:
+        raise _too_large(path) from None
+    except PIL.UnidentifiedImageError:
+        raise ReadError(f"{path} is damaged, or not the picture it should be.") from None
+    with picture:
+        if picture.width * picture.height > MAX_PIXELS:
+            raise _too_large(path)
         PIL.ImageOps.exif_transpose(picture, in_place=True)
         across, down = map(float, stated or picture.info.get("dpi", (0, 0)))
         if not (LOWEST_CREDIBLE_DPI <= across < math.inf and LOWEST_CREDIBLE_DPI <= down < math.inf):
@@ -32,6 +44,10 @@ def read_picture(path: Path) -> Image:
         if not math.isclose(across, down, rel_tol=0.02):
             raise ReadError(f"{path} has {across:.0f} by {down:.0f} dpi. Resample it to square pixels.")
         return Image(_grey(picture), round(across))
+
+
+def _too_large(path: Path) -> ReadError:
+    return ReadError(f"{path} is too large: the limit is {MAX_PIXELS:,} pixels. Crop it, or scale it down.")
 
 
 def _grey(picture: PIL.Image.Image) -> NDArray[Any]:
@@ -46,9 +62,17 @@ def _grey(picture: PIL.Image.Image) -> NDArray[Any]:
 
 def _prepare_wsq(path: Path) -> tuple[float, float] | None:
     """Register the decoder, and return the dpi in NIST's comment, which it does not pass on."""
+    content = path.read_bytes()
+    at = len(_WSQ_START)
+    # Pillow's WSQ plugin decodes as it opens, so walk the segments to the one with the size.
+    while content[at : at + 2] != _WSQ_FRAME:
+        if content[at : at + 1] != b"\xff":
+            raise ReadError(f"{path} is truncated or damaged: its WSQ header gives no size.")
+        at += 2 + int.from_bytes(content[at + 2 : at + 4])
+    if math.prod(struct.unpack_from(">HH", content, at + 6)) > MAX_PIXELS:
+        raise _too_large(path)
     require_extra("wsq", "wsq")
     importlib.import_module("wsq")
-    content = path.read_bytes()
     if _WSQ_END not in content[-_WSQ_HEADER_BYTES:]:
         raise ReadError(f"{path} is truncated: its WSQ data has no end marker.")
     dots = content[:_WSQ_HEADER_BYTES].partition(b"\nPPI ")[2].partition(b"\n")[0]

@@ -10,16 +10,14 @@ from numpy.typing import NDArray
 
 from biofuse.errors import InputError, ReadError
 from biofuse.io import limits
-from biofuse.io.excerpts import Excerpts
-from biofuse.io.recording import Recording
-from biofuse.io.selection import Choice, select
+from biofuse.io.recording import ChannelChoice, Excerpts, Recording, select
 from biofuse.io.tables.clock import RATE_TOLERANCE
-from biofuse.io.text import WORKBOOKS, decoding, printable
+from biofuse.io.text import decoding, printable
 from biofuse.samples import Image, Signal, positive
 
 AUDIO = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf"}
 PICTURES = {".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".wsq"}
-TABLES = {".csv", ".tsv", ".txt", *WORKBOOKS}
+TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm"}
 SUFFIXES = {".hea", ".dat", ".edf", ".npy", ".mat", *TABLES, *AUDIO, *PICTURES}
 #: Values decoded at a time, so that picking one channel of many takes the memory of one.
 BLOCK_VALUES = 1 << 23
@@ -28,7 +26,7 @@ BLOCK_VALUES = 1 << 23
 def read(
     path: str | os.PathLike[str],
     *,
-    channel: Choice = None,
+    channel: ChannelChoice = None,
     fs: float | None = None,
     dpi: float | None = None,
     excerpts: Excerpts | None = None,
@@ -48,7 +46,9 @@ def read(
         if not file.stat().st_size:
             raise ReadError(f"{file} is empty.")
         if file.suffix.lower() in PICTURES:
-            image = _read_picture(file)
+            from biofuse.io.picture import read_picture
+
+            image = read_picture(file)
             return image if dpi is None else Image(image.pixels, dpi)
         recording = _open(file, fs)
         if not recording.channels:
@@ -85,11 +85,6 @@ def _open(file: Path, fs: float | None) -> Recording:
     # Each reader imports its library, so a process pays only for the formats it meets.
     suffix = file.suffix.lower()
     if suffix == ".hea":
-        from biofuse.io.wfdb_plain import open_plain
-
-        limits.check_size(file, file.stat().st_size, limits.MAX_HEADER_BYTES)
-        if plain := open_plain(file):
-            return plain
         from biofuse.io.wfdb_record import open_wfdb
 
         return open_wfdb(file)
@@ -101,10 +96,14 @@ def _open(file: Path, fs: float | None) -> Recording:
         from biofuse.io.edf import open_edf
 
         return open_edf(file)
-    if suffix in (".npy", ".mat"):
-        from biofuse.io.arrays import open_mat, open_npy
+    if suffix == ".npy":
+        from biofuse.io.npy import open_npy
 
-        return open_npy(file, fs) if suffix == ".npy" else open_mat(file, fs)
+        return open_npy(file, fs)
+    if suffix == ".mat":
+        from biofuse.io.matlab import open_mat
+
+        return open_mat(file, fs)
     if suffix in TABLES:
         from biofuse.io.tables.text_recording import open_text
 
@@ -114,14 +113,6 @@ def _open(file: Path, fs: float | None) -> Recording:
             f"{file} needs its WFDB header {file.stem}.hea beside it. If it is text, call it .txt."
         )
     raise ReadError(f"{file} is not of a kind that biofuse reads ({', '.join(sorted(SUFFIXES))}).")
-
-
-def _read_picture(file: Path) -> Image:
-    from biofuse.io.picture import read_picture
-    from biofuse.io.picture_size import check_picture
-
-    check_picture(file)
-    return read_picture(file)
 
 
 def _settle_rate(file: Path, stated: float | None, given: float | None) -> float:

@@ -1,10 +1,18 @@
-"""A file that has been opened but not yet decoded: what every format's reader returns."""
+"""A file that is open but not yet decoded, and which of its channels and stretches the caller wants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+from biofuse.errors import ReadError
+from biofuse.io.labels import meaning, words_of
+from biofuse.io.text import printable
+
+ChannelChoice = str | int | Sequence[str | int] | None
 
 
 @dataclass(frozen=True)
@@ -22,3 +30,70 @@ class Recording:
 
     channels: Sequence[Channel]
     load: Callable[[slice, list[int]], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    """At most `count` stretches of `seconds` each, spread evenly over a recording."""
+
+    count: int
+    seconds: float
+
+    def spans(self, length: int, fs: float) -> list[slice]:
+        """Where the stretches lie. Applied to the stretches joined end to end, it finds them again."""
+        size = max(1, round(self.seconds * fs))
+        if length <= size:
+            return [slice(0, length)]
+        starts = np.linspace(0, length - size, min(self.count, -(-length // size))).round().astype(int)
+        return [slice(start, start + size) for start in starts.tolist()]
+
+    def shortens(self, length: int, fs: float) -> bool:
+        return length > self.count * round(self.seconds * fs)
+
+
+def select(file: Path, channels: Sequence[Channel], choice: ChannelChoice) -> list[int]:
+    """The positions of the chosen channels, which share one rate."""
+    if choice is None:
+        # A signal has one rate. Where a file has several, the ECG's wins, or else the highest.
+        best = max(
+            channels, key=lambda c: (bool(meaning(c.name).lead), meaning(c.name).kind == "ecg", c.fs or 0)
+        )
+        return [column for column, channel in enumerate(channels) if channel.fs == best.fs]
+    names = [channel.name for channel in channels]
+    wanted = choice if isinstance(choice, Iterable) and not isinstance(choice, str) else [choice]
+    columns = [_position(file, names, one) for one in wanted]
+    if not columns:
+        raise ReadError(f"channel is empty. Name at least one of {_listed(names)}, or leave it out.")
+    if len({channels[column].fs for column in columns}) > 1:
+        raise ReadError(f"The chosen channels of {file} have different rates. Read them one at a time.")
+    return columns
+
+
+def _position(file: Path, names: Sequence[str], wanted: str | int) -> int:
+    text = str(wanted).strip()
+    matches = _named(names, text) if isinstance(wanted, str) else []
+    if len(matches) == 1:
+        return matches[0]
+    if not matches and text.isdecimal() and len(text) < 9 and int(text) < len(names):
+        return int(text)
+    problem = "several channels" if matches else "no channel"
+    raise ReadError(
+        f"{file} has {problem} {wanted!r}; it has {_listed(names)}. Give a name or a position from 0."
+    )
+
+
+def _named(names: Sequence[str], wanted: str) -> list[int]:
+    """By the name itself, another spelling of its lead, or a part of it: "ECG" finds "ecg [uV]"."""
+    matches = [column for column, name in enumerate(names) if name and name.casefold() == wanted.casefold()]
+    if matches or wanted.isdecimal():
+        return matches
+    words, meant = set(words_of(wanted)), meaning(wanted)
+    if meant.lead:
+        matches = [column for column, name in enumerate(names) if meaning(name).lead == meant.lead]
+    elif words:
+        matches = [column for column, name in enumerate(names) if words <= set(words_of(name))]
+    return [column for column in matches if meaning(names[column]).processed == meant.processed] or matches
+
+
+def _listed(names: Sequence[str]) -> str:
+    return printable(", ".join(name or str(column) for column, name in enumerate(names)), 1000)

@@ -1,33 +1,52 @@
 """Files to text, whichever program saved them."""
 
-from collections.abc import Callable, Iterator
+import codecs
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TextIO
 
 from biofuse.errors import BiofuseError, ReadError
 from biofuse.io import limits
 
-WORKBOOKS = {".xlsx", ".xlsm"}
-#: In order of preference.
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Western words are mostly ASCII. Those of another code page, such as Cyrillic or Chinese, are not.
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|(?<![a-zA-Z])[\xc0-\xff]{2}(?![a-zA-Z])|[\xc2\xc3][\x80-\xbf]"
+)
 
 
-def read_text(path: Path, max_bytes: int, fits: Callable[[str], bool] = bool) -> str:
-    """A text file, or a workbook's first sheet that `fits` as tab-separated text. Lines end in a newline."""
+def _as_western(error: Any) -> tuple[str, int]:
+    if error.encoding != "utf-8" or _NOT_WESTERN.search(error.object, error.start):
+        raise error
+    return error.object[error.start :].decode("cp1252"), len(error.object)
+
+
+codecs.register_error("biofuse.western", _as_western)
+
+
+@contextmanager
+def text_file(path: Path, max_bytes: int) -> Iterator[TextIO]:
+    """Opens UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Every line ends in a plain newline."""
     if not path.is_file():
         raise ReadError(f"{path} is not a file.")
     limits.check_size(path, path.stat().st_size, max_bytes)
-    if path.suffix.lower() in WORKBOOKS:
-        from biofuse.io.tables.workbook import sheet_as_text
+    with path.open("rb") as start:
+        is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    try:
+        with path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="biofuse.western") as file:
+            if "\0" not in file.read(4096):
+                file.seek(0)
+                yield file
+                return
+    except UnicodeDecodeError:
+        pass  # its message quotes the file
+    raise ReadError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
 
-        return sheet_as_text(path, fits)
-    from charset_normalizer import from_bytes
 
-    fitting = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-    best = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if best is None or "\0" in str(best):
-        raise ReadError(f"{path} is not text. Check that its suffix is right, or save it as UTF-8.")
-    return str(best).replace("\r\n", "\n").replace("\r", "\n")
+def read_text(path: Path, max_bytes: int) -> str:
+    with text_file(path, max_bytes) as file:
+        return file.read()
 
 
 @contextmanager
@@ -41,7 +60,7 @@ def decoding(path: Path) -> Iterator[None]:
         raise ReadError(f"{path} needs more memory than there is. Keep a shorter part of it.") from None
     except Exception as error:
         cause = printable(str(error), 200) if isinstance(error, ValueError | OSError) else "it is damaged."
-        raise ReadError(f"{path} cannot be read as a {path.suffix} file: {cause}") from error
+        raise ReadError(f"{path} cannot be read: {cause}") from error
 
 
 def printable(text: str, width: int = 300) -> str:

@@ -13,22 +13,24 @@ from numpy.typing import NDArray
 from biofuse.errors import ReadError
 from biofuse.io import limits
 from biofuse.io.recording import Channel, Recording
-from biofuse.io.wfdb_plain import signal_file
 
 _BITS = {"8": 8, "80": 8, "16": 16, "61": 16, "160": 16, "24": 24, "32": 32, "212": 12, "310": 10, "311": 10}
 
 
 def open_wfdb(header: Path) -> Recording:
+    limits.check_size(header, header.stat().st_size, limits.MAX_HEADER_BYTES)
     # Absolute, because wfdb takes some relative names for addresses or looks them up on its search path.
     path = header.absolute()
     with _lenient():
         described = wfdb.read_header(path)
         limits.check_channels(header, described.n_signals)
         frames = described.n_frames
+        if frames and described.n_signals:
+            limits.check_recording(header, frames, described.n_signals, described.fs)
         if isinstance(described, wfdb.MultiSegmentHeader):
             for name in {segment.name for segment in described.segments} - {"~"}:
                 limits.check_size(
-                    header, signal_file(header, f"{name}.hea").stat().st_size, limits.MAX_HEADER_BYTES
+                    header, _beside(header, f"{name}.hea").stat().st_size, limits.MAX_HEADER_BYTES
                 )
             frames = frames or sum(segment.n_frames for segment in described.segments)
             layout = wfdb.read_multi_segment_headers(path).signal_header
@@ -73,7 +75,7 @@ def _stored_frames(header: Path, described: wfdb.SingleSegmentHeader) -> int:
         offsets.setdefault(signal.file_name, signal.byte_offset or 0)
     frames = []
     for name, bits in frame_bits.items():
-        file = signal_file(header, name)
+        file = _beside(header, name)
         if bits:  # compressed files are checked as they are decoded
             frames.append(max(file.stat().st_size - offsets[name], 0) * 8 // bits)
             limits.check_complete(file, frames[-1], described.n_frames or 0)
@@ -89,3 +91,11 @@ def _lenient() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*base (time|date)")  # neither is used
         yield
+
+
+def _beside(header: Path, name: str) -> Path:
+    """A file that a header names. It must lie beside the header."""
+    path = header.parent / name
+    if path.name != name or not path.is_file():
+        raise ReadError(f"{header} needs the file {name!r} beside it, which is not there.")
+    return path

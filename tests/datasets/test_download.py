@@ -1,9 +1,11 @@
 """Every download here comes from a server that the test starts on loopback."""
 
+import contextlib
 import hashlib
 import io
 import tarfile
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
@@ -24,16 +26,15 @@ ECG_ID = {
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, name = self.server, unquote(self.path[1:])
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.ranges else 0
-        server.requests.append((name, start))
-        if name not in server.files or start >= len(server.files[name]):
-            self.send_error(416 if name in server.files else 404)
-            return
-        body = server.files[name][start:]
-        self.send_response(206 if start else 200)
+        server.requests.append((name, time.monotonic()))
+        fault = server.faults.pop(0) if name == SIGNAL and server.faults else None
+        body = server.files.get(name, b"")
+        self.send_response(404 if name not in server.files else fault if isinstance(fault, int) else 200)
+        self.send_header("Retry-After", "1")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body[: server.cut])
+        with contextlib.suppress(OSError):  # the client may have had enough
+            self.wfile.write(body[:1000] if fault == "cut" else body)
 
     def log_message(self, *arguments):
         pass
@@ -42,9 +43,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(download, "RETRIES", 1)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.ranges, server.cut = [], True, None
+        server.requests, server.faults = [], []
         publish(server, ECG_ID)
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
@@ -65,41 +66,32 @@ def fetch(run, server):
     )
 
 
-def starts(server):
-    return [start for name, start in server.requests if name == SIGNAL]
+def times_asked(server):
+    return [moment for name, moment in server.requests if name == SIGNAL]
 
 
 def test_only_what_is_missing_or_damaged_is_fetched(fetch, server):
     assert "People: 1" in fetch()
     assert sorted(path.name for path in Path("in/Person_01").iterdir()) == ["rec_1.dat", "rec_1.hea"]
     fetch()
-    assert starts(server) == [0]
+    assert len(times_asked(server)) == 1
     Path("in", SIGNAL).write_bytes(b"damaged")
     fetch()
     assert Path("in", SIGNAL).read_bytes() == ECG_ID[SIGNAL]
 
 
-def test_a_broken_connection_is_resumed(fetch, server):
-    server.cut = 1 << 17
+@pytest.mark.parametrize("fault", ["cut", 429, 503])
+def test_a_broken_transfer_or_a_busy_server_is_tried_again_after_a_wait(fetch, server, fault):
+    server.faults = [fault]
     fetch()
-    assert starts(server) == [0, 1 << 17]
-    assert Path("in", SIGNAL).read_bytes() == ECG_ID[SIGNAL]
-
-
-@pytest.mark.parametrize("ranges", [True, False])
-@pytest.mark.parametrize("left", [ECG_ID[SIGNAL][:1000], ECG_ID[SIGNAL], b"stale"], ids=len)
-def test_an_earlier_run_is_resumed(fetch, server, ranges, left):
-    server.ranges = ranges
-    Path("in/Person_01").mkdir(parents=True)
-    Path("in", f"{SIGNAL}.part").write_bytes(left)
-    fetch()
-    assert starts(server)[0] == len(left) * ranges
+    first, second = times_asked(server)
+    assert second - first >= 1
     assert Path("in", SIGNAL).read_bytes() == ECG_ID[SIGNAL]
 
 
 def test_a_wrong_checksum_leaves_no_file(fetch, server):
     server.files[SIGNAL] = b"altered"
-    with pytest.raises(DownloadError, match="checksum"):
+    with pytest.raises(DownloadError, match="hash"):
         fetch()
     assert not list(Path("in").rglob("rec_1.dat*"))
 
@@ -108,6 +100,7 @@ def test_a_missing_file_and_an_oversized_one(fetch, server, monkeypatch):
     del server.files[SIGNAL]
     with pytest.raises(DownloadError, match="404"):
         fetch()
+    assert len(times_asked(server)) == 1
     publish(server, ECG_ID)
     monkeypatch.setattr(download, "MAX_BYTES", 1000)
     with pytest.raises(DownloadError, match="over the limit"):
@@ -132,4 +125,5 @@ def test_an_archive_unpacks_inside_its_folder(fetch, server):
             members.addfile(member, io.BytesIO(b"sound"))
     publish(server, {"test-clean.tar.gz": archive.getvalue()}, "md5sum.txt", "md5")
     assert "People: 1" in fetch("librispeech")
+    assert Path("in/LibriSpeech/test-clean/61/1/61-1-0000.flac").read_bytes() == b"sound"
     assert not Path("outside.flac").exists()

@@ -1,20 +1,13 @@
-import subprocess
-import sys
-
 import edfio
 import numpy as np
 import pytest
 import scipy.io
 import soundfile
 import wfdb
-from hypothesis import given
-from hypothesis import strategies as st
 
 from biofuse.ecg.leads import name_leads
 from biofuse.errors import ReadError
 from biofuse.io import Excerpts, read, reading
-from biofuse.io.wfdb_plain import open_plain
-from biofuse.io.wfdb_record import open_wfdb
 
 FS = 250
 DIGITAL = np.random.default_rng(0).integers(-2000, 2000, (20 * FS, 3)).astype(np.int16)
@@ -88,30 +81,6 @@ def test_an_absent_channel_lists_those_present(folder, channel):
         read(folder / "f16", channel=channel)
 
 
-@given(
-    storage=st.sampled_from(["16", "516"]),
-    gain=st.sampled_from([200.0, 0.386, 1e-5, 13107.2]),
-    baseline=st.integers(-1000, 1000),
-    start=st.integers(0, 100),
-    columns=st.lists(st.integers(0, 2), min_size=1, max_size=3),
-)
-def test_the_quick_reader_agrees_with_wfdb(folder, storage, gain, baseline, start, columns):
-    digital = DIGITAL[:300].copy()
-    digital[150, 0] = -32768
-    header = write_wfdb(folder / "either", digital, storage, gain, baseline)
-    quick, general = open_plain(header), open_wfdb(header)
-    assert quick.channels == general.channels
-    np.testing.assert_array_equal(
-        quick.load(slice(start, 290), columns), general.load(slice(start, 290), columns)
-    )
-
-
-def test_a_plain_record_needs_no_heavy_import(folder):
-    script = "import sys, biofuse.io; biofuse.io.read(sys.argv[1]); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script, folder / "f16"], text=True).split()
-    assert not {"wfdb", "pandas", "scipy", "PIL", "soundfile"} & set(modules)
-
-
 def test_a_fast_channel_in_a_slow_frame_keeps_its_rate(tmp_path):
     frames = np.column_stack([DIGITAL[:, 0].reshape(-1, 4), DIGITAL[::4, 2]])
     frames.astype("<i2").tofile(tmp_path / "a.dat")
@@ -175,7 +144,7 @@ def test_publishers_files(data, name, fs, seconds, leads):
     assert (signal.fs, signal.seconds, len(name_leads(signal))) == (fs, seconds, leads)
 
 
-def test_the_quick_reader_agrees_with_wfdb_on_publishers_files(data):
+def test_publishers_records_have_wfdbs_values(data):
     for header in (data / "formats").rglob("*.hea"):
         if header.stem != "JS01052":  # malformed at the source
             expected = wfdb.read_record(header, layout="uniform").signals.values

@@ -203,9 +203,27 @@ def test_rounded_times_give_the_rate(load, fs, digits, start):
     assert len(signal.samples) == N
 
 
-def test_heartprints_beat_positions_are_not_signal(load):
-    values = np.concatenate([np.resize(WAVE, 3747), [40, 263, 489], np.zeros(3750)])
-    assert len(load(rows(values), fs=250).samples) == 3747
+@pytest.mark.parametrize("length", [3747, 2000])
+def test_beat_positions_and_padding_are_not_signal(load, length):
+    values = np.concatenate([np.resize(WAVE, length), [40, 263, 489], np.zeros(3750)])
+    assert len(load(rows(values), fs=250).samples) == length
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [("Время,ЭКГ", "cp1251"), ("t,мВ", "cp1251"), ("时间,心电图", "gbk"), ("時間,心電図", "cp932")],
+)
+def test_another_code_page_is_refused_and_not_garbled(load, header, encoding):
+    text = f"{header}\n{rows(INDEX / 500, WAVE)}"
+    assert load(text).channels == (header.split(",")[1],)
+    with pytest.raises(ReadError, match="Save it as UTF-8"):
+        load(text, encoding)
+
+
+@pytest.mark.parametrize("name", ["µV", "Dérivation créée", "Größe", "derivação", "« é »", "cœur €"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_western_names_survive(load, name, encoding):
+    assert load(f"t,ECG {name}\n{rows(INDEX / 500, WAVE)}", encoding).channels == (f"ECG {name}",)
 
 
 @pytest.mark.parametrize(

@@ -1,36 +1,39 @@
-"""What an adapter finds in a folder, and the traps that any data set may hold."""
+"""What an adapter finds in a folder, the copies among it, and the ways to split it."""
 
 import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import natsort
+
+from biofuse.evaluation.protocol.manifest import Role
 from biofuse.io import limits
 from biofuse.samples import Source
 
 
 @dataclass(frozen=True)
-class Capture:
+class ListedCapture:
     subject: str
     session: str
     sources: Mapping[str, Source]
 
 
 @dataclass(frozen=True)
-class Found:
+class Inventory:
     """Each person's captures in the order they were made, and what the user should be told."""
 
-    captures: list[Capture]
+    captures: list[ListedCapture]
     notes: list[str] = field(default_factory=list)
     simulated: bool = False
 
 
-def natural(text: str) -> list[str | int]:
-    """A sort key under which rec_10 follows rec_9."""
-    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", text.casefold()))]
+#: Which of one person's captures, taken in order, enrol and which probe. None leaves a capture out.
+Split = Callable[[Sequence[ListedCapture]], list[Role | None]]
+natural = natsort.natsort_keygen(alg=natsort.ns.IGNORECASE)
 
 
 def walk(folder: Path, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
@@ -55,23 +58,25 @@ def header_text(header: Path) -> str:
         return file.read(limits.MAX_HEADER_BYTES)
 
 
-def without_copies(found: Found) -> Found:
+def without_copies(found: Inventory) -> Inventory:
     """Keeps the first of one person's identical recordings, and none that is filed under two people."""
     digests = [frozenset(map(_digest, capture.sources.values())) for capture in found.captures]
     owners = defaultdict(set)
     for capture, own in zip(found.captures, digests, strict=True):
         for digest in own:
             owners[digest].add(capture.subject)
-    kept: list[Capture] = []
+    kept: list[ListedCapture] = []
     seen: set[str] = set()
     for capture, own in zip(found.captures, digests, strict=True):
         if seen.isdisjoint(own) and all(len(owners[digest]) == 1 for digest in own):
             kept.append(capture)
             seen |= own
-    dropped = len(found.captures) - len(kept)
-    return replace(
-        found, captures=kept, notes=found.notes + [f"Left out as exact copies: {dropped}."] * bool(dropped)
-    )
+    notes = found.notes + counted("Left out as exact copies", len(found.captures) - len(kept))
+    return replace(found, captures=kept, notes=notes)
+
+
+def counted(note: str, count: int) -> list[str]:
+    return [f"{note}: {count}."] if count else []
 
 
 def _digest(source: Source) -> str:
@@ -81,3 +86,28 @@ def _digest(source: Source) -> str:
         return str(source.path)  # the evaluation counts and names a bad file
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def first_capture(captures: Sequence[ListedCapture]) -> list[Role | None]:
+    """The first capture enrols and all others probe."""
+    return ["probe" if index else "enroll" for index in range(len(captures))]
+
+
+def later_visits(enrolments: int | None) -> Split:
+    """The first visit enrols, with at most this many captures, and later visits probe."""
+
+    def assign(captures: Sequence[ListedCapture]) -> list[Role | None]:
+        enrolled = [capture for capture in captures if capture.session == captures[0].session][:enrolments]
+        return [
+            "probe" if capture.session != captures[0].session else "enroll" if capture in enrolled else None
+            for capture in captures
+        ]
+
+    return assign
+
+
+def same_visit(captures: Sequence[ListedCapture]) -> list[Role | None]:
+    """The first capture enrols, and the next of that visit probes."""
+    again = len(captures) > 1 and captures[1].session == captures[0].session
+    roles: list[Role | None] = ["enroll", "probe"] if again else ["enroll"]
+    return roles + [None] * (len(captures) - len(roles))

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biofuse.errors import InputError, suggestion
-from biofuse.evaluation.datasets import ecg_sets, other_sets
-from biofuse.evaluation.datasets.captures import Capture, Found, without_copies
+from biofuse.evaluation.datasets import adapters
+from biofuse.evaluation.datasets.captures import (
+    Inventory,
+    ListedCapture,
+    Split,
+    first_capture,
+    later_visits,
+    same_visit,
+    without_copies,
+)
 from biofuse.evaluation.datasets.download import Remote
-from biofuse.evaluation.datasets.protocols import Protocol, first_capture, later_visits, same_visit
 from biofuse.evaluation.datasets.tree import tree
 from biofuse.evaluation.protocol.manifest import Origin, Row
 
@@ -30,14 +37,14 @@ class Dataset:
     """`example` is a path in the publisher's layout. The first of `protocols` is the default."""
 
     name: str
-    find: Callable[[Path], Found]
+    find: Callable[[Path], Inventory]
     example: str
-    protocols: Mapping[str, Protocol]
+    protocols: Mapping[str, Split]
     credit: str = ""
     caveat: str = ""
     remote: Remote | None = None
 
-    def protocol(self, name: str | None) -> Protocol:
+    def protocol(self, name: str | None) -> Split:
         if name is not None and name not in self.protocols:
             raise InputError(f"{self.name} has no protocol {name!r}; it has {', '.join(self.protocols)}.")
         return self.protocols[name or next(iter(self.protocols))]
@@ -53,7 +60,7 @@ class Dataset:
             found = without_copies(found)
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
-        people: dict[str, list[Capture]] = defaultdict(list)
+        people: dict[str, list[ListedCapture]] = defaultdict(list)
         for capture in found.captures:
             people[capture.subject].append(capture)
         rows: list[Row] = []
@@ -68,7 +75,7 @@ class Dataset:
 
 
 def _returning_records(folder: Path) -> list[str]:
-    records = ecg_sets.returning_patients(folder / ecg_sets.PTB_XL_TABLE)
+    records = adapters.returning_patients(folder / adapters.PTB_XL_TABLE)
     return [record.cells["filename_hr"] + suffix for record in records for suffix in (".hea", ".dat")]
 
 
@@ -78,7 +85,7 @@ _FIRST_VISIT_ENROLS = {"cross-day": later_visits(None), "same-day": same_visit}
 DATASETS = (
     Dataset(
         "ecg-id",
-        ecg_sets.ecg_id,
+        adapters.ecg_id,
         "Person_01/rec_1.hea",
         {"all": first_capture} | _ONE_RECORD_ENROLS,
         "ECG-ID: Lugovaya 2005, PhysioNet.",
@@ -86,7 +93,7 @@ DATASETS = (
     ),
     Dataset(
         "ptb",
-        ecg_sets.ptb,
+        adapters.ptb,
         "patient001/s0010_re.hea",
         _ONE_RECORD_ENROLS,
         "PTB Diagnostic: Bousseljot et al. 1995, PhysioNet.",
@@ -94,8 +101,8 @@ DATASETS = (
     ),
     Dataset(
         "ptb-xl",
-        ecg_sets.ptb_xl,
-        f"{ecg_sets.PTB_XL_TABLE} beside records500/00000/00001_hr.hea",
+        adapters.ptb_xl,
+        f"{adapters.PTB_XL_TABLE} beside records500/00000/00001_hr.hea",
         {"cross-day": later_visits(1)},
         "PTB-XL: Wagner et al. 2020, PhysioNet.",
         "The shipped ECG model learned from part of PTB-XL, so its figures here may flatter it.",
@@ -103,14 +110,14 @@ DATASETS = (
     ),
     Dataset(
         "heartprint",
-        ecg_sets.heartprint,
+        adapters.heartprint,
         "Session-1/001/20120509_0457_02_ECG.txt",
         _FIRST_VISIT_ENROLS,
         "Heartprint: Islam et al. 2022, figshare 20105354.",
     ),
     Dataset(
         "cybhi",
-        ecg_sets.cybhi,
+        adapters.cybhi,
         "long-term/20120106-AA-A0-35.txt",
         {"cross-day": later_visits(None)},
         "CYBHi: Silva et al. 2014.",
@@ -118,26 +125,26 @@ DATASETS = (
     ),
     Dataset(
         "cinc2016",
-        other_sets.cinc_2016,
+        adapters.cinc_2016,
         "training-b/b0001.hea",
         {"all": first_capture},
         "CinC Challenge 2016: Liu et al. 2016, PhysioNet.",
         "The heart-sound model learned from part of set b, so its figures here may flatter it.",
         Remote(
             f"{PHYSIONET}/challenge-2016/1.0.0",
-            rf"training-b/b\d+\.(hea|wav)|annotations/{other_sets.CINC_APPENDIX}",
+            rf"training-b/b\d+\.(hea|wav)|annotations/{adapters.CINC_APPENDIX}",
         ),
     ),
     Dataset(
         "fvc",
-        other_sets.fvc,
+        adapters.fvc,
         "DB1_B/101_1.tif",
         {"all": first_capture},
         "FVC: University of Bologna BioLab and partners.",
     ),
     Dataset(
         "librispeech",
-        other_sets.librispeech,
+        adapters.librispeech,
         "test-clean/61/70968/61-70968-0000.flac",
         {"cross-chapter": later_visits(3)},
         "LibriSpeech: Panayotov et al. 2015.",

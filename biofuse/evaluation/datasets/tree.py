@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from pathlib import Path
 
-from biofuse.evaluation.datasets.captures import Capture, Found, walk
+from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, counted, walk
 from biofuse.evaluation.protocol import visits
 from biofuse.io.reading import AUDIO, PICTURES, SUFFIXES
 from biofuse.samples import Source
@@ -12,7 +12,13 @@ from biofuse.samples import Source
 NOTES = {"readme", "notes", "license", "licence"}
 
 
-def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> Found:
+def usual_modality(path: Path) -> str:
+    """What a file is taken for when the user does not say."""
+    suffix = path.suffix.lower()
+    return "fingerprint" if suffix in {*PICTURES, ".iso"} else "voice" if suffix in AUDIO else "ecg"
+
+
+def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> Inventory:
     """Pictures are fingerprints, sounds voices and the rest ECGs, unless every file is said to be `modality`.
 
     Within a visit, the nth file of each modality make one capture.
@@ -32,7 +38,7 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
             skipped += 1
             continue
         person, visit = path.parts[depth : depth + 2]
-        name = modality or ("fingerprint" if suffix in PICTURES else "voice" if suffix in AUDIO else "ecg")
+        name = modality or usual_modality(path)
         source = Source(path, fs=None if suffix in PICTURES | AUDIO else fs)
         people[person][visit].setdefault(name, []).append(source)
     readings = visits.readings({visit for person in people.values() for visit in person})
@@ -42,5 +48,5 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
         for visit in sorted(labels, key=lambda label: label not in first):
             for group in itertools.zip_longest(*labels[visit].values()):
                 sources = {name: source for name, source in zip(labels[visit], group, strict=True) if source}
-                captures.append(Capture(person, min(first) if visit in first else visit, sources))
-    return Found(captures, [f"Files that are not captures in a visit's folder: {skipped}."] * bool(skipped))
+                captures.append(ListedCapture(person, min(first) if visit in first else visit, sources))
+    return Inventory(captures, counted("Files that are not captures in a visit's folder", skipped))

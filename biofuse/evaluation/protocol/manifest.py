@@ -11,8 +11,8 @@ from typing import Literal
 
 from biofuse.errors import InputError, ManifestError, suggestion
 from biofuse.evaluation.protocol import visits
-from biofuse.evaluation.protocol.manifest_columns import OPTIONS, Layout, lay_out, resolve
-from biofuse.io.tables.table import Record, Table, read_table, write_table
+from biofuse.evaluation.protocol.manifest_columns import OPTIONS, ModalityColumns, lay_out, resolve
+from biofuse.io.tables.table import TableRow, TextTable, read_table, write_table
 from biofuse.io.text import printable
 from biofuse.samples import Source, positive
 
@@ -84,11 +84,11 @@ def _cells(row: Row, folder: Path) -> dict[str, object]:
     return cells
 
 
-def _parse(table: Table, installed: Collection[str], wanted: Collection[str] | None) -> Manifest:
+def _parse(table: TextTable, installed: Collection[str], wanted: Collection[str] | None) -> Manifest:
     if not table.records:
         raise ManifestError(f"{table.path} has a header but no rows. Add one row for each capture.")
     layout = lay_out(table, installed, wanted)
-    people: dict[str, list[Record]] = defaultdict(list)
+    people: dict[str, list[TableRow]] = defaultdict(list)
     for record in table.records:
         people[_required(table, record, "subject")].append(record)
     readings = visits.readings({_required(table, record, "session") for record in table.records})
@@ -112,13 +112,13 @@ def _parse(table: Table, installed: Collection[str], wanted: Collection[str] | N
     )
 
 
-def _required(table: Table, record: Record, column: str) -> str:
+def _required(table: TextTable, record: TableRow, column: str) -> str:
     if not record.cells[column]:
         raise ManifestError(f"{table.where(record, column)} is empty. Every capture needs its {column}.")
     return unicodedata.normalize("NFC", record.cells[column])
 
 
-def _origin(table: Table, record: Record) -> str:
+def _origin(table: TextTable, record: TableRow) -> str:
     origin = record.cells.get("origin", "").casefold()
     # Other words are left alone: a study's own `origin` column may hold a site or a country.
     if origin not in ORIGINS and (hint := suggestion(origin, ORIGINS[1:], cutoff=0.8)):
@@ -126,7 +126,7 @@ def _origin(table: Table, record: Record) -> str:
     return origin
 
 
-def _sources(table: Table, record: Record, layout: Layout, folder: Path) -> dict[str, Source]:
+def _sources(table: TextTable, record: TableRow, layout: ModalityColumns, folder: Path) -> dict[str, Source]:
     return {
         name: Source(
             resolve(folder, record.cells[columns["path"]]),
@@ -139,7 +139,7 @@ def _sources(table: Table, record: Record, layout: Layout, folder: Path) -> dict
     }
 
 
-def _amount(table: Table, record: Record, column: str) -> float | None:
+def _amount(table: TextTable, record: TableRow, column: str) -> float | None:
     cell = record.cells.get(column)
     if not cell:
         return None
@@ -153,10 +153,10 @@ def _amount(table: Table, record: Record, column: str) -> float | None:
 
 
 def _roles(
-    table: Table,
-    records: Sequence[Record],
-    layout: Layout,
-    readings: Sequence[visits.Reading],
+    table: TextTable,
+    records: Sequence[TableRow],
+    layout: ModalityColumns,
+    readings: Sequence[visits.VisitOrder],
 ) -> list[Role]:
     """One person's roles as stated or, if none is, by visit."""
     if any(record.cells.get("role") for record in records):
@@ -168,7 +168,7 @@ def _roles(
     return ["enroll" if _required(table, record, "session") in first else "probe" for record in records]
 
 
-def _stated_role(table: Table, record: Record) -> Role:
+def _stated_role(table: TextTable, record: TableRow) -> Role:
     role = record.cells["role"].casefold()
     if role not in ROLES:
         fault = (

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from biofuse.errors import ManifestError, suggestion
 from biofuse.io.reading import SUFFIXES
-from biofuse.io.tables.table import Table
+from biofuse.io.tables.table import TextTable
 
 FIXED = ("subject", "session", "role", "origin")
 OPTIONS = ("channel", "fs", "dpi")
@@ -16,13 +16,13 @@ SAMPLED_CELLS = 20
 SLIP = 0.8
 
 #: For each modality, the column that holds its "path" and each of its options.
-Layout = dict[str, dict[str, str]]
+ModalityColumns = dict[str, dict[str, str]]
 
 
-def lay_out(table: Table, installed: Collection[str], wanted: Collection[str] | None) -> Layout:
+def lay_out(table: TextTable, installed: Collection[str], wanted: Collection[str] | None) -> ModalityColumns:
     """The columns of each installed modality. With `wanted`, paths of other modalities are no fault."""
     names = {name.casefold(): name for name in installed}
-    layout: Layout = {names[column]: {"path": column} for column in table.columns if column in names}
+    layout: ModalityColumns = {names[column]: {"path": column} for column in table.columns if column in names}
     extra = []
     for column in table.columns:
         option = re.fullmatch(rf"(.+?)[ ._:-]+({'|'.join(OPTIONS)})", column)
@@ -54,11 +54,11 @@ def resolve(folder: Path, cell: str) -> Path:
     return folder / cell.replace("\\", "/")
 
 
-def _sample(table: Table, column: str) -> list[str]:
+def _sample(table: TextTable, column: str) -> list[str]:
     return [record.cells[column] for record in table.records if record.cells[column]][:SAMPLED_CELLS]
 
 
-def _holds_paths(table: Table, column: str) -> bool:
+def _holds_paths(table: TextTable, column: str) -> bool:
     def is_path(cell: str) -> bool:
         if PurePosixPath(cell).suffix.lower() in SUFFIXES:
             return True
@@ -70,7 +70,7 @@ def _holds_paths(table: Table, column: str) -> bool:
     return 2 * sum(map(is_path, cells)) > len(cells)
 
 
-def _refuse_slip(table: Table, column: str, layout: Layout, installed: Collection[str]) -> None:
+def _refuse_slip(table: TextTable, column: str, layout: ModalityColumns, installed: Collection[str]) -> None:
     options = [f"{name}.{option}" for name in layout for option in OPTIONS if option not in layout[name]]
     absent = [name for name in (*FIXED, *installed) if name not in table.columns]
     stem, dot, option = column.rpartition(".")

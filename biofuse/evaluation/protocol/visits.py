@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 from dateutil import parser
+from natsort import natsort_keygen, ns
 
 from biofuse.errors import ManifestError
 from biofuse.io.text import printable
 
 #: Labels of one kind can be compared by their places; labels of different kinds cannot.
-Key = tuple[str, tuple[float, ...]]
-Reading = dict[str, Key | None]
+VisitKey = tuple[str, tuple[float, ...]]
+VisitOrder = dict[str, VisitKey | None]
 
 SEQUENCES = (
     ("first", "second", "third", "fourth", "fifth", "sixth"),
@@ -26,7 +27,7 @@ SEQUENCES = (
 MAX_LABEL = 100
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_NUMERIC_DATE = re.compile(r"(\D*)(\d{1,4})([-/._年 ]) ?(\d{1,2})[-/._月 ] ?(\d{1,4})(?!\d)[.日,]?(.*)")
+_NUMERIC_DATE = re.compile(r"\D*(\d{1,4})([-/._年 ]) ?(\d{1,2})[-/._月 ] ?(\d{1,4})(?!\d)[.日,]?(.*)")
 _PACKED_DATE = re.compile(r"(\d\d)(\d\d)((?:19|20)\d\d)")
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -55,9 +56,10 @@ class _Months(parser.parserinfo):
 
 
 _MONTHS = _Months()
+_natural = natsort_keygen(alg=ns.SIGNED)
 
 
-def readings(labels: Collection[str]) -> list[Reading]:
+def readings(labels: Collection[str]) -> list[VisitOrder]:
     """Each way to read all the labels alike. There are several if dates such as 01/02/2024 leave it open.
 
     A label that has no place in any order gets None.
@@ -67,7 +69,7 @@ def readings(labels: Collection[str]) -> list[Reading]:
     return [way for way, count in zip(ways, unread, strict=True) if count == min(unread)]
 
 
-def earliest(labels: Collection[str], ways: Sequence[Reading], where: Callable[[str], object]) -> set[str]:
+def earliest(labels: Collection[str], ways: Sequence[VisitOrder], where: Callable[[str], object]) -> set[str]:
     """Every spelling of the first of one person's visits. `where` locates a label for an error."""
     if len(labels) == 1:
         return set(labels)
@@ -82,8 +84,8 @@ def earliest(labels: Collection[str], ways: Sequence[Reading], where: Callable[[
     return first
 
 
-def _earliest(labels: Collection[str], way: Reading, where: Callable[[str], object]) -> set[str]:
-    keys: dict[str, Key] = {}
+def _earliest(labels: Collection[str], way: VisitOrder, where: Callable[[str], object]) -> set[str]:
+    keys: dict[str, VisitKey] = {}
     for label in labels:
         key = way[label]
         if key is None or key[0] != next(iter(keys.values()), key)[0]:
@@ -97,65 +99,45 @@ def _earliest(labels: Collection[str], way: Reading, where: Callable[[str], obje
     return {label for label, key in keys.items() if key == first}
 
 
-def _key(label: str, order: str) -> Key | None:
+def _key(label: str, order: str) -> VisitKey | None:
     label = label.casefold()
     if len(label) > MAX_LABEL:
         return None
-    if packed := _PACKED_DATE.fullmatch(label):
-        # Eight digits that start with a year and a month are in order as plain numbers.
-        label = label if re.match("(19|20)..(0[1-9]|1[0-2])", label) else "/".join(packed.groups())
-    if _NUMBER.fullmatch(label):
-        return "number", (float(label.replace(",", ".")),)
+    packed = _PACKED_DATE.fullmatch(label)
+    # Eight digits that start with a year and a month are in order as plain numbers.
+    if packed and not re.match("(19|20)..(0[1-9]|1[0-2])", label):
+        label = "/".join(packed.groups())
     words = re.findall(r"[^\W\d_]+", label)
-    if any(_MONTHS.month(word) for word in words) and re.search(r"\d", label):
+    if not re.search(r"\d", label):
+        return next(
+            ((names[0], (names.index(w),)) for names in SEQUENCES if (w := "".join(words)) in names), None
+        )
+    if any(map(_MONTHS.month, words)):
         return _moment(label)
     if date := _NUMERIC_DATE.fullmatch(label):
-        return _numeric_date(date, order)
-    return _counted(label) if re.search(r"\d", label) else _named("".join(words))
+        first, separator, second, third, time = date.groups()
+        # Nobody who writes dots starts with the month.
+        order = "ymd" if len(first) == 4 else "dmy" if separator == "." and int(second) <= 12 else order
+        parts = dict(zip(order, (first, second, third), strict=True))
+        year = _MONTHS.convertyear(int(parts["y"]))
+        is_date = len(parts["y"]) in (2, 4) and int(parts["m"]) <= 12
+        return _moment(f"{year}-{parts['m']:0>2}-{parts['d']:0>2}{time}") if is_date else None
+    if re.fullmatch(r"\d\d?/\d\d?", label):
+        return None  # a day and a month, either way round
+    if _NUMBER.fullmatch(label):
+        return "", (float(label.replace(",", ".")),)
+    label = re.sub(r"^(\D*\d\d?)\D(\d{4})$", r"\2 \1", label)  # "Q1 2024": the year counts first
+    label = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=\S)-(?=\d)|\.", " ", label)  # only "day -7" has a sign
+    pieces = _natural(label)
+    *names, ending = (re.sub(r"[\W_]", "", text) for text in (*pieces, "")[::2])
+    if len(ending) == 1 and (names[0] or ending in "abc"):  # "S3a", but not "3m" beside "1y"
+        return "".join(names), (*pieces[1::2], ord(ending))
+    return "".join(names) + ending.removesuffix("s"), pieces[1::2]
 
 
-def _numeric_date(date: re.Match[str], order: str) -> Key | None:
-    _, first, separator, second, third, time = date.groups()
-    if len(first) == 4:
-        order = "ymd"
-    elif separator == "." and int(second) <= 12 and int(first) <= 31:
-        order = "dmy"  # nobody who writes dots starts with the month
-    parts = dict(zip(order, (first, second, third), strict=True))
-    if len(parts["y"]) not in (2, 4) or not (1 <= int(parts["m"]) <= 12 and len(parts["d"]) <= 2):
-        return None
-    year = _MONTHS.convertyear(int(parts["y"]), century_specified=len(parts["y"]) == 4)
-    return _moment(f"{year:04}-{parts['m']:0>2}-{parts['d']:0>2}{time}")
-
-
-def _moment(text: str) -> Key | None:
+def _moment(text: str) -> VisitKey | None:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)
-            moment = parser.parse(text.upper(), _MONTHS, default=_EPOCH)
-        return "date", ((moment - _EPOCH).total_seconds(),)
+        with warnings.catch_warnings(action="ignore", category=parser.UnknownTimezoneWarning):
+            return "a date", ((parser.parse(text.upper(), _MONTHS, default=_EPOCH) - _EPOCH).total_seconds(),)
     except (ValueError, ArithmeticError):
         return None
-
-
-def _counted(label: str) -> Key | None:
-    """A name with a count in it: "visit 10", "S2b", "2nd", or "Q1 2024"."""
-    numbers = re.findall(r"\d+", label)
-    stem, *_, ending = re.split(r"\d+", label)
-    if len(numbers) == 2 and len(numbers[1]) == 4 and len(numbers[0]) <= 2:
-        numbers.reverse()
-    elif len(numbers) == 2 and not stem and "/" in label and len(numbers[0]) <= 2:
-        return None  # a day and a month, either way round
-    ending = re.sub(r"^(st|nd|rd|th)\b|[\W_]", "", ending)
-    stem = re.sub(r"[\W_]", "", stem) + ("-" if re.search(r"\s-$", stem) else "")
-    if stem.endswith("-"):  # "day -7"
-        stem, numbers[0] = stem[:-1], f"-{numbers[0]}"
-    if len(ending) == 1 and (stem or ending in SEQUENCES[-1][:3]):  # "S3a", but not "3m" beside "1y"
-        return f"{stem}#", (*map(float, numbers), ord(ending))
-    return f"{stem}#{ending.removesuffix('s')}" if stem or ending else "number", tuple(map(float, numbers))
-
-
-def _named(word: str) -> Key | None:
-    for sequence in SEQUENCES:
-        if word in sequence:
-            return sequence[0], (sequence.index(word),)
-    return None

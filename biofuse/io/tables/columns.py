@@ -65,3 +65,21 @@ def _best_timing(path: Path, clocks: Sequence[Column], expected: float | None) -
         if timed := timing(values, meant.seconds, expected):
             return timed
     return None
+
+
+def array_columns(
+    path: Path, array: NDArray[Any], name: str, labels: Sequence[list[str]] = ()
+) -> list[Column]:
+    """A vector under its own name, or a matrix's channels under the one list of labels that fits."""
+    array = np.atleast_1d(array.squeeze())
+    if array.dtype.kind not in "iuf" or array.ndim > 2 or not array.size:
+        raise ReadError(
+            f"{path} must hold a vector or matrix of real numbers, not {array.dtype.name} {array.shape}."
+        )
+    if array.ndim == 1:
+        return [(name, array)]
+    rows = array.T if len(array) >= array.shape[1] else array
+    limits.check_channels(path, len(rows))
+    fitting = [names for names in labels if len(set(names)) == len(rows)]
+    names = fitting[0] if len(fitting) == 1 else [""] * len(rows)
+    return [(label.strip(), row) for label, row in zip(names, rows, strict=True)]

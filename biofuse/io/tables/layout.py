@@ -14,22 +14,8 @@ from biofuse.io.tables.preamble import stated_names
 
 Cell = Literal["number", "stamp", "missing", "text"]
 
-MISSING: tuple[str, ...] = (
-    "",
-    "nan",
-    "NaN",
-    "NAN",
-    "-nan",
-    "NA",
-    "N/A",
-    "n/a",
-    "null",
-    "NULL",
-    "None",
-    "-",
-    "--",
-)
-MISSING += ("#N/A", "#DIV/0!", "#NUM!", "#REF!", "#VALUE!")
+MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "--"]
+MISSING += ["#N/A", "#DIV/0!", "#NUM!", "#REF!", "#VALUE!"]
 STAMP = r"(?:(\d{1,3}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
 #: The delimiter of a file with one column: it occurs in no text.
 NO_DELIMITER = "\x1f"
@@ -44,7 +30,7 @@ _MIN_NUMBERS = 0.2
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """`kinds` says what each column holds. A space as `delimiter` stands for any run of blanks."""
 
     delimiter: str
@@ -76,10 +62,12 @@ def kind_of(cell: str) -> Cell:
     return "number" if _NUMBER.fullmatch(cell) else "stamp" if _STAMP.fullmatch(cell) else "text"
 
 
-def find_layout(head: Sequence[str]) -> Layout:
+def find_layout(head: Sequence[str]) -> TextLayout:
     """From the filled lines at the top of a file, of which the later half are taken to be data."""
     sample = head[len(head) // 2 :]
-    delimiter = _delimiter(head, sample)
+    delimiter = find_delimiter(sample)
+    if delimiter is None or (delimiter == "," and _has_decimal_commas(head, sample)):
+        delimiter = NO_DELIMITER
     rows = [split(line, delimiter) for line in sample]
     width = Counter(map(len, rows)).most_common(1)[0][0]
     kinds: list[Cell] = []
@@ -90,10 +78,10 @@ def find_layout(head: Sequence[str]) -> Layout:
         commonest = filled.most_common(1)[0][0] if filled else "missing"
         kinds.append("number" if filled["number"] > _MIN_NUMBERS * len(cells) else commonest)
         commas |= any(kind == "number" and "," in cell for kind, cell in cells)
-    return Layout(delimiter, "," if commas else ".", tuple(kinds))
+    return TextLayout(delimiter, "," if commas else ".", tuple(kinds))
 
 
-def find_names(above: Sequence[str], layout: Layout) -> list[str]:
+def find_names(above: Sequence[str], layout: TextLayout) -> list[str]:
     """The header among the lines above the data, joined with its row of units if it has one."""
     width = len(layout.kinds)
     needed = max((column + 1 for column, kind in enumerate(layout.kinds) if kind != "missing"), default=width)
@@ -117,7 +105,7 @@ def find_names(above: Sequence[str], layout: Layout) -> list[str]:
     return units
 
 
-def _header_cells(line: str, layout: Layout) -> list[str]:
+def _header_cells(line: str, layout: TextLayout) -> list[str]:
     if layout.delimiter != " ":
         return split(line, layout.delimiter)
     # Under blanks, a name may have a space in it, as in "time (s)" or "Lead II".
@@ -130,8 +118,9 @@ def _header_cells(line: str, layout: Layout) -> list[str]:
     return []
 
 
-def _delimiter(head: Sequence[str], sample: Sequence[str]) -> str:
-    bare = [re.sub(r'"[^"]*"', "q", line) for line in sample]
+def find_delimiter(lines: Sequence[str]) -> str | None:
+    """The mark that most lines hold outside quotes. A comma comes last, since it may be a decimal mark."""
+    bare = [re.sub(r'"[^"]*"', "0", line) for line in lines]
 
     def mostly(pattern: str) -> bool:
         return 2 * sum(bool(re.search(pattern, line)) for line in bare) > len(bare)
@@ -139,11 +128,9 @@ def _delimiter(head: Sequence[str], sample: Sequence[str]) -> str:
     for delimiter in ";\t|":
         if mostly(re.escape(delimiter)):
             return delimiter
-    if mostly(r"[\dq] +[-+.\dq]") and not (mostly(",") and mostly(r":|, |[a-z]{2}")):
+    if mostly(r"\d +[-+.\d]") and not (mostly(",") and mostly(r":|, |[^\W\d]{2}")):
         return " "
-    if any("," in line for line in bare if re.match(r"\s*[-+.,\dq]", line)) or mostly(","):
-        return NO_DELIMITER if _has_decimal_commas(head, sample) else ","
-    return NO_DELIMITER
+    return "," if mostly(",") or any("," in line for line in bare if re.match(r"\s*[-+.,\d]", line)) else None
 
 
 def _has_decimal_commas(head: Sequence[str], sample: Sequence[str]) -> bool:

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
+from biofuse.io.tables.layout import find_delimiter
+from biofuse.io.tables.workbook import is_workbook, sheet_as_text
 from biofuse.io.text import decoding, printable, read_text
 
-DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 50
 MAX_COLUMNS = 1000
 MAX_NAME = 200
@@ -29,7 +30,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class TableRow:
     """A row's text by column name. `line` is its number as a spreadsheet shows it."""
 
     line: int
@@ -37,17 +38,17 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """`columns` are in lower case. A cell is never converted unasked, so `007` stays apart from `7`."""
 
     path: Path
     columns: tuple[str, ...]
-    records: tuple[Record, ...]
+    records: tuple[TableRow, ...]
 
-    def where(self, record: Record, column: str) -> str:
+    def where(self, record: TableRow, column: str) -> str:
         return f"{self.path}, row {record.line}, column {column!r}"
 
-    def number(self, record: Record, column: str) -> float | None:
+    def number(self, record: TableRow, column: str) -> float | None:
         """A cell with a decimal point or comma; None if it is empty."""
         cell = record.cells.get(column, "")
         try:
@@ -56,10 +57,15 @@ class Table:
             raise ReadError(f"{self.where(record, column)}: {printable(cell)!r} is not a number.") from None
 
 
-def read_table(path: Path, required: Collection[str]) -> Table:
+def read_table(path: Path, required: Collection[str]) -> TextTable:
     """The CSV, TSV or xlsx table that starts at the first row to name every `required` column."""
     with decoding(path):
-        text = read_text(path, limits.MAX_TABLE_BYTES, lambda sheet: _has_columns(sheet, required))
+        if is_workbook(path):
+            text = sheet_as_text(
+                path, lambda sheet: len(required) in (_named(s, required) for s in _top(sheet))
+            )
+        else:
+            text = read_text(path, limits.MAX_TABLE_BYTES)
     delimiter, start, header = _find_header(path, text, required)
     places = [(place, name) for place, name in enumerate(header) if name]
     columns = tuple(name for _, name in places)
@@ -81,8 +87,8 @@ def read_table(path: Path, required: Collection[str]) -> Table:
                 f"Put quotes around a cell that holds {delimiter!r}."
             )
         named = {name: cells[place] if place < len(cells) else "" for place, name in places}
-        records.append(Record(line, named))
-    return Table(path, columns, tuple(records))
+        records.append(TableRow(line, named))
+    return TextTable(path, columns, tuple(records))
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -117,9 +123,13 @@ def _names(row: Iterable[str]) -> list[str]:
     return [unicodedata.normalize("NFKC", _clean(cell)[:MAX_NAME]).casefold() for cell in row]
 
 
-def _has_columns(sheet: str, required: Collection[str]) -> bool:
-    top = sheet.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS]
-    return any(set(required) <= set(_names(line.split("\t"))) for line in top)
+def _top(text: str) -> list[str]:
+    return text[: csv.field_size_limit()].split("\n")[:MAX_TITLE_ROWS]
+
+
+def _named(line: str, required: Collection[str]) -> int:
+    """How many of the `required` names stand alone in a line."""
+    return len(set(required).intersection(_names(re.split(r'[,;\t|"]', line))))
 
 
 def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -137,26 +147,18 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 
 
 def _find_header(path: Path, text: str, required: Collection[str]) -> tuple[str, int, list[str]]:
-    wanted = set(required)
-    top = text[: csv.field_size_limit() - 1]
-    candidates = [
-        (delimiter, line, _names(row))
-        for delimiter in DELIMITERS
-        for line, row in enumerate(
-            itertools.islice(
-                csv.reader(io.StringIO(top), delimiter=delimiter, skipinitialspace=True), MAX_TITLE_ROWS
-            ),
-            start=1,
-        )
-        if any(map(str.strip, row))
-    ]
-    if not candidates:
+    top = _top(text)
+    if not re.search(r"\w", text):
         raise ReadError(f"{path} is empty. It needs a header row with {', '.join(required)}.")
-    best = max(candidates, key=lambda c: (len(wanted.intersection(c[2])), sum(map(bool, c[2])), -c[1]))
-    _, line, header = best
+    start = max(range(len(top)), key=lambda at: (_named(top[at], required), bool(top[at].strip())))
+    filled = [line for line in top[start + 1 :] if line.strip() and not line.startswith("#")]
+    delimiter = find_delimiter([top[start], *filled[:1]]) or ","
+    above = "\n".join(top[: start + 1])  # a title's quotes may hold a line break
+    *_, (line, row) = _rows(path, above + "\n", delimiter)
+    header = _names(row)
     for name in required:
         if name not in header:
             near = difflib.get_close_matches(name, header, n=1)
             found = f"Is {near[0]!r} meant to be it?" if near else f"It has {printable(', '.join(header))}."
             raise ReadError(f"{path}, row {line}: the header has no column {name!r}. {found}")
-    return best
+    return delimiter, line, header

@@ -18,7 +18,17 @@ from biofuse.io.labels import is_ramp, meaning
 from biofuse.io.recording import Recording
 from biofuse.io.tables import preamble
 from biofuse.io.tables.columns import Column, from_columns
-from biofuse.io.tables.layout import MISSING, STAMP, Layout, find_layout, find_names, kind_of, split
+from biofuse.io.tables.layout import (
+    MISSING,
+    STAMP,
+    TextLayout,
+    find_delimiter,
+    find_layout,
+    find_names,
+    kind_of,
+    split,
+)
+from biofuse.io.tables.workbook import is_workbook, sheet_as_text
 from biofuse.io.text import read_text
 from biofuse.samples import MAX_CHANNELS
 
@@ -27,7 +37,7 @@ MAX_FOOTER_LINES = 20
 MIN_SHEET_NUMBERS = 100
 #: A longer line holds a whole channel, or too many channels.
 MAX_ROW_CHARACTERS = 64 * MAX_CHANNELS
-HEARTPRINT_LINES, HEARTPRINT_SAMPLES = 7500, 3747
+MIN_PADDING = 100
 
 # Delimiters alone are a blank line, but a lone "" is how pandas writes a missing value.
 _BLANK = r'(?:[,;|\t ]|""(?=[,;|\t])|(?<=[,;|\t])"")*+'
@@ -36,7 +46,8 @@ _SKIPPED_LINE = re.compile(rf"\n(?:{_BLANK}|#(?!N/A|[A-Z/0]+!).*+)(?=\n)")
 
 
 def open_text(path: Path, fs: float | None) -> Recording:
-    text = read_text(path, limits.MAX_FILE_BYTES, _has_numbers).replace("\N{MINUS SIGN}", "-")
+    text = sheet_as_text(path, _has_numbers) if is_workbook(path) else read_text(path, limits.MAX_FILE_BYTES)
+    text = text.replace("\N{MINUS SIGN}", "-")
     head = _head(text)
     if not head:
         raise ReadError(f"{path} is empty.")
@@ -61,7 +72,7 @@ def open_text(path: Path, fs: float | None) -> Recording:
         lead = None if meaning(name).lead else preamble.stated_lead(above)
         if meaning(name).kind in ("time", "counter") and not is_ramp(values):
             name = ""  # a title that happens to mention a date
-        columns = [(lead or name, _without_heartprint_marks(values))]
+        columns = [(lead or name, _without_padding(values))]
     return from_columns(path, columns, preamble.stated_rate(above), fs)
 
 
@@ -79,7 +90,7 @@ def _lines(head: Sequence[re.Match[str]]) -> list[str]:
 
 def _transposed(path: Path, lines: Sequence[str]) -> str:
     """The text of a table that had one row for each channel."""
-    delimiter = next((mark for mark in ";\t, " if mark in lines[-1]), ",")
+    delimiter = find_delimiter(lines[-1:]) or ","
     width = lines[-1].count(delimiter) + 1
     notes = list(itertools.takewhile(lambda line: 2 * line.count(delimiter) < width - 1, lines))
     if len(lines) - len(notes) > MAX_CHANNELS:
@@ -91,7 +102,7 @@ def _transposed(path: Path, lines: Sequence[str]) -> str:
     return "\n".join([*notes, *map(";".join, itertools.zip_longest(*rows, [], fillvalue=""))])
 
 
-def _is_numbering(lines: Sequence[str], layout: Layout) -> bool:
+def _is_numbering(lines: Sequence[str], layout: TextLayout) -> bool:
     """Whether the first line is the header 0, 1, 2... that pandas gives columns without names."""
     cells, below = split(lines[0], layout.delimiter), split(lines[-1], layout.delimiter)
     numbers = cells[1:] if cells[0] == "" else cells
@@ -100,7 +111,9 @@ def _is_numbering(lines: Sequence[str], layout: Layout) -> bool:
     return cells != ["0", "1"] or layout.decimal in below[-1]
 
 
-def _columns(path: Path, text: str, start: int, layout: Layout, names: Sequence[str | None]) -> list[Column]:
+def _columns(
+    path: Path, text: str, start: int, layout: TextLayout, names: Sequence[str | None]
+) -> list[Column]:
     labels = [*names, *[""] * len(layout.kinds)]
     kept = {
         column: label
@@ -150,7 +163,7 @@ def _has_thousands_marks(values: NDArray[np.float64]) -> bool:
     return bool(sizes[~whole].min() >= 1 and 10 * sizes[~whole].max() < sizes[whole].max() < 1000)
 
 
-def _end_of_data(text: str, start: int, layout: Layout) -> int:
+def _end_of_data(text: str, start: int, layout: TextLayout) -> int:
     """Where the last row of numbers ends, above any closing notes."""
     end = len(text.rstrip(",;|\t \n"))
     for _ in range(MAX_FOOTER_LINES):
@@ -162,7 +175,7 @@ def _end_of_data(text: str, start: int, layout: Layout) -> int:
     return end
 
 
-def _first_fault(text: str, start: int, layout: Layout, numbers: Sequence[int]) -> str:
+def _first_fault(text: str, start: int, layout: TextLayout, numbers: Sequence[int]) -> str:
     wrong_mark = "." if layout.decimal == "," else ","
     for line in _FILLED_LINE.finditer(text, start):
         cells = [] if line[0].startswith("#") else split(line[0][:MAX_ROW_CHARACTERS], layout.delimiter)
@@ -186,13 +199,10 @@ def _seconds(stamps: "pd.Series[str]") -> NDArray[np.float64]:
     return seconds
 
 
-def _without_heartprint_marks(values: NDArray[Any]) -> NDArray[Any]:
-    """A Heartprint file follows its samples with the positions of the beats, then zeros."""
-    marks = values[HEARTPRINT_SAMPLES:]
-    is_heartprint = (
-        len(values) == HEARTPRINT_LINES
-        and np.array_equal(marks, marks.round())
-        and not marks[len(marks) // 2 :].any()
-        and not np.array_equal(values, values.round())
-    )
-    return values[:HEARTPRINT_SAMPLES] if is_heartprint else values
+def _without_padding(values: NDArray[Any]) -> NDArray[Any]:
+    """Drops what fills a buffer after fractional samples: the rising positions of beats, then zeros."""
+    last = len(values) - int(np.argmax(values[::-1] != values[::-1].round()))
+    rest = values[last:]
+    marks = np.trim_zeros(rest, "b")
+    is_padding = len(rest) - len(marks) >= MIN_PADDING and len(marks) > 1 and (np.diff(marks) > 0).all()
+    return values[:last] if is_padding else values

@@ -8,14 +8,18 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import openpyxl
-
 from biofuse.errors import ReadError
 from biofuse.io import limits
 
 
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm") and path.is_file()
+
+
 def sheet_as_text(path: Path, fits: Callable[[str], bool]) -> str:
     """The first sheet that `fits`, or else the first of all, with formulas as their last values."""
+    import openpyxl
+
     with zipfile.ZipFile(path) as archive:
         limits.check_size(path, sum(part.file_size for part in archive.infolist()), limits.MAX_TABLE_BYTES)
     first = ""

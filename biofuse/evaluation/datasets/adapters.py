@@ -1,0 +1,201 @@
+"""One adapter for each public data set: from its publisher's folders to captures."""
+
+import csv
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import PIL.Image
+
+from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, counted, header_text, natural, walk
+from biofuse.io import limits
+from biofuse.io.tables.table import TableRow, read_table
+from biofuse.io.text import read_text
+from biofuse.samples import Source
+
+PTB_XL_TABLE = "ptbxl_database.csv"
+HEARTPRINT_RATE = 250
+CYBHI_RATE = 1000
+CINC_APPENDIX = r"Online.Appendix.training.set\.csv"
+FVC_DPI = 500
+#: The sensors that differ, by image size: FVC2002 DB2, FVC2004 DB3, FVC2006 DB1 and DB2.
+FVC_OTHER_DPI = {(296, 560): 569, (300, 480): 512, (96, 96): 250, (400, 560): 569}
+
+_ECG_DATE = re.compile(r"ECG date: *(\d\d?)[./](\d\d?)[./](\d{4})")
+
+
+def ecg_id(folder: Path) -> Inventory:
+    # The second channel is a filtered copy of the first.
+    return _by_header_date(walk(folder, r"(Person_\d+)/rec_\d+\.hea"), channel="ECG I")
+
+
+def ptb(folder: Path) -> Inventory:
+    return _by_header_date(walk(folder, r"(patient\d+)/s\d+\w*\.hea"), channel=None)
+
+
+def _by_header_date(headers: Iterable[tuple[Path, re.Match[str]]], channel: str | None) -> Inventory:
+    dated: list[ListedCapture] = []
+    undated: list[ListedCapture] = []
+    for header, match in headers:
+        date = _ECG_DATE.search(header_text(header))
+        session = f"{date[3]}-{date[2]:0>2}-{date[1]:0>2}" if date else "undated"
+        capture = ListedCapture(match[1], session, {"ecg": Source(header, channel)})
+        (dated if date else undated).append(capture)
+    # A record with no date cannot be shown to come from another day than its owner's others.
+    known = {capture.subject for capture in dated}
+    kept = [capture for capture in undated if capture.subject not in known]
+    return Inventory(
+        _in_order(dated + kept), counted("Left out for want of a date", len(undated) - len(kept))
+    )
+
+
+def ptb_xl(folder: Path) -> Inventory:
+    table = next((path for path, _ in walk(folder, re.escape(PTB_XL_TABLE))), None)
+    if table is None:
+        return Inventory([])
+    records = returning_patients(table)
+    by_rate = [
+        [
+            ListedCapture(f"xl{_patient(record)}", _day(record), {"ecg": Source(header)})
+            for record in records
+            if (header := table.parent / f"{record.cells[column]}.hea").is_file()
+        ]
+        for column in ("filename_hr", "filename_lr")
+    ]
+    # One rate throughout, or a matcher could tell people apart by it.
+    captures = max(by_rate, key=len)
+    absent = len(records) - len(captures)
+    return Inventory(_in_order(captures), counted(f"Listed in {PTB_XL_TABLE} but absent", absent))
+
+
+def returning_patients(table: Path) -> list[TableRow]:
+    """PTB-XL's records of the patients seen on several days, in order; all of them if there are none."""
+    records = read_table(table, ("patient_id", "recording_date", "filename_lr", "filename_hr")).records
+    days = defaultdict(set)
+    for record in records:
+        days[_patient(record)].add(_day(record))
+    returning = [record for record in records if len(days[_patient(record)]) > 1]
+    return sorted(returning or records, key=lambda record: record.cells["recording_date"])
+
+
+def _patient(record: TableRow) -> str:
+    return record.cells["patient_id"].removesuffix(".0")
+
+
+def _day(record: TableRow) -> str:
+    return record.cells["recording_date"][:10]
+
+
+def heartprint(folder: Path) -> Inventory:
+    # The date in a file's name gives the visit: the folders 3L and 3R are not in order of time.
+    files = walk(folder, r"Session-\w+/(\d+)/(\d{4})(\d\d)(\d\d)_[^/]*\.txt")
+    captures = [
+        ListedCapture(
+            f"hp{match[1]}", "-".join(match.groups()[1:]), {"ecg": Source(path, fs=HEARTPRINT_RATE)}
+        )
+        for path, match in files
+    ]
+    return Inventory(_in_order(captures))
+
+
+def cybhi(folder: Path) -> Inventory:
+    files = walk(folder, r"long-term/(\d{4})(\d\d)(\d\d)-(\w+)-\w+-\w+\.txt")
+    captures = [
+        ListedCapture(match[4].upper(), "-".join(match.groups()[:3]), {"ecg": Source(path, fs=CYBHI_RATE)})
+        for path, match in files
+    ]
+    return Inventory(_in_order(captures))
+
+
+def _in_order(captures: Iterable[ListedCapture]) -> list[ListedCapture]:
+    return sorted(captures, key=lambda capture: (natural(capture.subject), capture.session))
+
+
+def cinc_2016(folder: Path) -> Inventory:
+    # By name, because the validation folder repeats records of the training folders.
+    headers = {match[1]: path for path, match in walk(folder, r"([a-f]\d{4,5})\.hea")}
+    people = _cinc_people(folder)
+    known = {name: people[name] for name in headers if name in people}
+    if known:
+        notes = counted("Left out for want of a person id", len(headers) - len(known))
+    else:
+        notes = ["No record has a person id, so each stands alone. Add the Online Appendix, or a people.csv."]
+    captures = []
+    for name, subject in (known or {name: name for name in headers}).items():
+        channels = re.findall(r"^[^#\n]* (ECG|PCG) *$", header_text(headers[name]), re.MULTILINE)
+        sources = {channel.lower(): Source(headers[name], channel) for channel in channels or ["PCG"]}
+        captures.append(ListedCapture(subject, "1", sources))
+    return Inventory(sorted(captures, key=lambda capture: natural(capture.subject)), notes)
+
+
+def _cinc_people(folder: Path) -> dict[str, str]:
+    """Each record's person: set b's from the publisher's appendix, any other from the user's own table."""
+    people = {}
+    for path, _ in walk(folder, CINC_APPENDIX):
+        for row in csv.DictReader(io.StringIO(read_text(path, limits.MAX_TABLE_BYTES))):
+            name, subject = (
+                (row.get(column) or "").strip() for column in ("Challenge record name", "Subject ID")
+            )
+            if name.startswith("b") and subject:
+                people[name] = f"b{subject}"
+    for path, _ in walk(folder, r"people\.csv"):
+        records = read_table(path, ("record", "subject")).records
+        people |= {
+            record.cells["record"]: record.cells["subject"] for record in records if record.cells["subject"]
+        }
+    return people
+
+
+def fvc(folder: Path) -> Inventory:
+    files = list(walk(folder, r"(\d+)_\d+\.(?:tiff?|bmp|png|wsq)"))
+    real = [(path, match) for path, match in files if "db4" not in path.parent.name.casefold()]
+    notes = []
+    if len(real) < len(files):
+        notes.append(
+            "DB4 is synthetic, and is left out." if real else "DB4 is synthetic: these are not people."
+        )
+    databases = {path.parent: path for path, _ in reversed(real or files)}
+    if len(databases) > 1:
+        notes.append("Impostors from another sensor are easy. For figures to compare, list one database.")
+    root = next(iter(databases)).parent if len(databases) == 1 else folder
+    dpi = {database: _fvc_dpi(path) for database, path in databases.items()}
+    # Every database numbers its own fingers alike.
+    captures = [
+        ListedCapture(
+            "-".join([*Path(os.path.relpath(path.parent, root)).parts, match[1]]),
+            "1",
+            {"fingerprint": Source(path, dpi=dpi[path.parent])},
+        )
+        for path, match in real or files
+    ]
+    return Inventory(captures, notes, simulated=not real)
+
+
+def _fvc_dpi(path: Path) -> int:
+    """By size, because the files' own tags are absent or a screen's."""
+    try:
+        with PIL.Image.open(path) as picture:
+            return FVC_OTHER_DPI.get(picture.size, FVC_DPI)
+    except OSError:
+        return FVC_DPI
+
+
+def librispeech(folder: Path) -> Inventory:
+    files = list(walk(folder, r"(\d+)-(\d+)-\d+\.(?:flac|wav|opus)"))
+    unseen = [
+        (path, match) for path, match in files if not any(p.startswith("train-") for p in path.parts[-4:-1])
+    ]
+    notes = []
+    if len(unseen) < len(files):
+        notes.append(
+            "The train subsets are left out."
+            if unseen
+            else "The voice model learned from some of these speakers."
+        )
+    captures = [
+        ListedCapture(f"ls{match[1]}", match[2], {"voice": Source(path)}) for path, match in unseen or files
+    ]
+    return Inventory(captures, notes)
