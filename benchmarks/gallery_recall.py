@@ -19,7 +19,7 @@ def firsts(people: dict[str, list[Presentation]], probes: list[Presentation], **
         for name, attempts in people.items():
             with suppress(BiofuseError):
                 verifier._registrar.enroll(name, attempts)
-        results = [verifier._gate.identify(probe, verifier._search, 1) for probe in probes]
+        results = [verifier._recogniser.identify(probe, verifier._search, 1) for probe in probes]
     return [result.candidates[0].subject if result.candidates else "" for result in results]
 
 

@@ -23,7 +23,7 @@ from benchmarks.gallery_people import Probe, real_people
 from benchmarks.processes import run_measured
 from biofuse import BiofuseError, Signal, Verifier
 from biofuse.ecg.simulation import simulate_ecg
-from biofuse.engine.history import lasting
+from biofuse.engine.acquisition import lasting
 from biofuse.gallery.records import Template
 from biofuse.scoring.matcher import Matcher
 

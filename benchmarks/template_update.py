@@ -38,7 +38,7 @@ def scores(verifier: Verifier, names: list[str], probes: list[Probe]) -> np.ndar
 
 def offer(verifier: Verifier, name: str, probe: Probe) -> bool:
     with suppress(BiofuseError):
-        return verifier._gate.verify(name, lambda: probe.attempt).accepted
+        return verifier._recogniser.verify(name, lambda: probe.attempt).accepted
     return False
 
 

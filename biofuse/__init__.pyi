@@ -16,7 +16,6 @@ from .errors import SpoofError as SpoofError
 from .errors import UnknownModalityError as UnknownModalityError
 from .errors import UnknownSubjectError as UnknownSubjectError
 from .errors import UnusableSampleError as UnusableSampleError
-from .gallery.reports import Status as Status
 from .io import Excerpts as Excerpts
 from .io import read as read
 from .profile import Profile as Profile
@@ -27,6 +26,7 @@ from .results import Liveness as Liveness
 from .results import Match as Match
 from .results import ModalityResult as ModalityResult
 from .results import Outcome as Outcome
+from .results import Status as Status
 from .results import Verification as Verification
 from .samples import Image as Image
 from .samples import Signal as Signal

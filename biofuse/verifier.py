@@ -7,25 +7,24 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from biofuse.config import Config, as_config
-from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.acquisition import Presentation, acquire, checked_name, installed, offered
 from biofuse.engine.decision import Policy
-from biofuse.engine.enrolment import Registrar, acquire_all, checked_name, offered
-from biofuse.engine.history import histories
+from biofuse.engine.enrolment import Registrar, acquire_all
+from biofuse.engine.liveness import histories
 from biofuse.engine.population import Population
-from biofuse.engine.recognition import Gate
+from biofuse.engine.recognition import Recogniser
+from biofuse.engine.search import Search
 from biofuse.engine.template_update import serials
 from biofuse.errors import InputError
-from biofuse.gallery.backends import backend_for
-from biofuse.gallery.memory import MemoryStore
-from biofuse.gallery.reports import Status
+from biofuse.gallery.index.entries import entry
+from biofuse.gallery.sql.backends import database_at
 from biofuse.gallery.store import Store
+from biofuse.monitor import Monitor, MonitorSession
 from biofuse.profile import Profile, configure
-from biofuse.results import ByModality, Enrolment, Identification, Liveness, Match, Verification
+from biofuse.results import ByModality, Enrolment, Identification, Liveness, Match, Status, Verification
 
 if TYPE_CHECKING:
-    from biofuse.gallery.administration import Administration
-    from biofuse.gallery.search import Search
-    from biofuse.monitor import Monitor
+    from biofuse.engine.administration import Administration
 
 
 class Verifier:
@@ -72,15 +71,14 @@ class Verifier:
         )
         self._modalities, self._profile = configure(config, fitted)
         self._policy = Policy(config, self._profile.rule(config.fusion, self._modalities))
-        backend = backend_for(gallery, config.gallery.timeout_seconds)
-        self._store = (MemoryStore if backend.in_memory else Store)(backend, key, create, clock)
-        try:
-            self._population = Population(self._store, self._modalities)
-            self._gate = Gate(config, self._policy, self._store, self._population)
-        except BaseException:
-            self._store.close()
-            raise
-        self._registrar = Registrar(self._store, self._population, self._gate, config.liveness.enabled)
+        database, modalities = database_at(gallery, config.gallery.timeout_seconds), self._modalities
+        self._store = Store(
+            database, key, create, clock, lambda name, t: entry(installed(modalities, name), t)
+        )
+        self._population = Population(self._store, modalities)
+        self._search = Search(self._store, self._population, config.gallery)
+        self._recogniser = Recogniser(config, self._policy, self._store, self._population)
+        self._registrar = Registrar(config, self._store, self._population)
 
     def __enter__(self) -> Self:
         return self
@@ -113,7 +111,7 @@ class Verifier:
     def verify(self, subject: str, *, simultaneous: bool = False, **samples: Any) -> Verification:
         """Decide whether the samples are `subject`'s. A poor capture gives `UNUSABLE`, not an error."""
         given = self._offered(samples)
-        return self._gate.verify(
+        return self._recogniser.verify(
             checked_name(subject), lambda: acquire(self._modalities, given, simultaneous)
         )
 
@@ -124,7 +122,7 @@ class Verifier:
         """
         if not isinstance(top, int) or top < 1:
             raise InputError(f"top must be a whole number from 1, not {top!r}.")
-        return self._gate.identify(self._acquire(samples, simultaneous), self._search, top)
+        return self._recogniser.identify(self._acquire(samples, simultaneous), self._search, top)
 
     def compare(self, subject: str, *, simultaneous: bool = False, **samples: Any) -> Match:
         """Score the samples against `subject`, with no decision. For your own analysis: it has no lockout."""
@@ -145,25 +143,15 @@ class Verifier:
         """Run every check that the samples allow, and store nothing. The replay check needs a `subject`."""
         attempt = self._acquire(samples, simultaneous)
         if subject is None:
-            return self._gate.checker.check(attempt)
+            return self._recogniser.checker.check(attempt)
         rings = self._store.require(checked_name(subject)).rings
-        return self._gate.checker.check(attempt, histories(rings, attempt.captures))
+        return self._recogniser.checker.check(attempt, histories(rings, attempt.captures))
 
-    def monitor(self, subject: str, *, fs: float, channels: Sequence[str] | str | None = None) -> "Monitor":
+    def monitor(self, subject: str, *, fs: float, channels: Sequence[str] | str | None = None) -> Monitor:
         """Verify `subject` continuously, from a stream of ECG."""
-        from biofuse.monitor import Monitor
-        from biofuse.monitor.watch import Watch
-
-        enrolled = self._store.require(checked_name(subject)).templates
-        if "ecg" not in enrolled or set(self._policy.required(enrolled)) - {"ecg"}:
-            raise InputError(
-                f"A monitor sees only an ECG, and {subject!r} enrolled {' and '.join(enrolled)}."
-                " They need an ECG, with their other modalities set as optional."
-            )
-        watch = Watch(
-            subject, self._store, self._population, self._policy, self._gate, self.config.liveness.enabled
+        return Monitor(
+            subject, fs, channels, self.config, MonitorSession(checked_name(subject), self._recogniser)
         )
-        return Monitor(subject, fs, channels, self.config, watch)
 
     def subjects(self) -> list[str]:
         """The enrolled names, sorted."""
@@ -171,7 +159,7 @@ class Verifier:
 
     def status(self, subject: str) -> Status:
         """What a person enrolled, and how their lockout stands."""
-        person, lockout = self._store.require(checked_name(subject)), self._gate.lockout
+        person, lockout = self._store.require(checked_name(subject)), self._recogniser.lockout
         return Status(
             subject=subject,
             pseudonym=person.pseudonym,
@@ -201,15 +189,9 @@ class Verifier:
     @cached_property
     def gallery(self) -> "Administration":
         """Bulk enrolment, checks, backups, exports, key rotation and the audit log."""
-        from biofuse.gallery.administration import Administration
+        from biofuse.engine.administration import Administration
 
         return Administration(self._store, self._population, self._registrar, self.config, self._profile)
-
-    @cached_property
-    def _search(self) -> "Search":
-        from biofuse.gallery.search import Search
-
-        return Search(self._store, self._population, self.config.gallery)
 
     def _acquire(self, samples: Mapping[str, object], simultaneous: bool) -> Presentation:
         return acquire(self._modalities, self._offered(samples), simultaneous)

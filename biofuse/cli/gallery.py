@@ -22,7 +22,7 @@ from biofuse.cli.common import (
 from biofuse.errors import InputError
 
 if TYPE_CHECKING:
-    from biofuse.gallery.reports import Copied
+    from biofuse.results import Copied
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, copy, re-key and fill a gallery.")
 

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from biofuse.engine.acquisition import Presentation, acquire
-from biofuse.engine.history import histories, lasting
+from biofuse.config import Config
+from biofuse.engine.acquisition import Presentation, acquire, lasting
+from biofuse.engine.liveness import Checker
 from biofuse.engine.population import Population
-from biofuse.engine.recognition import Gate, why_not_live
 from biofuse.engine.template_update import serials, without
 from biofuse.errors import (
     AlreadyEnrolledError,
@@ -18,7 +17,7 @@ from biofuse.errors import (
     SpoofError,
     UnusableSampleError,
 )
-from biofuse.gallery.records import Failures, Person, Template, new_stamp
+from biofuse.gallery.records import Failures, Person, Template
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
@@ -26,28 +25,11 @@ from biofuse.plugin.discovery import Modalities
 from biofuse.results import ByModality, Enrolment
 from biofuse.scoring.evidence import evidence_of
 
-MAX_NAME_LENGTH = 256
 MAX_CAPTURES = 100
 #: Two captures are plainly different people's when they match no better than this share of impostors,
 #: or than this many times the equal error rate of a weaker modality.
 _DIFFERENT_PEOPLE_RATE = 0.2
 _EERS_TO_DIFFERENT_PEOPLE = 2.5
-
-
-def checked_name(subject: object) -> str:
-    if not isinstance(subject, str) or not subject.strip() or len(subject) > MAX_NAME_LENGTH:
-        raise InputError(f"A subject is a name of 1 to {MAX_NAME_LENGTH} characters, not {subject!r:.60}.")
-    return subject
-
-
-def offered(modalities: Modalities, samples: Mapping[str, object]) -> dict[str, object]:
-    """The samples that are not None."""
-    for name in samples:
-        modalities.require(name)
-    given = {name: sample for name, sample in samples.items() if sample is not None}
-    if not given:
-        raise InputError("Give at least one sample, such as ecg=Signal(samples, fs=500) or ecg='record.hea'.")
-    return given
 
 
 def acquire_all(
@@ -102,21 +84,20 @@ def check_one_person(modality: CheckedModality, captures: Sequence[Features]) ->
 
 
 class Registrar:
-    def __init__(self, store: Store, population: Population, gate: Gate, checks_liveness: bool) -> None:
-        self._store = store
-        self._population = population
-        self._gate = gate
-        self._checks_liveness = checks_liveness
+    def __init__(self, config: Config, store: Store, population: Population) -> None:
+        self._config, self._store, self._population = config, store, population
+        self._checker = Checker(population.modalities, config.liveness)
 
     def enroll(
         self, subject: str, attempts: Sequence[Presentation], add: bool = False, renew: bool = False
     ) -> Enrolment:
         """A refusal comes before anything is written, so it spoils no larger transaction."""
-        for attempt in attempts if self._checks_liveness else ():
+        for attempt in attempts if self._config.liveness.enabled else ():
             self._require_live(attempt)
         # Pinned even with liveness off: a gallery is often filled under other settings than it is used with.
+        room = self._config.gallery
         marks = [
-            mark for each in attempts for mark in self._gate.marker.marks(each, "enrolled", each.captures)
+            mark for each in attempts for mark in self._checker.marks(each, "enrolled", each.captures, room)
         ]
         names = dict.fromkeys(name for attempt in attempts for name in attempt.captures)
         captures = {
@@ -136,10 +117,7 @@ class Registrar:
             self._store.save(
                 person or self._store.add(subject), [("enroll", outcome)], None, marks, templates
             )
-        database = self._store.database
-        with database.lock:
-            if not database.is_writing:
-                database.backend.checkpoint(database)
+        self._store.database.checkpoint()
         qualities = {name: tuple(capture.quality for capture in new) for name, new in captures.items()}
         return Enrolment(subject=subject, qualities=ByModality(qualities))
 
@@ -161,18 +139,18 @@ class Registrar:
         self, name: str, new: list[Features], kept: Template | None, person: Person | None
     ) -> Template:
         modality = self._population.modalities[name]
-        base = self._population.current(name, kept) if kept else Template(modality.plugin.model_id, [], False)
-        captures = [*base.captures, *new]
-        check_count(name, len(captures))
-        check_one_person(modality, captures)
-        was_member = person is not None and name in person.templates and person.templates[name].in_cohort
-        in_cohort = was_member or self._population.admits(name, captures)
-        return replace(base, captures=captures, in_cohort=in_cohort, stamp=new_stamp())
+        base = kept.under(modality) if kept else Template(modality.plugin.model_id, [], False)
+        template = base.changed(captures=[*base.captures, *new])
+        check_count(name, len(template.captures))
+        check_one_person(modality, template.captures)
+        if person is not None and name in person.templates and person.templates[name].in_cohort:
+            return template.changed(in_cohort=True)
+        return self._population.admitted(name, template)
 
     def _require_live(self, attempt: Presentation) -> None:
         """The history is left out: whoever may enrol may use a recording that they have used before."""
-        liveness = self._gate.checker.check(attempt, histories({}, attempt.captures))
+        liveness = self._checker.check(attempt, {})
         if liveness.failed:
-            raise SpoofError(f"{why_not_live(liveness)} Nothing was stored.")
+            raise SpoofError(f"{liveness.reason} Nothing was stored.")
         if not liveness.live:
             raise UnusableSampleError("liveness", liveness.reason)

@@ -1,10 +1,12 @@
-"""Runs every liveness check that an attempt allows. It keeps no state."""
+"""Runs every liveness check that some samples allow, and makes the marks by which a replay is known."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
-from biofuse.config import LivenessSettings
+from biofuse.config import GallerySettings, LivenessSettings
 from biofuse.engine.acquisition import Presentation
+from biofuse.gallery.records import Kind, Mark, Ring, Rings
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
@@ -13,10 +15,12 @@ from biofuse.results import Check, Liveness
 PLAUSIBILITY, REPLAY, SYNCHRONY = "plausibility", "replay", "synchrony"
 #: Refusals that speak of the recording's length or rate, and not of what it holds.
 _UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "sampling_rate", "unreadable", "error"})
+#: Twice what a person may enrol, so the present enrolment is always there, and replaced ones linger.
+_ENROLMENT_MARKS = 200
 _SYNCHRONY = {
-    True: "The {} keeps time with the ECG, beat by beat.",
-    None: "The {} has too few clear beats, or too even a rhythm, to show that it keeps time with the ECG.",
-    False: "The {} does not keep time with the ECG: they were not recorded together.",
+    True: "The {} keeps time with the {}, beat by beat.",
+    None: "The {} has too few clear beats, or too even a rhythm, to show that it keeps time with the {}.",
+    False: "The {} does not keep time with the {}: they were not recorded together.",
 }
 
 
@@ -26,6 +30,16 @@ class History:
 
     enrolled: Sequence[Features] = ()
     offered: Sequence[Features] = ()
+
+
+def histories(rings: Rings, modalities: Iterable[str]) -> dict[str, History]:
+    def marks(name: str, kind: Kind) -> tuple[Features, ...]:
+        return rings.get((name, kind), Ring()).marks
+
+    return {
+        name: History(marks(name, "enrolled"), marks(name, "accepted") + marks(name, "failed"))
+        for name in modalities
+    }
 
 
 class Checker:
@@ -61,6 +75,23 @@ class Checker:
         """The compact trace by which this capture is recognised if it is offered again."""
         return self._modalities[modality].mark(features)
 
+    def marks(
+        self, attempt: Presentation, kind: Kind, names: Iterable[str], room: GallerySettings
+    ) -> list[Mark]:
+        """Each kind of mark has a ring of its own, so failures flush neither accepts nor enrolments."""
+        keep = {
+            "enrolled": _ENROLMENT_MARKS,
+            "accepted": room.accepted_history,
+            "failed": room.failed_history,
+        }
+        found = {name: self._mark_once(attempt, name) for name in names if name in attempt.captures}
+        return [Mark(name, kind, mark, keep[kind]) for name, mark in found.items() if mark is not None]
+
+    def _mark_once(self, attempt: Presentation, name: str) -> Features | None:
+        if name not in attempt.marks:
+            attempt.marks[name] = self.mark(name, attempt.captures[name].features)
+        return attempt.marks[name]
+
     def _checks(self, attempt: Presentation, histories: Mapping[str, History] | None) -> Iterator[Check]:
         for name, refusal in attempt.unusable.items():
             verdict = None if refusal.problem in _UNJUDGED_PROBLEMS else False
@@ -69,21 +100,21 @@ class Checker:
             modality = self._modalities[name]
             for found in modality.liveness(capture.features):
                 yield Check(name=found.name, modalities=(name,), passed=found.passed, reason=found.reason)
-            if histories is not None and (mark := modality.mark(capture.features)) is not None:
+            if histories is not None and (mark := self._mark_once(attempt, name)) is not None:
                 passed, reason = _replay(modality, mark, histories.get(name, History()))
                 yield Check(name=REPLAY, modalities=(name,), passed=passed, reason=reason)
         yield from self._synchrony(attempt)
 
     def _synchrony(self, attempt: Presentation) -> Iterator[Check]:
-        ecg = attempt.captures.get("ecg")
-        for name, capture in attempt.captures.items():
-            if ecg is None or name == "ecg" or ecg.moment is None or capture.moment != ecg.moment:
+        for (timer, heart), (name, capture) in permutations(attempt.captures.items(), 2):
+            clock, modality = self._modalities[timer], self._modalities[name]
+            if not clock.plugin.times_heartbeat or heart.moment is None or capture.moment != heart.moment:
                 continue
-            modality, r_peaks = self._modalities[name], self._modalities["ecg"].beat_times(ecg.features)
-            if r_peaks is not None and modality.beat_times(capture.features) is not None:
-                passed = modality.in_step(capture.features, r_peaks)
-                reason = _SYNCHRONY[passed].format(name)
-                yield Check(name=SYNCHRONY, modalities=("ecg", name), passed=passed, reason=reason)
+            beats = clock.beat_times(heart.features)
+            if beats is not None and modality.beat_times(capture.features) is not None:
+                passed = modality.in_step(capture.features, beats)
+                reason = _SYNCHRONY[passed].format(name, timer.upper())
+                yield Check(name=SYNCHRONY, modalities=(timer, name), passed=passed, reason=reason)
 
 
 def _replay(modality: CheckedModality, mark: Features, history: History) -> tuple[bool | None, str]:

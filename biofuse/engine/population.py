@@ -1,23 +1,21 @@
 """The gallery's templates made ready for matching. Only what has changed is prepared again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from biofuse.engine.acquisition import Presentation
-from biofuse.engine.refitting import Refitting
-from biofuse.errors import MissingExtraError, UnknownModalityError
-from biofuse.gallery import entries, statements
-from biofuse.gallery.records import Template, Update, new_stamp
+from biofuse.engine.acquisition import Presentation, installed
+from biofuse.gallery.records import Template
+from biofuse.gallery.sql import statements
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
 from biofuse.scoring.cohort import Cohort, Member, Standing
-from biofuse.scoring.matcher import Matcher
+from biofuse.scoring.matcher import Matcher, closed_set_matcher
 from biofuse.scoring.trials import Trials, match
 
 
@@ -52,43 +50,15 @@ class Population:
     def __init__(self, store: Store, modalities: Modalities) -> None:
         self.modalities = modalities
         self._store = store
-        store.entry = self.entry
         #: Each with the gallery's stamp when it was last found unchanged.
         self._cohorts: dict[str, tuple[int, _Cohort]] = {}
         self._references: WeakKeyDictionary[Template, list[Features]] = WeakKeyDictionary()
-        self._refitting = Refitting(store, self.current)
-
-    def current(self, name: str, template: Template) -> Template:
-        """The template under the installed model."""
-        modality = self.modalities[name]
-        if template.model_id == modality.plugin.model_id:
-            return template
-        return replace(
-            template,
-            model_id=modality.plugin.model_id,
-            captures=[modality.rederive(features) for features in template.captures],
-            updates=[Update(serial, modality.rederive(features)) for serial, features in template.updates],
-            stamp=new_stamp(),
-        )
-
-    def installed(self, name: str) -> CheckedModality | None:
-        """None where the gallery outlived the plugin."""
-        try:
-            return self.modalities[name]
-        except (UnknownModalityError, MissingExtraError):
-            return None
-
-    def entry(self, name: str, template: Template) -> bytes:
-        """For the search index."""
-        modality = self.installed(name)
-        return (
-            entries.UNKNOWN if modality is None else entries.entry(modality, self.references(name, template))
-        )
+        self._refitting = Refitting(store)
 
     def references(self, name: str, template: Template) -> list[Features]:
         references = self._references.get(template)
         if references is None:
-            merged = self.modalities[name].merge(self.current(name, template).features)
+            merged = self.modalities[name].merge(template.under(self.modalities[name]).features)
             references = self._references[template] = [_Reference(features) for features in merged]
         return references
 
@@ -110,9 +80,12 @@ class Population:
         people = [[] if template is None else self.references(name, template) for template in templates]
         return Matcher(self.modalities[name], self.cohort(name), people)
 
-    def admits(self, name: str, captures: Sequence[Features]) -> bool:
-        """Whether a new person joins the cohort. Call it inside `Store.changing`."""
-        return self.cohort(name).admits(Member.of(self.modalities[name], captures))
+    def admitted(self, name: str, template: Template) -> Template:
+        """The template, with its place in this gallery's cohort if it gets one. Call it inside `changing`."""
+        if (modality := installed(self.modalities, name)) is None:
+            return template
+        template = template.under(modality)
+        return template.changed(in_cohort=self.cohort(name).admits(Member.of(modality, template.captures)))
 
     def cohort(self, name: str) -> _Cohort:
         store = self._store
@@ -143,4 +116,44 @@ class Population:
         template = None if person is None else person.templates.get(name)
         if template is None or not template.in_cohort:
             return None
-        return Member.of(self.modalities[name], self.current(name, template).captures)
+        return Member.of(self.modalities[name], template.under(self.modalities[name]).captures)
+
+
+class Refitting:
+    """Fits closed-set matchers at the first comparison after a change, so enrolling many costs one fit."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = Lock()
+        #: By modality and by whether template updates are included: the gallery's stamp, and the fit.
+        self._fits: dict[tuple[str, bool], tuple[int, CheckedModality]] = {}
+
+    def matcher(self, modality: CheckedModality, templates: Sequence[Template | None]) -> Matcher:
+        # A template without updates meets a fit without any, so that no update vouches for the next.
+        updated = any(template.updates for template in templates if template is not None)
+        people = [_captures(modality, template, updated) for template in templates]
+        return closed_set_matcher(self._fitted(modality, updated), people)
+
+    def forget(self) -> None:
+        self._fits.clear()
+
+    def _fitted(self, modality: CheckedModality, updated: bool) -> CheckedModality:
+        store, key = self._store, (modality.name, updated)
+        with store.snapshot():
+            stamp, known = store.stamp, self._fits.get(key)
+            if known is not None and known[0] == stamp:
+                return known[1]
+            everyone = [store.load(number) for number in store.numbers()]
+        with self._lock:  # threads that arrive together wait for one fit
+            known = self._fits.get(key)
+            if known is None or known[0] != stamp:
+                templates = (person.templates.get(modality.name) for person in everyone if person is not None)
+                people = [_captures(modality, each, updated) for each in templates if each is not None]
+                known = self._fits[key] = stamp, modality.fitted_to(people)
+        return known[1]
+
+
+def _captures(modality: CheckedModality, template: Template | None, updated: bool) -> Sequence[Features]:
+    if template is None:
+        return []
+    return template.under(modality).features if updated else template.under(modality).captures

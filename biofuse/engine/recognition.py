@@ -6,18 +6,18 @@ that it was judged by. So attempts that arrive at once, from any thread or proce
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation
 from biofuse.engine.decision import Policy
-from biofuse.engine.history import Marker, histories
-from biofuse.engine.liveness import Checker
+from biofuse.engine.liveness import Checker, histories
 from biofuse.engine.lockout import Lockout
 from biofuse.engine.population import Population
+from biofuse.engine.search import Search, ShortList
 from biofuse.engine.template_update import Updater
 from biofuse.errors import GalleryError, NotCalibratedError
-from biofuse.gallery.records import Mark, Person, Template
+from biofuse.gallery.records import Kind, Mark, Person, Template
 from biofuse.gallery.store import Store
 from biofuse.results import (
     ByModality,
@@ -31,31 +31,24 @@ from biofuse.results import (
 )
 from biofuse.scoring.trials import Trials
 
-if TYPE_CHECKING:
-    from biofuse.gallery.search import Found, Search
-
 Decided = TypeVar("Decided", bound=Decision)
 
 _SEARCHES = 10
 
 
-class Gate:
+class Recogniser:
     def __init__(self, config: Config, policy: Policy, store: Store, population: Population) -> None:
         self.lockout = Lockout(config.lockout, store.clock)
         self.checker = Checker(population.modalities, config.liveness)
-        self.marker = Marker(self.checker, config.gallery)
-        self._config = config
-        self._policy = policy
-        self._store = store
-        self._population = population
+        self.config, self.policy, self.store, self.population = config, policy, store, population
         self._updater = Updater(config.update, policy, population)
 
     def verify(self, subject: str, acquire: Callable[[], Presentation]) -> Verification:
         attempt = None
         while True:
-            person = self._store.require(subject)
+            person = self.store.require(subject)
             if refusal := self.refusal(person, "verify"):
-                threshold = self._policy.threshold()
+                threshold = self.policy.threshold()
                 return Verification(
                     subject=subject, outcome=Outcome.LOCKED, reason=refusal, threshold=threshold
                 )
@@ -66,25 +59,25 @@ class Gate:
             ):
                 return result
 
-    def identify(self, attempt: Presentation, search: "Search", top: int) -> Identification:
+    def identify(self, attempt: Presentation, search: Search, top: int) -> Identification:
         """It counts as an attempt on the first candidate, so it buys no guess that `verify` would refuse."""
         for _ in range(_SEARCHES):
             if (result := self._identification(attempt, search.find(attempt, top), top)) is not None:
                 return result
         raise GalleryError("The closest person's record keeps vanishing. Run `biofuse gallery check`.")
 
-    def _identification(self, attempt: Presentation, found: "Found", top: int) -> Identification | None:
+    def _identification(self, attempt: Presentation, found: ShortList, top: int) -> Identification | None:
         """None if the first candidate has been deleted since the search."""
         enrolled = {name: person.templates for name, person in found.people.items()}
-        judged = self._policy.identification(enrolled, attempt, self.decisive(found.trials), top, found.size)
+        judged = self.policy.identification(enrolled, attempt, self.decisive(found.trials), top, found.size)
         if not judged.candidates:
             result = self._screened(judged, attempt, None)
-            self._store.log("", "identify", result.outcome.value)
+            self.store.log("", "identify", result.outcome.value)
             return result
         first, *others = judged.candidates
         judged = replace(judged, candidates=(first, *filter(self._is_open, others)))
         while True:
-            person = self._store.find(first.subject)
+            person = self.store.find(first.subject)
             if person is None or person.number != found.people[first.subject].number:
                 return None
             if refusal := self.refusal(person, "identify"):
@@ -94,11 +87,15 @@ class Gate:
             if self._record(person, "identify", result, attempt):
                 return result
 
+    def compare(self, person: Person, attempt: Presentation) -> Match | None:
+        trials = self.decisive(self.population.trials(person.templates, attempt))
+        return next(iter(self.policy.matches(trials, attempt, [person.name])), None) if trials else None
+
     def refusal(self, person: Person, action: str) -> str | None:
         """Why the person is locked out, if they are. That is logged, but lengthens no delay."""
         refusal = self.lockout.refusal(person.failures)
         if refusal:
-            self._store.log(person.pseudonym, action, Outcome.LOCKED.value)
+            self.store.log(person.pseudonym, action, Outcome.LOCKED.value)
         return refusal
 
     def count(
@@ -111,15 +108,15 @@ class Gate:
     ) -> bool:
         failures = self.lockout.after(person.failures, succeeded)
         events = events + self.lockout.events(person.failures, failures)
-        return self._store.save(person, events, failures, marks, templates)
+        return self.store.save(person, events, failures, marks, templates)
 
     def decisive(self, trials: Trials) -> Trials:
         """A modality that only the gallery calibrates decides once that shows the target rate."""
-        target = self._config.target_fmr
+        target = self.config.target_fmr
         for name, trait in trials.items():
-            plugin = self._population.modalities[name].plugin
+            plugin = self.population.modalities[name].plugin
             if (
-                self._population.modalities[name].offers("fitted_to")
+                self.population.modalities[name].offers("fitted_to")
                 and trait.calibration
                 and trait.calibration.lowest_rate > target
             ):
@@ -128,7 +125,7 @@ class Gate:
                     f" {plugin.people_needed(target)} different people to show {target:g}. Enrol more, or"
                     f" set target_fmr to {trait.calibration.lowest_rate:g}."
                 )
-            if self._population.modalities[name].calibration is None and (
+            if self.population.modalities[name].calibration is None and (
                 trait.calibration is None or trait.calibration.lowest_rate > target
             ):
                 raise NotCalibratedError(
@@ -138,21 +135,21 @@ class Gate:
         return trials
 
     def _verification(self, person: Person, attempt: Presentation) -> Verification:
-        refusal = self._policy.refusal(person.name, person.templates, attempt)
+        refusal = self.policy.refusal(person.name, person.templates, attempt)
         if refusal is None:
-            trials = self.decisive(self._population.trials(person.templates, attempt))
-            return self._policy.verification(person.name, person.templates, attempt, trials)
+            trials = self.decisive(self.population.trials(person.templates, attempt))
+            return self.policy.verification(person.name, person.templates, attempt, trials)
         for name in refusal.needs:
-            if name not in self._population.modalities.entry_points:
+            if name not in self.population.modalities.entry_points:
                 reason = f"This person enrolled {name}, whose plugin is not installed. Install it."
                 return replace(refusal, reason=reason)
         return refusal
 
     def _is_open(self, candidate: Match) -> bool:
         """A locked person's score is not shown, even further down the list."""
-        if not self._config.lockout.enabled:
+        if not self.config.lockout.enabled:
             return True
-        failures = self._store.failures(candidate.subject)
+        failures = self.store.failures(candidate.subject)
         return failures is not None and not self.lockout.refusal(failures)
 
     def _screened(self, result: Decided, attempt: Presentation, person: Person | None) -> Decided:
@@ -160,9 +157,9 @@ class Gate:
 
         An unusable sample is left out: leads that came off are no attack, and it is compared with nobody.
         """
-        if not (self._config.liveness.enabled and attempt.captures):
+        if not (self.config.liveness.enabled and attempt.captures):
             return result
-        usable = Presentation(attempt.captures) if attempt.unusable else attempt
+        usable = replace(attempt, unusable={})
         liveness = self.checker.check(usable, histories(person.rings if person else {}, attempt.captures))
         verdicts = _verdicts(liveness)
         if liveness.live or (result.score is None and not liveness.failed):
@@ -177,7 +174,7 @@ class Gate:
         claimed: dict[str, Any] = {"subject": result.subject} if isinstance(result, Verification) else {}
         return type(result)(
             outcome=Outcome.SPOOF if liveness.failed else Outcome.UNUSABLE,
-            reason=why_not_live(liveness),
+            reason=liveness.reason,
             threshold=result.threshold,
             modalities=ByModality(parts),
             liveness=liveness,
@@ -194,19 +191,13 @@ class Gate:
     ) -> bool:
         events = [(action, result.outcome.value)] + ([("update", "done")] if updated else [])
         if result.outcome is Outcome.UNUSABLE and result.score is None:  # it told nothing about the person
-            return self._store.save(person, events)
+            return self.store.save(person, events)
         marks = []
         # A cascade's open attempt comes back with the same samples and one more, which is no replay.
         if result.liveness is not None and result.outcome is not Outcome.UNUSABLE:
-            marks = self.marker.marks(attempt, "accepted" if result else "failed", _unspoilt(person, result))
+            kind: Kind = "accepted" if result else "failed"
+            marks = self.checker.marks(attempt, kind, _unspoilt(person, result), self.config.gallery)
         return self.count(person, events, result.accepted, marks, updated)
-
-
-def why_not_live(liveness: Liveness) -> str:
-    failed = liveness.failed
-    if not failed or failed[0].name in liveness.reason:
-        return liveness.reason
-    return f"The {failed[0].name} check failed. {failed[0].reason}"
 
 
 def _verdicts(liveness: Liveness) -> dict[str, bool]:

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from biofuse.config import UpdateSettings
-from biofuse.engine.acquisition import Presentation
+from biofuse.engine.acquisition import Presentation, lasting
 from biofuse.engine.decision import Policy
-from biofuse.engine.history import lasting
 from biofuse.engine.population import Population
-from biofuse.gallery.records import Person, Template, Update, new_stamp
+from biofuse.gallery.records import Person, Template, Update
 from biofuse.results import Verification
 
 #: In a fusion, a modality is updated only if it matches its own enrolment at this rate or better.
@@ -48,9 +47,9 @@ class Updater:
             return None
         templates, serial = dict(person.templates), max(serials(person.templates), default=0) + 1
         for name in trusted:
-            template = self._population.current(name, templates[name])
+            template = templates[name].under(self._population.modalities[name])
             updates = [*template.updates, Update(serial, lasting(attempt.captures[name].features))]
-            templates[name] = replace(template, updates=updates[-self._settings.keep :], stamp=new_stamp())
+            templates[name] = template.changed(updates=updates[-self._settings.keep :])
         return templates
 
 
@@ -62,10 +61,6 @@ def serials(templates: Mapping[str, Template]) -> list[int]:
 def without(templates: Mapping[str, Template], undone: list[int]) -> dict[str, Template]:
     def rolled_back(template: Template) -> Template:
         kept = [update for update in template.updates if update.serial not in undone]
-        return (
-            template
-            if len(kept) == len(template.updates)
-            else replace(template, updates=kept, stamp=new_stamp())
-        )
+        return template if len(kept) == len(template.updates) else template.changed(updates=kept)
 
     return {name: rolled_back(template) for name, template in templates.items()}

@@ -3,11 +3,12 @@
 import json
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from biofuse.gallery.keys import Cipher
 from biofuse.plugin import Features
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import decode, encode
 
 Kind: TypeAlias = Literal["enrolled", "accepted", "failed"]
@@ -38,6 +39,17 @@ class Template:
     @property
     def features(self) -> list[Features]:
         return [*self.captures, *(update.features for update in self.updates)]
+
+    def under(self, modality: CheckedModality) -> Self:
+        """The template under the installed model."""
+        if self.model_id == modality.plugin.model_id:
+            return self
+        captures = [modality.rederive(features) for features in self.captures]
+        updates = [Update(serial, modality.rederive(features)) for serial, features in self.updates]
+        return self.changed(model_id=modality.plugin.model_id, captures=captures, updates=updates)
+
+    def changed(self, **parts: Any) -> Self:
+        return replace(self, stamp=new_stamp(), **parts)
 
     def to_bytes(self) -> bytes:
         about = [self.model_id, self.in_cohort, [update.serial for update in self.updates]]
@@ -79,7 +91,7 @@ Rings: TypeAlias = Mapping[tuple[str, Kind], Ring]
 
 
 @dataclass(repr=False, eq=False, slots=True)
-class Enrolled:
+class Enrollee:
     """What matching needs of a person. `number` rises in the order of enrolment and is never used again."""
 
     number: int
@@ -88,7 +100,7 @@ class Enrolled:
 
 
 @dataclass(repr=False, eq=False, slots=True)
-class Person(Enrolled):
+class Person(Enrollee):
     """A person as read at one moment. `head` is their sealed row, which every write replaces."""
 
     failures: Failures
@@ -97,10 +109,6 @@ class Person(Enrolled):
     cipher: Cipher
     tag: bytes
     pseudonym: str
-
-    def changed(self, templates: Mapping[str, Template], failures: Failures, rings: Rings) -> "Person":
-        identity = self.head, self.cipher, self.tag, self.pseudonym
-        return Person(self.number, self.name, templates, failures, rings, *identity)
 
 
 def with_marks(rings: Rings, marks: Sequence[Mark]) -> Rings:

@@ -8,31 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from biofuse.errors import DamagedRecordError, GalleryError, UnknownSubjectError
-from biofuse.gallery import statements
-from biofuse.gallery.backends import Backend
-from biofuse.gallery.database import Database
-from biofuse.gallery.key_source import KeySource
-from biofuse.gallery.keys import SALT_BYTES
-from biofuse.gallery.opening import open_gallery
-from biofuse.gallery.records import (
-    Enrolled,
-    Failures,
-    Mark,
-    Person,
-    Template,
-    new_stamp,
-    with_marks,
-)
-from biofuse.gallery.rows import (
-    open_head,
-    open_rings,
-    open_templates,
-    seal_head,
-    write_marks,
-    write_templates,
-)
-from biofuse.gallery.schema import CHANGES, MARKS, PEOPLE, SALTS, TEMPLATES
-from biofuse.gallery.statements import INSERT, ROWS_OF
+from biofuse.gallery import sealing
+from biofuse.gallery.keys import SALT_BYTES, KeySource
+from biofuse.gallery.records import Enrollee, Failures, Mark, Person, Template, new_stamp, with_marks
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.database import Database
+from biofuse.gallery.sql.opening import open_gallery
+from biofuse.gallery.sql.schema import CHANGES, MARKS, PEOPLE, SALTS, TEMPLATES
+from biofuse.gallery.sql.statements import INSERT, ROWS_OF
 
 #: People are read in bulk by ranges of this many numbers.
 BLOCK = 1 << 14
@@ -49,18 +32,17 @@ class Store:
     A revision may be used again after a rollback, and a stamp never.
     """
 
-    #: Gives a template's entry in the search index. The `Population` sets it, which knows the plugins.
-    entry: Callable[[str, Template], bytes]
-
     def __init__(
         self,
-        backend: Backend,
+        database: Database,
         key: str | bytes | None,
         create: bool,
         clock: Callable[[], float],
+        entry: Callable[[str, Template], bytes],
     ) -> None:
-        self.keys = KeySource(key, backend.path, f"the gallery {backend.label}")
-        self.database = Database(backend)
+        """`entry` gives a template's entry in the search index."""
+        self.keys = KeySource(key, database.path, f"the gallery {database.label}")
+        self.database, self._entry = database, entry
         self.clock = clock
         self.revision = self.stamp = -1
         self._recent: dict[str, Person] = {}
@@ -79,7 +61,7 @@ class Store:
         with self.database.lock:
             rows = self.database.rows(statement, **values)
             if len(rows) != 1:
-                raise GalleryError(f"The gallery {self.database.backend.label} is damaged. Restore a backup.")
+                raise GalleryError(f"The gallery {self.database.label} is damaged. Restore a backup.")
             self.revision, self.stamp, locked = rows[0][:3]
             if locked != self.keyring.locked:
                 self.keyring = self.keys.unlock(locked)
@@ -131,16 +113,16 @@ class Store:
         """From a row of `heads`, inside a transaction."""
         cipher, pseudonym = self.keyring.cipher(salt), self.keyring.pseudonym(salt)
         earlier = earlier if earlier and earlier.pseudonym == pseudonym else None
-        head = open_head(cipher, tag, sealed)
-        templates = open_templates(
+        head = sealing.open_head(cipher, tag, sealed)
+        templates = sealing.open_templates(
             cipher, head, self.database.rows(ROWS_OF[TEMPLATES], person=number), earlier
         )
-        rings = open_rings(cipher, head, self.database.rows(ROWS_OF[MARKS], person=number), earlier)
+        rings = sealing.open_rings(cipher, head, self.database.rows(ROWS_OF[MARKS], person=number), earlier)
         return Person(
             number, head.name, templates, Failures(*head.failures), rings, sealed, cipher, tag, pseudonym
         )
 
-    def load(self, number: int) -> Enrolled | None:
+    def load(self, number: int) -> Enrollee | None:
         """None for someone who was deleted, or whose record is damaged: that must not stop others' calls."""
         rows = self.database.rows(statements.HEAD_AND_TEMPLATES, person=number)
         if not rows:
@@ -149,8 +131,10 @@ class Store:
         keyring = self.keyring
         cipher = keyring.cipher(salt)
         try:
-            head = open_head(cipher, tag, sealed)
-            return Enrolled(number, head.name, open_templates(cipher, head, [row[4:] for row in rows]))
+            head = sealing.open_head(cipher, tag, sealed)
+            return Enrollee(
+                number, head.name, sealing.open_templates(cipher, head, [row[4:] for row in rows])
+            )
         except DamagedRecordError:
             self.refresh()
             if self.keyring is not keyring:
@@ -162,12 +146,15 @@ class Store:
         """Quicker than `find`. None for someone who was deleted, or whose record is damaged."""
         for _, salt, tag, sealed in self.database.rows(statements.HEAD, tag=self.keyring.tag(name)):
             with suppress(DamagedRecordError):
-                return Failures(*open_head(self.keyring.cipher(salt), tag, sealed).failures)
+                return Failures(*sealing.open_head(self.keyring.cipher(salt), tag, sealed).failures)
         return None
 
     def blocks(self) -> range:
         """The first number of each block of people."""
         return range(0, self._last_number() + 1, BLOCK)
+
+    def numbers(self) -> list[int]:
+        return [number for (number,) in self.database.rows(statements.EVERYONE)]
 
     def heads(self) -> Iterator[Any]:
         """Everyone's number, salt, tag and sealed head, in enrolment order. Call it inside `snapshot`."""
@@ -179,7 +166,7 @@ class Store:
         with self.snapshot():
             for number, salt, tag, sealed in self.heads():
                 try:
-                    names.append(open_head(self.keyring.cipher(salt), tag, sealed).name)
+                    names.append(sealing.open_head(self.keyring.cipher(salt), tag, sealed).name)
                 except DamagedRecordError:
                     report_damage(number)
         return sorted(names)
@@ -204,20 +191,26 @@ class Store:
 
         False, with nothing stored, if the person has changed meanwhile: read them and decide again.
         """
-        kept = person.templates if templates is None else templates
-        changed = person.changed(kept, failures or person.failures, with_marks(person.rings, marks))
-        with self.database.lock:
-            with self.database.writing() if templates is None else self.changing():
-                written = self._write(person, changed)
-                if written is None:
+        rings = with_marks(person.rings, marks)
+        changed = replace(person, failures=failures or person.failures, rings=rings)
+        if templates is not None:
+            changed.templates = templates
+        changed.head, database = sealing.seal_head(changed), self.database
+        with database.lock:
+            with database.writing() if templates is None else self.changing():
+                if not database.run(
+                    statements.SWAP_HEAD, number=person.number, old=person.head, new=changed.head
+                ):
                     return False
+                sealing.write_marks(database, person, rings)
                 if templates is not None:
-                    self._write_templates(person, templates)
+                    sealing.write_templates(database, person, templates, self._entry)
+                    self._advance(person.number)
                 for action, outcome in events:
                     self.log(person.pseudonym, action, outcome)
                 self._recent.pop(person.name, None)
-            if not self.database.is_writing:  # else a larger transaction may yet be rolled back
-                self._remember(written)
+            if not database.is_writing:  # else a larger transaction may yet be rolled back
+                self._remember(changed)
         return True
 
     def delete(self, name: str) -> None:
@@ -233,28 +226,16 @@ class Store:
             self._advance(number)
             self.log(self.keyring.pseudonym(salt), "delete", "done")
             self._recent.pop(name, None)
-        self.database.backend.purge(self.database)
+        self.database.purge()
 
     def log(self, pseudonym: str, action: str, outcome: str) -> None:
         now = float(self.clock())
         self.database.run(statements.LOG, time=now, pseudonym=pseudonym, action=action, outcome=outcome)
 
-    def _write(self, stored: Person, changed: Person) -> Person | None:
-        """The head and the marks. None if the head is no longer that of `stored`."""
-        head = seal_head(changed)
-        if not self.database.run(statements.SWAP_HEAD, number=stored.number, old=stored.head, new=head):
-            return None
-        write_marks(self.database, stored, changed.rings)
-        return replace(changed, head=head)
-
-    def _write_templates(self, person: Person, templates: Mapping[str, Template]) -> None:
-        write_templates(self.database, person, templates, self.entry)
-        self.database.run(statements.DELETE_PERSON[CHANGES], person=person.number)
-        self._advance(person.number)
-
     def _advance(self, number: int) -> None:
         self.revision, self.stamp = self.revision + 1, new_stamp()
         self.database.run(statements.ADVANCE, new_revision=self.revision, new_stamp=self.stamp)
+        self.database.run(statements.DELETE_PERSON[CHANGES], person=number)
         self.database.run(INSERT[CHANGES], person=number, revision=self.revision)
 
     def _last_number(self) -> int:

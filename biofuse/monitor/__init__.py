@@ -1,7 +1,7 @@
 """Continuous verification of one person from a stream of ECG."""
 
+from biofuse.monitor.session import MonitorSession
 from biofuse.monitor.status import Change, MonitorStatus, State
 from biofuse.monitor.stream import Monitor
-from biofuse.monitor.wearer import MonitorSession
 
 __all__ = ["Change", "Monitor", "MonitorSession", "MonitorStatus", "State"]

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from biofuse.config import Config
 from biofuse.errors import InputError
+from biofuse.monitor.session import MonitorSession
 from biofuse.monitor.status import Change, MonitorStatus, State
-from biofuse.monitor.wearer import LONGEST_LOOK, MonitorSession, Wearer
+from biofuse.monitor.wearer import LONGEST_LOOK, Wearer
 from biofuse.samples import Signal, positive
 
 _RATES_HZ = (95, 20_000)

@@ -5,15 +5,14 @@ endless stream add up to less than all of it. The rest is for someone who takes 
 """
 
 from collections.abc import Callable
-from typing import Protocol
 
 from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation, acquire
-from biofuse.engine.liveness import REPLAY, Checker, History
+from biofuse.engine.liveness import REPLAY, Checker
+from biofuse.monitor.session import MonitorSession
 from biofuse.monitor.status import State
 from biofuse.plugin import Batch, Features
-from biofuse.plugin.discovery import Modalities
-from biofuse.results import Liveness, Match
+from biofuse.results import Liveness
 from biofuse.samples import Signal
 from biofuse.scoring.evidence import rate_of
 
@@ -34,28 +33,6 @@ _ATTEMPT_SECONDS = 60
 
 _WAITING = "Collecting heartbeats."
 _INCOMPARABLE = "The ECG cannot be compared with what was enrolled. Use the leads of the enrolment."
-
-
-class MonitorSession(Protocol):
-    """What a `Monitor` needs of the `Verifier` that made it, for one person.
-
-    The `Verifier` makes one only for a person who enrolled an ECG and needs no other modality.
-    """
-
-    @property
-    def modalities(self) -> Modalities: ...
-
-    def match(self, attempt: Presentation) -> Match | None:
-        """The ECG against the person as now enrolled, with no decision. None if no leads pair."""
-
-    def history(self) -> History:
-        """The person's ECG marks, as they stand now."""
-
-    def begin(self) -> str | None:
-        """Count one failed attempt, which `accept` takes back. If the person is locked out, only say why."""
-
-    def accept(self, attempt: Presentation) -> None:
-        """Clear the person's failures, and remember this attempt's mark as that of an accepted probe."""
 
 
 def share_of_look(look: int) -> float:
@@ -96,7 +73,7 @@ class Wearer:
         seconds = min(self._now - self._since, LONGEST_LOOK)
         attempt = self._attempt(seconds)
         if attempt.unusable:
-            self.state, self.reason = State.LEADS_OFF, attempt.unusable["ecg"].reason
+            self.state, self.reason = State.LEADS_OFF, attempt.unusable[self._session.name].reason
             self._since, self._due = max(self._since, self._now - _HOLDING_LOOK), self._now + _HOLDING_PACE
             return
         later = [look for look in _FIRST_LOOKS if look > seconds]
@@ -128,7 +105,7 @@ class Wearer:
             return
         self._session.accept(attempt)
         self.state, self.reason = State.VERIFIED, "The wearer matches."
-        self._references = [attempt.captures["ecg"].features]
+        self._references = [attempt.captures[self._session.name].features]
         self._begun, self._suspect = None, False
         self._looks = self._doubts = self._unconfirmed = 0
         self._audited, self._due = self._now, self._now + _HOLDING_PACE
@@ -157,20 +134,24 @@ class Wearer:
             self._suspect = True
             self.start_again(State.WAITING, liveness.reason)
         elif confirmed and enrolled <= _ANCHOR_RATE:
-            self._references[1:] = [attempt.captures["ecg"].features]
+            self._references[1:] = [attempt.captures[self._session.name].features]
 
     def _rates(self, attempt: Presentation) -> tuple[float, float]:
         """The false-match rates against the template, and against the wearer as they were when verified."""
         if attempt.unusable:
             return 1.0, 1.0
-        ecg, match = self._session.modalities["ecg"], self._session.match(attempt)
-        closest = ecg.compare(Batch([attempt.captures["ecg"].features]), Batch(self._references)).max()
-        verified = 1.0 if ecg.calibration is None else float(rate_of(ecg.calibration.evidence(closest)))
+        modality, match = self._session.modalities[self._session.name], self._session.match(attempt)
+        closest = modality.compare(
+            Batch([attempt.captures[self._session.name].features]), Batch(self._references)
+        ).max()
+        verified = (
+            1.0 if modality.calibration is None else float(rate_of(modality.calibration.evidence(closest)))
+        )
         return 1.0 if match is None else match.fmr, verified
 
     def _lose(self, attempt: Presentation) -> None:
         if attempt.unusable:
-            self.start_again(State.LEADS_OFF, attempt.unusable["ecg"].reason)
+            self.start_again(State.LEADS_OFF, attempt.unusable[self._session.name].reason)
         else:
             self.start_again(State.CHANGED, "The heartbeats are no longer those of the verified wearer.")
 
@@ -182,9 +163,9 @@ class Wearer:
         return refusal is not None
 
     def _attempt(self, seconds: int) -> Presentation:
-        return acquire(self._session.modalities, {"ecg": self._last(seconds)})
+        return acquire(self._session.modalities, {self._session.name: self._last(seconds)})
 
     def _liveness(self, attempt: Presentation) -> Liveness:
         if not self._config.liveness.enabled:
             return Liveness(live=True, reason="Not checked.", checks=())
-        return self._checker.check(attempt, {"ecg": self._session.history()})
+        return self._checker.check(attempt, self._session.history())

@@ -95,7 +95,7 @@ def plugins(monkeypatch):
 
     monkeypatch.setattr(discovery, "entry_points", entry_points)
     # A worker process would not know them.
-    monkeypatch.setattr("biofuse.gallery.bulk.run_all", lambda work, jobs, label: map(work, jobs))
+    monkeypatch.setattr("biofuse.engine.administration.run_all", lambda work, jobs, label: map(work, jobs))
     for variable in ("BIOFUSE_KEY", "BIOFUSE_NEW_KEY", "BIOFUSE_IMPORT_KEY", "BIOFUSE_GALLERY"):
         monkeypatch.delenv(variable, raising=False)
     return kinds

@@ -29,7 +29,7 @@ def assert_same(original, copy, toy):
 
 
 def test_a_backup_is_the_same_gallery(verifier, open_gallery, tmp_path, toy, monkeypatch):
-    monkeypatch.setattr("biofuse.gallery.database._ROWS_AT_ONCE", 10)
+    monkeypatch.setattr("biofuse.gallery.sql.database._ROWS_AT_ONCE", 10)
     assert verifier.gallery.backup(tmp_path / "backup.db").people == 25
     copy = open_gallery(tmp_path / "backup.db")
     assert copy.gallery.audit() == verifier.gallery.audit()

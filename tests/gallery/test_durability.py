@@ -103,7 +103,13 @@ def test_rotation_survives_a_kill(file, toy, fork):
 
 
 @pytest.mark.parametrize(
-    "step", ["rotation._reseal", "rotation.settle_key", "opening.create_tables", "opening.settle_key"]
+    "step",
+    [
+        "maintenance.rotation._reseal",
+        "maintenance.rotation.settle_key",
+        "sql.opening.create_tables",
+        "sql.opening.settle_key",
+    ],
 )
 def test_a_crash_between_the_key_file_and_the_gallery_loses_neither(file, toy, fork, monkeypatch, step):
     def crash(send):
@@ -116,7 +122,7 @@ def test_a_crash_between_the_key_file_and_the_gallery_loses_neither(file, toy, f
     process.join()
     assert process.exitcode == 9
     with Verifier(file) as verifier:
-        assert verifier.subjects() == ["alice"] * step.startswith("rotation")
+        assert verifier.subjects() == ["alice"] * ("rotation" in step)
     Verifier(file, key=file.with_name("people.db.key").read_text()).close()
 
 

@@ -130,7 +130,7 @@ def test_a_replaced_template_cannot_be_put_back(open_gallery, file, toy, sql):
 def test_delete_leaves_no_trace(open_gallery, file, toy, sql, monkeypatch, small):
     """A small file is rewritten. In a large one, what SQLite may have left has lost its key."""
     if not small:
-        monkeypatch.setattr("biofuse.gallery.backends._VACUUMED_BYTES", 0)
+        monkeypatch.setattr("biofuse.gallery.sql.backends._VACUUMED_BYTES", 0)
     verifier = open_gallery(file, gallery={"exact_up_to": 1})
     verifier.gallery.enroll_many({str(person): {"toy": toy(person)} for person in range(1, 401)})
     traces = []

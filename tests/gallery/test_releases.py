@@ -10,7 +10,7 @@ import sqlalchemy
 
 from biofuse import GalleryError, Outcome, Signal, Verifier
 from biofuse.ecg.encoder import shipped_encoder
-from biofuse.gallery import migrations
+from biofuse.gallery.sql import migrations
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

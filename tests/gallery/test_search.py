@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from biofuse import Signal
-from biofuse.gallery import index, search, store
+from biofuse.engine import search
+from biofuse.gallery import store
+from biofuse.gallery.index import scan as index
 from biofuse.scoring.cohort import Cohort, Member
 from biofuse.scoring.evidence import score_of
 from biofuse.scoring.matcher import Matcher
@@ -50,7 +52,7 @@ def test_dropping_empty_dimensions_loses_nobody(open_gallery, toy, monkeypatch, 
     def usual(person):
         return toy(toy.of(0) + spread * toy.of(person) * (np.arange(48) < 10), noise=0)
 
-    monkeypatch.setattr("biofuse.gallery.matrices._FEWEST_TO_REDUCE", 100)
+    monkeypatch.setattr("biofuse.gallery.index.entries._FEWEST_TO_REDUCE", 100)
     verifier = open_gallery(**INDEXED)
     fill(verifier, range(300), toy=usual)
     unusual = toy.of(0) + 0.2 * spread * toy.of(1000) * (np.arange(48) >= 10)

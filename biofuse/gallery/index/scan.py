@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from biofuse.gallery import statements
-from biofuse.gallery.entries import Layout, pair, parts
-from biofuse.gallery.matrices import Floats, Matrix, Numbers
+from biofuse.gallery.index.entries import EntryHeader, Floats, Matrix, Numbers, entry, unit_vectors
 from biofuse.gallery.records import label
-from biofuse.gallery.schema import VECTORS
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.schema import VECTORS
 from biofuse.gallery.store import BLOCK, Store, report_damage
 from biofuse.plugin import Features, Labels
 from biofuse.plugin.checked import CheckedModality
@@ -35,7 +34,7 @@ class Index:
             matrices = [matrix.without(changed) for matrix in self._blocks.get(start, [])]
             for new in self._read((number, number + 1) for number in changed):
                 alike = (
-                    at for at, old in enumerate(matrices) if old.layout == new.layout and old.basis is None
+                    at for at, old in enumerate(matrices) if old.header == new.header and old.basis is None
                 )
                 at = next(alike, None)
                 matrices.append(new if at is None else matrices.pop(at).joined(new))
@@ -46,12 +45,12 @@ class Index:
 
         A mean over more leads spreads less, so each number of paired leads has a ranking of its own.
         """
-        found = parts(self._modality, probe)
+        found = unit_vectors(self._modality, probe)
         best: dict[int, _Best] = defaultdict(lambda: _Best(count))
         ranked, unranked = [], []
         for matrices in self._blocks.values():
             for matrix in matrices:
-                if found is None or not matrix.references or matrix.layout.width != found[1].shape[1]:
+                if found is None or not matrix.references or matrix.header.width != found[1].shape[1]:
                     unranked.append(matrix.numbers)
                     continue
                 cosines = self._cosines(matrix, *found)
@@ -66,7 +65,7 @@ class Index:
         best: dict[int, Floats] = {}
         first, vectors = 0, vectors if matrix.basis is None else vectors @ matrix.basis.T
         for reference in matrix.references:
-            for ours, theirs in pair(self._modality, labels, reference):
+            for ours, theirs in self._modality.call(self._modality.plugin.search_pairs, labels, reference):
                 one, *more = (
                     vectors[a] @ matrix.vectors[first + b] for a, b in zip(ours, theirs, strict=True)
                 )
@@ -95,14 +94,12 @@ class Index:
                 if not header:
                     report_damage(number)
                 if (person := store.load(number)) is not None and name in person.templates:
-                    derived, _, body = store.entry(name, person.templates[name]).partition(b"\n")
+                    derived, _, body = entry(self._modality, person.templates[name]).partition(b"\n")
                     entries[derived][number] = body
-        return [
-            part for entry in entries.items() for part in Matrix.of(*entry).reduced() if len(part.numbers)
-        ]
+        return [part for each in entries.items() for part in Matrix.of(*each).reduced() if len(part.numbers)]
 
     def _is_current(self, header: bytes) -> bool:
-        return bool(header) and Layout(*json.loads(header)).model_id == self._modality.plugin.model_id
+        return bool(header) and EntryHeader(*json.loads(header)).model_id == self._modality.plugin.model_id
 
 
 class _Best:

@@ -6,7 +6,7 @@ import sqlalchemy as sql
 from sqlalchemy import bindparam as given
 
 from biofuse.gallery.keys import SALT_BYTES
-from biofuse.gallery.schema import (
+from biofuse.gallery.sql.schema import (
     AUDIT,
     CHANGES,
     COHORT,

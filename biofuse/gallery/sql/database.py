@@ -1,8 +1,10 @@
 """One connection and its transactions. SQLAlchemy compiles each statement once; the driver runs it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from operator import attrgetter, methodcaller
+from pathlib import Path
 from threading import RLock
 from typing import Any
 from weakref import WeakSet
@@ -10,26 +12,53 @@ from weakref import WeakSet
 import sqlalchemy as sql
 
 from biofuse.errors import GalleryError
-from biofuse.gallery.backends import Backend
 
 _ROWS_AT_ONCE = 2000
+_FETCH, _COUNT = methodcaller("fetchall"), attrgetter("rowcount")
 
 
 class Database:
-    """Safe to share between threads, which take turns. After a failure, the next call connects afresh."""
+    """Safe to share between threads, which take turns. After a failure, the next call connects afresh.
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    Each kind of database is a subclass. The methods that do nothing here are what a server sees to itself.
+    """
+
+    begin_reading: str
+    begin_writing: str
+    errors: type[Exception]
+    path: Path | None = None
+    in_memory = False
+
+    def __init__(self, label: str, url: str | sql.URL, **options: Any) -> None:
+        self.label = label
         self.lock = RLock()
+        #: Whether the transaction under way is one that writes.
+        self.is_writing = False
+        self._engine = sql.create_engine(url, poolclass=sql.NullPool, isolation_level="AUTOCOMMIT", **options)
         self._connection: sql.Connection | None = None
         self._cursor: Any = None
         self._texts: dict[Any, str] = {}
-        self._in_transaction = False
-        self._closed = False
-        #: Whether the transaction under way is one that writes.
-        self.is_writing = False
-        if not backend.in_memory:
+        self._in_transaction = self._closed = False
+        if not self.in_memory:
             _OPEN.add(self)
+
+    def explain(self, error: BaseException | None) -> str:
+        raise NotImplementedError
+
+    def exclude_other_openers(self) -> None:
+        """Inside `writing`, when there may be no row to lock yet."""
+
+    def prepare(self) -> None:
+        """Once it is known to be a gallery."""
+
+    def checkpoint(self) -> None:
+        """Move what is committed into the main file, for whoever copies that without its log."""
+
+    def purge(self, thorough: bool = False) -> None:
+        """Take what was deleted or overwritten out of the files."""
+
+    def faults(self) -> list[str]:
+        return []
 
     def close(self) -> None:
         with self.lock:
@@ -41,21 +70,11 @@ class Database:
             raise GalleryError("This Verifier is closed. Make a new one to use the gallery again.")
 
     def rows(self, statement: Any, **values: Any) -> list[Any]:
-        with self.lock:
-            try:
-                found: list[Any] = self._execute(statement, values).fetchall()
-            except self.backend.errors as error:
-                raise self._failure(error) from None
-            return found
+        return self._execute(statement, values, _FETCH)  # type: ignore[no-any-return]
 
     def run(self, statement: Any, **values: Any) -> int:
         """How many rows it changed."""
-        with self.lock:
-            try:
-                changed: int = self._execute(statement, values).rowcount
-            except self.backend.errors as error:
-                raise self._failure(error) from None
-            return changed
+        return self._execute(statement, values, _COUNT)  # type: ignore[no-any-return]
 
     def all_rows(self, table: sql.Table) -> Iterator[Any]:
         """Read a few thousand at a time. Call it inside `reading`."""
@@ -92,34 +111,37 @@ class Database:
                 yield
                 return
             try:
-                self.run(self.backend.begin_writing if writes else self.backend.begin_reading)
+                self.run(self.begin_writing if writes else self.begin_reading)
                 self._in_transaction, self.is_writing = True, writes
                 yield
                 self.run("COMMIT")
             except BaseException:
                 if self._cursor is not None:
-                    with suppress(self.backend.errors):
+                    with suppress(self.errors):
                         self._cursor.execute("ROLLBACK")
                 raise
             finally:
                 self._in_transaction = self.is_writing = False
 
-    def _execute(self, statement: Any, values: dict[str, Any]) -> Any:
-        if self._cursor is None:
-            self._connect()
-        text = self._texts.get(statement)
-        if text is None:
-            text = statement if isinstance(statement, str) else str(statement.compile(self.backend.engine))
-            self._texts[statement] = text
-        return self._cursor.execute(text, values)
+    def _execute(self, statement: Any, values: dict[str, Any], result: Callable[[Any], Any]) -> Any:
+        with self.lock:
+            if self._cursor is None:
+                self._connect()
+            if (text := self._texts.get(statement)) is None:
+                text = statement if isinstance(statement, str) else str(statement.compile(self._engine))
+                self._texts[statement] = text
+            try:
+                return result(self._cursor.execute(text, values))
+            except self.errors as error:
+                raise self._failure(error) from None
 
     def _connect(self) -> sql.Connection:
         if self._connection is None:
             self.require_open()
             if self._in_transaction:
-                raise GalleryError(f"The connection to {self.backend.label} was lost. Try again.")
+                raise GalleryError(f"The connection to {self.label} was lost. Try again.")
             try:
-                self._connection = self.backend.engine.connect()
+                self._connection = self._engine.connect()
             except sql.exc.DBAPIError as error:
                 raise self._failure(error.orig) from None
             self._cursor = self._connection.connection.cursor()
@@ -132,9 +154,9 @@ class Database:
             connection.close()
 
     def _failure(self, error: BaseException | None) -> GalleryError:
-        if not self.backend.in_memory:
+        if not self.in_memory:
             self._disconnect()
-        return GalleryError(f"The gallery {self.backend.label} cannot be used: {self.backend.explain(error)}")
+        return GalleryError(f"The gallery {self.label} cannot be used: {self.explain(error)}")
 
 
 # Neither SQLite's locks nor a server's socket may be shared with a forked child, so each side connects anew.

@@ -3,27 +3,23 @@
 import base64
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from biofuse.engine.population import Population
 from biofuse.errors import DamagedRecordError, GalleryError
-from biofuse.gallery import statements
-from biofuse.gallery.backends import Sqlite
-from biofuse.gallery.database import Database
 from biofuse.gallery.files import file_errors, private_file
-from biofuse.gallery.key_source import KeySource, key_file, write_key
-from biofuse.gallery.keys import Cipher, Keyring
-from biofuse.gallery.opening import create_tables
+from biofuse.gallery.keys import Cipher, Keyring, KeySource, key_file, write_key
 from biofuse.gallery.records import Failures, Mark, Person, Template, label, new_stamp
-from biofuse.gallery.reports import Copied
-from biofuse.gallery.schema import TABLES
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.backends import Sqlite
+from biofuse.gallery.sql.opening import create_tables
+from biofuse.gallery.sql.schema import TABLES
 from biofuse.gallery.store import Store
 from biofuse.plugin.codec import decode, encode
+from biofuse.results import Copied
 
 EXPORT_FORMAT = 1
 _LONGEST_HEADER = 4096
@@ -32,7 +28,7 @@ _LONGEST_HEADER = 4096
 def backup(store: Store, path: Path) -> Copied:
     source = store.database
     _require_new(path)
-    with private_file(path) as unfinished, closing(Database(Sqlite(unfinished.resolve(), 1))) as target:
+    with private_file(path) as unfinished, closing(Sqlite(unfinished.resolve(), 1)) as target:
         with store.snapshot(), target.writing():
             create_tables(target)
             for table in TABLES.tables.values():
@@ -68,8 +64,10 @@ def export_people(store: Store, path: Path) -> Copied:
     return Copied(people=people, key_file=copied)
 
 
-def import_people(store: Store, population: Population, path: Path, key: str | bytes | None) -> Copied:
-    """All or nothing. People who are already enrolled stay as they are."""
+def import_people(
+    store: Store, path: Path, key: str | bytes | None, adopt: Callable[[str, Template], Template]
+) -> Copied:
+    """All or nothing. People who are already enrolled stay as they are. `adopt` fits a template in."""
     people = skipped = 0
     with file_errors(path), path.open("rb") as file, store.changing():
         if key is None:
@@ -79,7 +77,7 @@ def import_people(store: Store, population: Population, path: Path, key: str | b
                 skipped += 1
                 continue
             templates = {
-                name: _joining(population, name, Template.from_bytes(next(parts), new_stamp()))
+                name: adopt(name, Template.from_bytes(next(parts), new_stamp()))
                 for name in about["modalities"]
             }
             rings = [(name, kind, decode(next(parts))) for name, kind in about["rings"]]
@@ -88,14 +86,6 @@ def import_people(store: Store, population: Population, path: Path, key: str | b
             store.save(store.add(about["name"]), [("enroll", "imported")], failures, marks, templates)
             people += 1
     return Copied(people=people, skipped=skipped)
-
-
-def _joining(population: Population, name: str, template: Template) -> Template:
-    """The cohort is this gallery's own."""
-    if population.installed(name) is None:
-        return template
-    template = population.current(name, template)
-    return replace(template, in_cohort=population.admits(name, template.captures))
 
 
 def _pack(person: Person) -> bytes:

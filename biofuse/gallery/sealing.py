@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from biofuse.errors import DamagedRecordError
-from biofuse.gallery.database import Database
 from biofuse.gallery.keys import Cipher
 from biofuse.gallery.records import Kind, Person, Ring, Rings, Template, label
-from biofuse.gallery.schema import COHORT, MARKS, PEOPLE, TEMPLATES, VECTORS
-from biofuse.gallery.statements import DELETE_MODALITY, FORGET_MARKS, INSERT
+from biofuse.gallery.sql.database import Database
+from biofuse.gallery.sql.schema import COHORT, MARKS, PEOPLE, TEMPLATES, VECTORS
+from biofuse.gallery.sql.statements import DELETE_MODALITY, FORGET_MARKS, INSERT
 from biofuse.plugin.codec import decode, encode
 
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

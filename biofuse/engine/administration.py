@@ -2,20 +2,34 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from uuid import UUID, uuid4
 
 from biofuse.config import Config
-from biofuse.engine.enrolment import Registrar, checked_name
+from biofuse.engine.acquisition import Presentation, checked_name, installed, offered
+from biofuse.engine.enrolment import Registrar, acquire_all
 from biofuse.engine.population import Population
-from biofuse.errors import DamagedRecordError
-from biofuse.gallery import bulk, checking, copies, rotation, statements
-from biofuse.gallery.reports import BulkEnrolment, Copied, Event, Health
+from biofuse.errors import (
+    AlreadyEnrolledError,
+    DamagedRecordError,
+    InputError,
+    SpoofError,
+    UnusableSampleError,
+)
+from biofuse.gallery.maintenance import copies, integrity, rotation
+from biofuse.gallery.sql import statements
 from biofuse.gallery.store import Store
-from biofuse.profile import Profile
+from biofuse.parallel import run_all
+from biofuse.plugin.discovery import Modalities
+from biofuse.profile import Profile, configure
+from biofuse.results import BulkEnrolment, ByModality, Copied, Event, Health
 
-_PEOPLE_AT_ONCE = 200
+#: People are stored this many at a time, so an interruption loses no more work than theirs.
+_BATCH = 50
+_ONE_PERSONS_FAULT = (InputError, SpoofError, UnusableSampleError)
 
 
 class Administration:
@@ -24,20 +38,40 @@ class Administration:
     def __init__(
         self, store: Store, population: Population, registrar: Registrar, config: Config, profile: Profile
     ) -> None:
-        self._store = store
-        self._population = population
-        self._enroll_many = partial(bulk.enroll_many, store, registrar, config, profile)
+        self._store, self._population, self._registrar = store, population, registrar
+        self._installed = partial(installed, population.modalities)
+        self._settings = config.model_dump_json(), profile.model_dump_json()
 
     def enroll_many(self, people: Mapping[str, Mapping[str, Any]]) -> BulkEnrolment:
         """Enrol each name with its samples, given as for `enroll`, on all cores.
 
         Whoever is enrolled already is skipped, so a run that was cut short can be started again.
         """
-        return self._enroll_many(people)
+        store = self._store
+        store.refresh()
+        waiting = [name for name in people if store.failures(checked_name(name)) is None]
+        work = partial(_acquire, uuid4(), *self._settings)
+        acquired = zip(waiting, run_all(work, [people[name] for name in waiting], "Enrolling"), strict=True)
+        enrolled, refused = 0, {}
+        while batch := list(islice(acquired, _BATCH)):
+            with store.changing():
+                for name, attempts in batch:
+                    if isinstance(attempts, str):
+                        refused[name] = attempts
+                        continue
+                    try:
+                        self._registrar.enroll(name, attempts)
+                        enrolled += 1
+                    except AlreadyEnrolledError:  # by another process, meanwhile
+                        pass
+                    except _ONE_PERSONS_FAULT as error:
+                        refused[name] = str(error)
+        skipped = len(people) - enrolled - len(refused)
+        return BulkEnrolment(enrolled=enrolled, skipped=skipped, refused=ByModality(refused))
 
     def check(self) -> Health:
         """Decrypt and cross-check everything. It changes nothing."""
-        return checking.check(self._store, self._population)
+        return integrity.check(self._store, self._installed)
 
     def backup(self, path: str | os.PathLike[str]) -> Copied:
         """Copy the gallery as it stands at one moment to a new SQLite gallery, with the same key."""
@@ -49,7 +83,7 @@ class Administration:
 
     def import_people(self, path: str | os.PathLike[str], key: str | bytes | None = None) -> Copied:
         """Add the people of an export. Its key is `key`, the key file beside it, or else this gallery's."""
-        return copies.import_people(self._store, self._population, Path(path), key)
+        return copies.import_people(self._store, Path(path), key, self._population.admitted)
 
     def rotate_key(self, new_key: str | bytes | None = None) -> None:
         """Encrypt everything anew. With no `new_key`, the gallery's key file gets a random one."""
@@ -57,18 +91,16 @@ class Administration:
 
     def rederive(self) -> int:
         """Store the installed models' vectors, which are otherwise derived at each start. Counts people."""
-        store, current = self._store, self._population.current
-        numbers = [number for (number,) in store.database.rows(statements.EVERYONE)]
-        changed = 0
-        for start in range(0, len(numbers), _PEOPLE_AT_ONCE):
+        store, numbers, changed = self._store, self._store.numbers(), 0
+        for start in range(0, len(numbers), _BATCH):
             with store.changing():
-                for enrolled in filter(None, map(store.load, numbers[start : start + _PEOPLE_AT_ONCE])):
+                for enrolled in filter(None, map(store.load, numbers[start : start + _BATCH])):
                     try:
                         person = store.require(enrolled.name, hold=True)
                     except DamagedRecordError:
                         continue
                     templates = {
-                        name: current(name, template) if self._population.installed(name) else template
+                        name: template.under(modality) if (modality := self._installed(name)) else template
                         for name, template in person.templates.items()
                     }
                     if templates != person.templates:
@@ -94,3 +126,20 @@ class Administration:
             dropped = self._store.database.run(statements.PRUNE_EVENTS, before=float(before))
             self._store.log("", "prune-audit", "done")
         return dropped
+
+
+def _acquire(
+    run: UUID, config_json: str, profile_json: str, samples: Mapping[str, Any]
+) -> list[Presentation] | str:
+    """One person's captures, or why there are none."""
+    modalities = _modalities(run, config_json, profile_json)
+    try:
+        return acquire_all(modalities, offered(modalities, samples), simultaneous=False)
+    except _ONE_PERSONS_FAULT as error:
+        return str(error)
+
+
+@lru_cache(maxsize=1)
+def _modalities(run: UUID, config_json: str, profile_json: str) -> Modalities:
+    """Loaded once in each process for each run: plugins and model files may change between runs."""
+    return configure(Config.model_validate_json(config_json), Profile.model_validate_json(profile_json))[0]

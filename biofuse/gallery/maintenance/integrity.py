@@ -1,25 +1,24 @@
 """Reads all of a gallery and says what is wrong with it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from biofuse.engine.population import Population
 from biofuse.errors import DamagedRecordError
-from biofuse.gallery import statements
 from biofuse.gallery.records import Person, label
-from biofuse.gallery.reports import Health
-from biofuse.gallery.rows import open_head
-from biofuse.gallery.schema import COHORT, VECTORS
+from biofuse.gallery.sealing import open_head
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.schema import COHORT, VECTORS
 from biofuse.gallery.store import Store
-from biofuse.results import ByModality
+from biofuse.plugin.checked import CheckedModality
+from biofuse.results import ByModality, Health
 
 
-def check(store: Store, population: Population) -> Health:
+def check(store: Store, installed: Callable[[str], CheckedModality | None]) -> Health:
     database = store.database
     models: Counter[tuple[str, str]] = Counter()
     people = 0
     with store.snapshot():
-        faults = database.backend.faults(database)
+        faults = database.faults()
         for number, salt, tag, sealed in store.heads():
             people += 1
             who = f"Record {number}"
@@ -38,7 +37,7 @@ def check(store: Store, population: Population) -> Health:
     outdated: Counter[str] = Counter()
     uninstalled: Counter[str] = Counter()
     for (name, model_id), count in models.items():
-        if (modality := population.installed(name)) is None:
+        if (modality := installed(name)) is None:
             uninstalled[name] += count
         elif model_id != modality.plugin.model_id:
             outdated[name] += count

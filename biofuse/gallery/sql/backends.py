@@ -8,17 +8,12 @@ import sqlite3
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sql
 
 from biofuse.errors import GalleryError, InputError
+from biofuse.gallery.sql.database import Database
 from biofuse.plugin.extras import require_extra
-
-if TYPE_CHECKING:
-    from biofuse.gallery.database import Database
-
-Location = str | os.PathLike[str] | None
 
 _ADVICE = {
     "SQLITE_BUSY": "Another process holds it; try again.",
@@ -29,24 +24,20 @@ _ADVICE = {
     "SQLITE_NOTADB": "It is not a biofuse gallery; check the path.",
     "SQLITE_READONLY": "The file and its folder must be writable, since every attempt is counted.",
 }
-_ENGINE: dict[str, Any] = {"poolclass": sql.NullPool, "isolation_level": "AUTOCOMMIT"}
 #: Rewriting a file up to this size takes a moment, and clears even the ciphertext that SQLite left behind.
 _VACUUMED_BYTES = 4 << 20
 
 
-class Sqlite:
+class Sqlite(Database):
     begin_reading = "BEGIN"
     begin_writing = "BEGIN IMMEDIATE"
-    errors: type[Exception] = sqlite3.Error
+    errors = sqlite3.Error
 
     def __init__(self, path: Path | None, timeout: float) -> None:
-        self.path = path
-        self.in_memory = path is None
-        self.label = "in memory" if path is None else str(path)
-        self._timeout = timeout
-        self.engine = sql.create_engine("sqlite://", creator=self._connect, paramstyle="named", **_ENGINE)
+        self.path, self.in_memory, self._timeout = path, path is None, timeout
+        super().__init__(str(path or "in memory"), "sqlite://", creator=self._open, paramstyle="named")
 
-    def _connect(self) -> sqlite3.Connection:
+    def _open(self) -> sqlite3.Connection:
         # Opened while it was read-only, a gallery keeps companion files that stay so once it is mended.
         for suffix in ("-wal", "-shm") if self.path is not None and os.access(self.path, os.W_OK) else ():
             if not os.access(f"{self.path}{suffix}", os.W_OK):
@@ -66,17 +57,14 @@ class Sqlite:
         code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         return f"{error}. {_ADVICE.get(code, 'Run `biofuse gallery check`.')}"
 
-    def exclude_other_openers(self, database: "Database") -> None:
-        """Beginning to write already has."""
-
-    def prepare(self, database: "Database") -> None:
+    def prepare(self) -> None:
         """With a write-ahead log, a commit is one flush, and readers never wait."""
-        if self.in_memory or database.rows("PRAGMA journal_mode") == [("wal",)]:
+        if self.in_memory or self.rows("PRAGMA journal_mode") == [("wal",)]:
             return
         deadline = time.monotonic() + self._timeout
         while self.path is not None and os.access(self.path, os.W_OK):
             try:
-                database.rows("PRAGMA journal_mode=WAL")
+                self.rows("PRAGMA journal_mode=WAL")
                 return
             except GalleryError as error:
                 # SQLite does not wait here for others who are opening the file too.
@@ -84,20 +72,18 @@ class Sqlite:
                     raise
                 time.sleep(0.01)
 
-    def checkpoint(self, database: "Database") -> None:
-        """Move what is committed into the main file, for whoever copies that without its log."""
-        if not self.in_memory:
-            with suppress(GalleryError):  # it is safe in the log
-                database.rows("PRAGMA wal_checkpoint(PASSIVE)")
+    def checkpoint(self) -> None:
+        with self.lock, suppress(GalleryError):  # it is safe in the log
+            if not (self.in_memory or self.is_writing):
+                self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
-    def purge(self, database: "Database", thorough: bool = False) -> None:
-        """Take what was deleted or overwritten out of the file and its log."""
+    def purge(self, thorough: bool = False) -> None:
         if self.path is None:
             return
         if thorough or self.path.stat().st_size <= _VACUUMED_BYTES:
-            database.run("VACUUM")
+            self.run("VACUUM")
         deadline = time.monotonic() + self._timeout
-        while database.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+        while self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             if time.monotonic() > deadline:
                 raise GalleryError(
                     f"The change is stored, but a long reader keeps the old data in {self.label}-wal."
@@ -105,22 +91,19 @@ class Sqlite:
                 )
             time.sleep(0.01)
 
-    def faults(self, database: "Database") -> list[str]:
-        return [fault for (fault,) in database.rows("PRAGMA integrity_check") if fault != "ok"]
+    def faults(self) -> list[str]:
+        return [fault for (fault,) in self.rows("PRAGMA integrity_check") if fault != "ok"]
 
 
-class Postgres:
+class Postgres(Database):
     begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ"
     begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
-    path = None
-    in_memory = False
 
     def __init__(self, url: sql.URL, timeout: float) -> None:
         require_extra("postgres", "psycopg")
         import psycopg
 
-        self.errors: type[Exception] = psycopg.Error
-        self.label = url.set(query={}).render_as_string(hide_password=True)
+        self.errors = psycopg.Error
         milliseconds = math.ceil(timeout * 1000)
         defaults = {
             "client_encoding": "utf8",
@@ -130,36 +113,21 @@ class Postgres:
             "keepalives_idle": math.ceil(timeout),
             "options": f"-c lock_timeout={milliseconds}",
         }
-        self.engine = sql.create_engine(
+        super().__init__(
+            url.set(query={}).render_as_string(hide_password=True),
             url.set(drivername="postgresql+psycopg"),
             connect_args={name: value for name, value in defaults.items() if name not in url.query},
-            **_ENGINE,
         )
 
     def explain(self, error: BaseException | None) -> str:
         cause = str(error).partition("\n")[0].rstrip(".")  # later lines may quote a row
         return f"{cause}. Check the server; the next call connects again."
 
-    def exclude_other_openers(self, database: "Database") -> None:
-        database.run("SELECT pg_advisory_xact_lock(hashtext('biofuse'))")
-
-    def prepare(self, database: "Database") -> None:
-        """The server's settings stand."""
-
-    def checkpoint(self, database: "Database") -> None:
-        """The server sees to it."""
-
-    def purge(self, database: "Database", thorough: bool = False) -> None:
-        """Old row versions are the server's to vacuum."""
-
-    def faults(self, database: "Database") -> list[str]:
-        return []
+    def exclude_other_openers(self) -> None:
+        self.run("SELECT pg_advisory_xact_lock(hashtext('biofuse'))")
 
 
-Backend = Sqlite | Postgres
-
-
-def backend_for(location: Location, timeout: float) -> Backend:
+def database_at(location: str | os.PathLike[str] | None, timeout: float) -> Database:
     if location is None or location == ":memory:":
         return Sqlite(None, timeout)
     if not isinstance(location, str | os.PathLike) or not str(location).strip() or "\0" in str(location):
@@ -173,7 +141,7 @@ def backend_for(location: Location, timeout: float) -> Backend:
     except (sql.exc.ArgumentError, ValueError):
         url = None
     if url is not None and scheme[1] == "sqlite":
-        return backend_for(url.database or None, timeout)
+        return database_at(url.database or None, timeout)
     if url is None or scheme[1] not in ("postgres", "postgresql"):
         raise InputError(
             "A gallery's URL is a str of the form postgresql://user:password@host:port/database."

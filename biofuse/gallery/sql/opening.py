@@ -7,32 +7,30 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from biofuse.errors import GalleryError
-from biofuse.gallery import statements
-from biofuse.gallery.database import Database
 from biofuse.gallery.files import OWNER_ONLY, file_errors
-from biofuse.gallery.key_source import KeySource
-from biofuse.gallery.keys import Keyring
-from biofuse.gallery.migrations import check_format, current_format, migrate
-from biofuse.gallery.schema import GALLERY, TABLES
+from biofuse.gallery.keys import Keyring, KeySource
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.database import Database
+from biofuse.gallery.sql.migrations import check_format, current_format, migrate
+from biofuse.gallery.sql.schema import GALLERY, TABLES
 
 #: SQLite's default, which galleries keep.
 _PAGE_BYTES = 4096
 
 
 def open_gallery(database: Database, keys: KeySource, create: bool) -> Keyring:
-    backend = database.backend
-    if backend.path is not None:
-        _find_file(backend.path, keys, create)
+    if database.path is not None:
+        _find_file(database.path, keys, create)
     with database.reading():
         found = _existing(database, keys)
     if found is None or found[0] < current_format() or keys.is_staged():
         with database.writing():
-            backend.exclude_other_openers(database)
+            database.exclude_other_openers()
             found = _existing(database, keys) or _create(database, keys, create)
             if found[0] < current_format():
                 migrate(database, *found)
         settle_key(database, keys)
-    backend.prepare(database)
+    database.prepare()
     return found[1]
 
 
@@ -68,12 +66,12 @@ def _find_file(path: Path, keys: KeySource, create: bool) -> None:
 
 def _existing(database: Database, keys: KeySource) -> tuple[int, Keyring] | None:
     """The format and the keyring, or None where there is no gallery yet."""
-    label = database.backend.label
+    label = database.label
     with database.toolkit() as connection:
         tables = set(sql.inspect(connection).get_table_names())
     if GALLERY.name not in tables:
         # A server's database may serve other programs too; a file may not.
-        if tables & TABLES.tables.keys() or (tables and database.backend.path):
+        if tables & TABLES.tables.keys() or (tables and database.path):
             raise GalleryError(f"{label} is a database, but not a biofuse gallery. Check the path.")
         return None
     rows = database.rows(statements.FORMAT)
@@ -82,18 +80,19 @@ def _existing(database: Database, keys: KeySource) -> tuple[int, Keyring] | None
 
 
 def _create(database: Database, keys: KeySource, create: bool) -> tuple[int, Keyring]:
-    backend = database.backend
     if keys.file is not None and keys.file.exists() and not keys.is_given:
         raise GalleryError(
-            f"{backend.label} is empty although it has a key file, so it has been cut short."
+            f"{database.label} is empty although it has a key file, so it has been cut short."
             " Restore a backup, or delete it to start again."
         )
-    if not create and not backend.in_memory:
-        raise GalleryError(f"There is no gallery in {backend.label}. Check the name, or enrol someone first.")
-    if backend.path is not None:
-        with file_errors(backend.path):
-            backend.path.chmod(OWNER_ONLY)
-    elif not (backend.in_memory or keys.is_given):
+    if not create and not database.in_memory:
+        raise GalleryError(
+            f"There is no gallery in {database.label}. Check the name, or enrol someone first."
+        )
+    if database.path is not None:
+        with file_errors(database.path):
+            database.path.chmod(OWNER_ONLY)
+    elif not (database.in_memory or keys.is_given):
         raise keys.missing()
     keyring = Keyring.create(keys.first_key())
     create_tables(database)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from biofuse.errors import GalleryError
-from biofuse.gallery import statements
-from biofuse.gallery.database import Database
 from biofuse.gallery.keys import Keyring
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.database import Database
 
 if TYPE_CHECKING:
     from alembic.operations import Operations

@@ -10,19 +10,19 @@ import numpy as np
 from biofuse.config import GallerySettings
 from biofuse.engine.acquisition import Presentation
 from biofuse.engine.population import Population
-from biofuse.gallery import statements
-from biofuse.gallery.index import Index
-from biofuse.gallery.matrices import Numbers
-from biofuse.gallery.records import Enrolled
+from biofuse.gallery.index.entries import Numbers
+from biofuse.gallery.index.scan import Index
+from biofuse.gallery.records import Enrollee
+from biofuse.gallery.sql import statements
 from biofuse.gallery.store import BLOCK, Store
 from biofuse.scoring.matcher import Matcher
 from biofuse.scoring.trials import Trials, match
 
 
-class Found(NamedTuple):
+class ShortList(NamedTuple):
     """`people` are the columns of `trials`, by name. `size` counts all who are enrolled."""
 
-    people: Mapping[str, Enrolled]
+    people: Mapping[str, Enrollee]
     trials: Trials
     size: int
 
@@ -40,10 +40,10 @@ class Search:
         self._indexes: dict[str, Index] = {}
         self._everyone: list[int] | None = None
         #: The people of the last search and their matchers, which the next often shares.
-        self._loaded: dict[int, Enrolled | None] = {}
+        self._loaded: dict[int, Enrollee | None] = {}
         self._matchers: dict[str, Matcher] = {}
 
-    def find(self, attempt: Presentation, top: int) -> Found:
+    def find(self, attempt: Presentation, top: int) -> ShortList:
         with self._lock:
             self._catch_up()
             size, numbers = sum(self._sizes.values()), self._everyone
@@ -58,7 +58,7 @@ class Search:
                 if any(name in person.templates for person in people)
             }
         trials = {name: match(matcher, [attempt.captures[name]]) for name, matcher in matchers.items()}
-        return Found({person.name: person for person in people} if trials else {}, trials, size)
+        return ShortList({person.name: person for person in people} if trials else {}, trials, size)
 
     def forget_changed(self) -> None:
         """Take whoever was deleted out of memory now, not at the next search."""
@@ -104,7 +104,7 @@ class Search:
                 index.patch(start, numbers)
         self._everyone = None
         if sum(self._sizes.values()) <= self._settings.exact_up_to:
-            self._everyone = [number for (number,) in rows(statements.EVERYONE)]
+            self._everyone = store.numbers()
         self._revision = revision
 
     def _index(self, name: str) -> Index:
@@ -112,7 +112,7 @@ class Search:
             self._indexes[name] = Index(self._store, self._population.modalities[name])
         return self._indexes[name]
 
-    def _load(self, numbers: list[int]) -> list[Enrolled]:
+    def _load(self, numbers: list[int]) -> list[Enrollee]:
         earlier = self._loaded
         if list(earlier) != numbers:
             with self._store.database.reading():
@@ -120,7 +120,7 @@ class Search:
             self._loaded, self._matchers = loaded, {}
         return [person for person in self._loaded.values() if person is not None]
 
-    def _matcher(self, name: str, people: list[Enrolled]) -> Matcher:
+    def _matcher(self, name: str, people: list[Enrollee]) -> Matcher:
         if name not in self._matchers:
             self._matchers[name] = self._population.matcher(
                 name, [person.templates.get(name) for person in people]

@@ -3,11 +3,11 @@
 import sqlalchemy as sql
 
 from biofuse.errors import GalleryKeyError
-from biofuse.gallery import statements
 from biofuse.gallery.keys import Keyring, checked_key, new_key
-from biofuse.gallery.opening import settle_key
 from biofuse.gallery.records import label
-from biofuse.gallery.schema import SEALED_TABLES
+from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.opening import settle_key
+from biofuse.gallery.sql.schema import SEALED_TABLES
 from biofuse.gallery.store import Store
 
 _PEOPLE_AT_ONCE = 256
@@ -34,7 +34,7 @@ def rotate_key(store: Store, given: str | bytes | None) -> None:
         store.refresh()
         settle_key(database, store.keys)
         store.log("", "rotate-key", "done")
-        database.backend.purge(database, thorough=True)
+        database.purge(thorough=True)
 
 
 def _reseal(store: Store, table: sql.Table, new: Keyring) -> None:

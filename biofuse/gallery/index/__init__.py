@@ -1,0 +1,1 @@
+"""The vectors by which a large gallery is searched."""

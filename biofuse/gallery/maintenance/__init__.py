@@ -1,0 +1,1 @@
+"""Work on a whole gallery: checks, copies and key rotation."""
