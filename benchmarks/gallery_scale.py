@@ -24,7 +24,7 @@ from benchmarks.processes import run_measured
 from biofuse import BiofuseError, Signal, Verifier
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.engine.acquisition import lasting
-from biofuse.gallery.records import Template
+from biofuse.gallery.records import StoredTemplate
 from biofuse.scoring.matcher import Matcher
 
 CHUNK = 10_000
@@ -63,7 +63,7 @@ class Crowd:
             )
             drawn = (drawn / np.linalg.norm(drawn, axis=1, keepdims=True)).astype(np.float32)
             people = {
-                f"generated {number}": Template(
+                f"generated {number}": StoredTemplate(
                     model_id, [{**self.features[0], "vectors": vector[None]}], False
                 )
                 for number, vector in enumerate(drawn, self.size)
@@ -74,7 +74,7 @@ class Crowd:
             self._compare(people)
             self.size += len(people)
 
-    def _compare(self, people: dict[str, Template]) -> None:
+    def _compare(self, people: dict[str, StoredTemplate]) -> None:
         population = self._verifier._population
         references = [population.references("ecg", template) for template in people.values()]
         matcher = Matcher(population.modalities["ecg"], population.cohort("ecg"), references)

@@ -32,7 +32,9 @@ def scores(verifier: Verifier, names: list[str], probes: list[Probe]) -> np.ndar
     for row, probe in enumerate(probes):
         found = verifier._search.find(probe.attempt, 1)
         if found.trials:
-            table[row, list(map(names.index, found.people))] = score_of(found.trials["ecg"].evidence[0])
+            table[row, [names.index(person.name) for person in found.people]] = score_of(
+                found.trials["ecg"].evidence[0]
+            )
     return np.nan_to_num(table)
 
 

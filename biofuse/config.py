@@ -86,7 +86,8 @@ class Config(BaseModel):
         frozenset[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
     ] = frozenset()
     #: A modality whose own false-match rate is above its entry here rejects, whatever the others say.
-    veto: Mapping[str, Rate] = {"ecg": 0.17}
+    #: With None, each modality's own `veto` holds.
+    veto: Mapping[str, Rate] | None = None
     #: Keywords for each modality's constructor.
     options: Mapping[str, Mapping[str, Any]] = {}
     liveness: LivenessSettings = LivenessSettings()

@@ -70,7 +70,7 @@ class Verifier:
             **_switched(config, liveness=liveness, lockout=lockout, update=update),
         )
         self._modalities, self._profile = configure(config, fitted)
-        self._policy = Policy(config, self._profile.rule(config.fusion, self._modalities))
+        self._policy = Policy.in_force(config, self._profile, self._modalities)
         database, modalities = database_at(gallery, config.gallery.timeout_seconds), self._modalities
         self._store = Store(
             database, key, create, clock, lambda name, t: entry(installed(modalities, name), t)
@@ -130,9 +130,8 @@ class Verifier:
         attempt = self._acquire(samples, simultaneous)
         for refusal in attempt.unusable.values():
             raise refusal
-        trials = self._population.trials(person.templates, attempt)
-        for found in self._policy.matches(trials, attempt, [subject]) if trials else []:
-            return found
+        if (match := self._recogniser.compare(person, attempt)) is not None:
+            return match
         raise InputError(
             f"These samples cannot be compared with {subject!r}, who enrolled other leads or modalities."
         )

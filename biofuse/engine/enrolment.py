@@ -17,7 +17,7 @@ from biofuse.errors import (
     SpoofError,
     UnusableSampleError,
 )
-from biofuse.gallery.records import Failures, Person, Template
+from biofuse.gallery.records import Failures, Person, StoredTemplate
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
@@ -136,10 +136,10 @@ class Registrar:
         return len(undone)
 
     def _template(
-        self, name: str, new: list[Features], kept: Template | None, person: Person | None
-    ) -> Template:
+        self, name: str, new: list[Features], kept: StoredTemplate | None, person: Person | None
+    ) -> StoredTemplate:
         modality = self._population.modalities[name]
-        base = kept.under(modality) if kept else Template(modality.plugin.model_id, [], False)
+        base = kept.under(modality) if kept else StoredTemplate(modality.plugin.model_id, [], False)
         template = base.changed(captures=[*base.captures, *new])
         check_count(name, len(template.captures))
         check_one_person(modality, template.captures)

@@ -6,7 +6,7 @@ from itertools import permutations
 
 from biofuse.config import GallerySettings, LivenessSettings
 from biofuse.engine.acquisition import Presentation
-from biofuse.gallery.records import Kind, Mark, Ring, Rings
+from biofuse.gallery.records import Kind, NewMark, Ring, Rings
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
@@ -14,7 +14,7 @@ from biofuse.results import Check, Liveness
 
 PLAUSIBILITY, REPLAY, SYNCHRONY = "plausibility", "replay", "synchrony"
 #: Refusals that speak of the recording's length or rate, and not of what it holds.
-_UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "sampling_rate", "unreadable", "error"})
+_UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "unreadable", "error"})
 #: Twice what a person may enrol, so the present enrolment is always there, and replaced ones linger.
 _ENROLMENT_MARKS = 200
 _SYNCHRONY = {
@@ -77,7 +77,7 @@ class Checker:
 
     def marks(
         self, attempt: Presentation, kind: Kind, names: Iterable[str], room: GallerySettings
-    ) -> list[Mark]:
+    ) -> list[NewMark]:
         """Each kind of mark has a ring of its own, so failures flush neither accepts nor enrolments."""
         keep = {
             "enrolled": _ENROLMENT_MARKS,
@@ -85,7 +85,7 @@ class Checker:
             "failed": room.failed_history,
         }
         found = {name: self._mark_once(attempt, name) for name in names if name in attempt.captures}
-        return [Mark(name, kind, mark, keep[kind]) for name, mark in found.items() if mark is not None]
+        return [NewMark(name, kind, mark, keep[kind]) for name, mark in found.items() if mark is not None]
 
     def _mark_once(self, attempt: Presentation, name: str) -> Features | None:
         if name not in attempt.marks:

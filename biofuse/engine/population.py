@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from biofuse.engine.acquisition import Presentation, installed
-from biofuse.gallery.records import Template
+from biofuse.gallery.records import StoredTemplate
 from biofuse.gallery.sql import statements
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
@@ -31,7 +31,7 @@ class _Cohort(Cohort):
     def __init__(self, modality: CheckedModality, places: Mapping[tuple[int, int], Member | None]) -> None:
         super().__init__(modality, [member for member in places.values() if member is not None])
         self.places = places
-        self.matchers: WeakKeyDictionary[Template, Matcher] = WeakKeyDictionary()
+        self.matchers: WeakKeyDictionary[StoredTemplate, Matcher] = WeakKeyDictionary()
         self._token = object()
 
     def reference_standing(self, references: Batch) -> Standing | None:
@@ -52,17 +52,17 @@ class Population:
         self._store = store
         #: Each with the gallery's stamp when it was last found unchanged.
         self._cohorts: dict[str, tuple[int, _Cohort]] = {}
-        self._references: WeakKeyDictionary[Template, list[Features]] = WeakKeyDictionary()
+        self._references: WeakKeyDictionary[StoredTemplate, list[Features]] = WeakKeyDictionary()
         self._refitting = Refitting(store)
 
-    def references(self, name: str, template: Template) -> list[Features]:
+    def references(self, name: str, template: StoredTemplate) -> list[Features]:
         references = self._references.get(template)
         if references is None:
             merged = self.modalities[name].merge(template.under(self.modalities[name]).features)
             references = self._references[template] = [_Reference(features) for features in merged]
         return references
 
-    def trials(self, templates: Mapping[str, Template], attempt: Presentation) -> Trials:
+    def trials(self, templates: Mapping[str, StoredTemplate], attempt: Presentation) -> Trials:
         """The attempt against one person."""
         trials = {}
         for name, capture in attempt.captures.items():
@@ -74,13 +74,13 @@ class Population:
                 trials[name] = match(matcher, [capture])
         return trials
 
-    def matcher(self, name: str, templates: Sequence[Template | None]) -> Matcher:
+    def matcher(self, name: str, templates: Sequence[StoredTemplate | None]) -> Matcher:
         if self.modalities[name].offers("fitted_to"):
             return self._refitting.matcher(self.modalities[name], templates)
         people = [[] if template is None else self.references(name, template) for template in templates]
         return Matcher(self.modalities[name], self.cohort(name), people)
 
-    def admitted(self, name: str, template: Template) -> Template:
+    def admitted(self, name: str, template: StoredTemplate) -> StoredTemplate:
         """The template, with its place in this gallery's cohort if it gets one. Call it inside `changing`."""
         if (modality := installed(self.modalities, name)) is None:
             return template
@@ -128,7 +128,7 @@ class Refitting:
         #: By modality and by whether template updates are included: the gallery's stamp, and the fit.
         self._fits: dict[tuple[str, bool], tuple[int, CheckedModality]] = {}
 
-    def matcher(self, modality: CheckedModality, templates: Sequence[Template | None]) -> Matcher:
+    def matcher(self, modality: CheckedModality, templates: Sequence[StoredTemplate | None]) -> Matcher:
         # A template without updates meets a fit without any, so that no update vouches for the next.
         updated = any(template.updates for template in templates if template is not None)
         people = [_captures(modality, template, updated) for template in templates]
@@ -153,7 +153,9 @@ class Refitting:
         return known[1]
 
 
-def _captures(modality: CheckedModality, template: Template | None, updated: bool) -> Sequence[Features]:
+def _captures(
+    modality: CheckedModality, template: StoredTemplate | None, updated: bool
+) -> Sequence[Features]:
     if template is None:
         return []
     return template.under(modality).features if updated else template.under(modality).captures

@@ -1,7 +1,7 @@
 """Chooses whom `identify` compares: everyone in a small gallery, and a short list in a large one."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from threading import Lock
 from typing import NamedTuple
 
@@ -20,9 +20,9 @@ from biofuse.scoring.trials import Trials, match
 
 
 class ShortList(NamedTuple):
-    """`people` are the columns of `trials`, by name. `size` counts all who are enrolled."""
+    """`people` are the columns of `trials`. `size` counts all who are enrolled."""
 
-    people: Mapping[str, Enrollee]
+    people: Sequence[Enrollee]
     trials: Trials
     size: int
 
@@ -58,7 +58,7 @@ class Search:
                 if any(name in person.templates for person in people)
             }
         trials = {name: match(matcher, [attempt.captures[name]]) for name, matcher in matchers.items()}
-        return ShortList({person.name: person for person in people} if trials else {}, trials, size)
+        return ShortList(people, trials, size)
 
     def forget_changed(self) -> None:
         """Take whoever was deleted out of memory now, not at the next search."""

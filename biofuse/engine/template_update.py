@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from biofuse.config import UpdateSettings
 from biofuse.engine.acquisition import Presentation, lasting
+from biofuse.engine.answers import Judgement
 from biofuse.engine.decision import Policy
 from biofuse.engine.population import Population
-from biofuse.gallery.records import Person, Template, Update
+from biofuse.gallery.records import Person, StoredTemplate, Update
 from biofuse.results import Verification
 
 #: In a fusion, a modality is updated only if it matches its own enrolment at this rate or better.
@@ -25,7 +26,7 @@ class Updater:
 
     def updated(
         self, person: Person, attempt: Presentation, result: Verification
-    ) -> dict[str, Template] | None:
+    ) -> dict[str, StoredTemplate] | None:
         """The person's new templates, if this attempt earns an update.
 
         The enrolment alone must accept it too. So one update never vouches for the next, and no chain of
@@ -39,7 +40,8 @@ class Updater:
         if any(template.updates for template in person.templates.values()):
             anchors = {name: replace(template, updates=()) for name, template in person.templates.items()}
             trials = self._population.trials(anchors, attempt)
-            result = self._policy.verification(person.name, anchors, attempt, trials)
+            answer = Judgement(self._policy, attempt, trials, [person]).answer(0, None)
+            result = Verification(subject=person.name, **answer)
         trusted = [
             name for name, part in result.modalities.items() if part.fmr is not None and part.fmr <= _OWN_RATE
         ]
@@ -53,13 +55,13 @@ class Updater:
         return templates
 
 
-def serials(templates: Mapping[str, Template]) -> list[int]:
+def serials(templates: Mapping[str, StoredTemplate]) -> list[int]:
     """One for each accept that left an update, oldest first."""
     return sorted({update.serial for template in templates.values() for update in template.updates})
 
 
-def without(templates: Mapping[str, Template], undone: list[int]) -> dict[str, Template]:
-    def rolled_back(template: Template) -> Template:
+def without(templates: Mapping[str, StoredTemplate], undone: list[int]) -> dict[str, StoredTemplate]:
+    def rolled_back(template: StoredTemplate) -> StoredTemplate:
         kept = [update for update in template.updates if update.serial not in undone]
         return template if len(kept) == len(template.updates) else template.changed(updates=kept)
 

@@ -26,7 +26,7 @@ class Update(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Template:
+class StoredTemplate:
     """One person in one modality. `captures` are the enrolment, the anchor that no update displaces."""
 
     model_id: str
@@ -78,7 +78,7 @@ class Ring(NamedTuple):
     marks: tuple[Features, ...] = ()
 
 
-class Mark(NamedTuple):
+class NewMark(NamedTuple):
     """A mark to remember, in a ring that holds `keep` at most."""
 
     modality: str
@@ -96,7 +96,7 @@ class Enrollee:
 
     number: int
     name: str
-    templates: Mapping[str, Template]
+    templates: Mapping[str, StoredTemplate]
 
 
 @dataclass(repr=False, eq=False, slots=True)
@@ -111,7 +111,7 @@ class Person(Enrollee):
     pseudonym: str
 
 
-def with_marks(rings: Rings, marks: Sequence[Mark]) -> Rings:
+def with_marks(rings: Rings, marks: Sequence[NewMark]) -> Rings:
     grown = dict(rings)
     for modality, kind, features, keep in marks:
         first, earlier = grown.get((modality, kind), Ring())

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery.keys import Cipher
-from biofuse.gallery.records import Kind, Person, Ring, Rings, Template, label
+from biofuse.gallery.records import Kind, Person, Ring, Rings, StoredTemplate, label
 from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.schema import COHORT, MARKS, PEOPLE, TEMPLATES, VECTORS
 from biofuse.gallery.sql.statements import DELETE_MODALITY, FORGET_MARKS, INSERT
@@ -48,8 +48,8 @@ def write_marks(database: Database, person: Person, rings: Rings) -> None:
 def write_templates(
     database: Database,
     person: Person,
-    templates: Mapping[str, Template],
-    entry: Callable[[str, Template], bytes],
+    templates: Mapping[str, StoredTemplate],
+    entry: Callable[[str, StoredTemplate], bytes],
 ) -> None:
     """Only those that differ from the person's."""
     for modality, before in person.templates.items():
@@ -73,7 +73,7 @@ def open_head(cipher: Cipher, tag: bytes, sealed: bytes) -> Head:
 
 def open_templates(
     cipher: Cipher, head: Head, rows: Iterable[Sequence[Any]], earlier: Person | None = None
-) -> dict[str, Template]:
+) -> dict[str, StoredTemplate]:
     """`earlier` spares decoding what has not changed."""
     known = {} if earlier is None else {template.stamp: template for template in earlier.templates.values()}
     found = {(modality, stamp): sealed for modality, stamp, sealed in rows}
@@ -84,7 +84,7 @@ def open_templates(
         plain = _opened(
             cipher, found[modality, stamp], f"{modality} template", TEMPLATES.name, modality, stamp
         )
-        templates[modality] = known.get(stamp) or Template.from_bytes(plain, stamp)
+        templates[modality] = known.get(stamp) or StoredTemplate.from_bytes(plain, stamp)
     return templates
 
 

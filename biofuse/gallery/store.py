@@ -10,7 +10,7 @@ from typing import Any
 from biofuse.errors import DamagedRecordError, GalleryError, UnknownSubjectError
 from biofuse.gallery import sealing
 from biofuse.gallery.keys import SALT_BYTES, KeySource
-from biofuse.gallery.records import Enrollee, Failures, Mark, Person, Template, new_stamp, with_marks
+from biofuse.gallery.records import Enrollee, Failures, NewMark, Person, StoredTemplate, new_stamp, with_marks
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.opening import open_gallery
@@ -38,7 +38,7 @@ class Store:
         key: str | bytes | None,
         create: bool,
         clock: Callable[[], float],
-        entry: Callable[[str, Template], bytes],
+        entry: Callable[[str, StoredTemplate], bytes],
     ) -> None:
         """`entry` gives a template's entry in the search index."""
         self.keys = KeySource(key, database.path, f"the gallery {database.label}")
@@ -184,8 +184,8 @@ class Store:
         person: Person,
         events: Events,
         failures: Failures | None = None,
-        marks: Sequence[Mark] = (),
-        templates: Mapping[str, Template] | None = None,
+        marks: Sequence[NewMark] = (),
+        templates: Mapping[str, StoredTemplate] | None = None,
     ) -> bool:
         """Store the changes and log the events, in one durable write.
 

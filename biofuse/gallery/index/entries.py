@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.gallery.records import Template
+from biofuse.gallery.records import StoredTemplate
 from biofuse.plugin import Features, Labels
 from biofuse.plugin.checked import CheckedModality
 
@@ -42,7 +42,7 @@ def unit_vectors(modality: CheckedModality, features: Features) -> tuple[Labels,
     return labels, (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
 
 
-def entry(modality: CheckedModality | None, template: Template) -> bytes:
+def entry(modality: CheckedModality | None, template: StoredTemplate) -> bytes:
     """A line of JSON that gives the `EntryHeader`, then the vectors."""
     if modality is None:
         return _UNKNOWN

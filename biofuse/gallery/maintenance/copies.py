@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from biofuse.errors import DamagedRecordError, GalleryError
 from biofuse.gallery.files import file_errors, private_file
 from biofuse.gallery.keys import Cipher, Keyring, KeySource, key_file, write_key
-from biofuse.gallery.records import Failures, Mark, Person, Template, label, new_stamp
+from biofuse.gallery.records import Failures, NewMark, Person, StoredTemplate, label, new_stamp
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.backends import Sqlite
 from biofuse.gallery.sql.opening import create_tables
@@ -65,7 +65,7 @@ def export_people(store: Store, path: Path) -> Copied:
 
 
 def import_people(
-    store: Store, path: Path, key: str | bytes | None, adopt: Callable[[str, Template], Template]
+    store: Store, path: Path, key: str | bytes | None, adopt: Callable[[str, StoredTemplate], StoredTemplate]
 ) -> Copied:
     """All or nothing. People who are already enrolled stay as they are. `adopt` fits a template in."""
     people = skipped = 0
@@ -77,11 +77,11 @@ def import_people(
                 skipped += 1
                 continue
             templates = {
-                name: adopt(name, Template.from_bytes(next(parts), new_stamp()))
+                name: adopt(name, StoredTemplate.from_bytes(next(parts), new_stamp()))
                 for name in about["modalities"]
             }
             rings = [(name, kind, decode(next(parts))) for name, kind in about["rings"]]
-            marks = [Mark(name, kind, mark, len(ring)) for name, kind, ring in rings for mark in ring]
+            marks = [NewMark(name, kind, mark, len(ring)) for name, kind, ring in rings for mark in ring]
             failures = Failures(*about["failures"])
             store.save(store.add(about["name"]), [("enroll", "imported")], failures, marks, templates)
             people += 1

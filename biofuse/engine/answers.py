@@ -1,0 +1,162 @@
+"""Puts what was decided of one presentation into the fields and sentences of a result."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from biofuse.engine.acquisition import Presentation
+from biofuse.engine.decision import Decisions, Policy
+from biofuse.fusion.rule import weights
+from biofuse.gallery.records import Enrollee
+from biofuse.results import ByModality, Liveness, Match, ModalityResult, Outcome
+from biofuse.scoring.evidence import score_of
+from biofuse.scoring.trials import Trials
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    reason: str
+    needs: tuple[str, ...] = ()
+
+
+def lacking(policy: Policy, enrolled: Collection[str], present: Collection[str]) -> list[str]:
+    """The modalities for want of which nothing can be decided."""
+    if any(name in present for name in enrolled):
+        return [name for name in policy.required(enrolled) if name not in present]
+    return policy.required(enrolled) or policy.stages(enrolled)
+
+
+class Judgement:
+    """One presentation against some people, who are the columns of `trials`.
+
+    `among` is the size of the gallery, if it was searched.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        presented: Presentation,
+        trials: Trials,
+        people: Sequence[Enrollee],
+        among: int = 0,
+    ) -> None:
+        self._policy, self._presented, self._trials = policy, presented, trials
+        self._people, self._among = people, among
+        self.threshold = policy.threshold(among)
+        self._decided = None
+        if trials:
+            names = {name for person in people for name in person.templates}
+            enrolled = {name: np.array([name in person.templates for person in people]) for name in names}
+            self._decided = policy.decide(trials, enrolled, among=among)
+            self._extrapolated = policy.rule.extrapolated(trials)[0]
+
+    def candidates(self, top: int) -> list[int]:
+        return self._decided.candidates(0, top) if self._decided else []
+
+    def match(self, column: int = 0) -> Match:
+        return Match(subject=self._people[column].name, **self._scores(column, None))
+
+    def answer(self, column: int | None, liveness: Liveness | None) -> dict[str, Any]:
+        """The fields of a result about one of the people, or about nobody.
+
+        Samples that are incomplete or not live get no score, which a forger could improve on.
+        """
+        scores: dict[str, Any] = {}
+        refusal = self._refusal(column)
+        if liveness is not None and liveness.failed:
+            verdict = Verdict(Outcome.SPOOF, liveness.reason)
+        elif refusal:
+            verdict = refusal
+        elif liveness is not None and not liveness.live:
+            verdict = Verdict(Outcome.UNUSABLE, liveness.reason)
+        else:
+            assert self._decided is not None and column is not None  # noqa: PT018
+            verdict, scores = self._verdict(self._decided, column), self._scores(column, liveness)
+        scores = scores or {"modalities": self._parts({}, 0, liveness)}
+        return {**verdict._asdict(), "threshold": self.threshold, "liveness": liveness, **scores}
+
+    def _refusal(self, column: int | None) -> Verdict | None:
+        """When what was offered cannot decide, whatever its scores."""
+        unusable = self._presented.unusable
+        if column is None:
+            nobody = "Nobody is enrolled with samples that these can be compared with."
+            return self._asking_for(list(unusable)) if unusable else Verdict(Outcome.REJECT, nobody)
+        present = self._compared(column) if self._trials else self._presented.captures
+        missing = lacking(self._policy, self._people[column].templates, present)
+        if self._among:  # a searcher is told what someone enrolled only if the rest matches
+            missing = [name for name in missing if name in unusable]
+        return self._asking_for(missing) if missing else None
+
+    def _verdict(self, decided: Decisions, column: int) -> Verdict:
+        score, threshold = decided.score[0, column], self.threshold
+        missing, vetoing, doubtful = (
+            [name for name, mask in masks.items() if mask[0, column]]
+            for masks in (decided.lacking, decided.vetoes, decided.doubts)
+        )
+        if decided.accepted[0, column]:
+            return Verdict(Outcome.ACCEPT, f"The score of {score:.1f} reaches the {threshold:.1f} needed.")
+        if score >= threshold:
+            if vetoing:
+                reason = f"The {vetoing[0]} clearly does not match, which nothing else outweighs."
+                return Verdict(Outcome.REJECT, reason)
+            if missing:
+                return self._asking_for(missing)
+            reason = f"The {doubtful[0]} is too poor to confirm the other samples. Record it again."
+            return Verdict(Outcome.UNUSABLE, reason, tuple(doubtful))
+        if self._policy.rule.staged and not vetoing:
+            for name in self._policy.stages(self._people[column].templates):
+                if name not in self._compared(column):
+                    advice = self._presented.unusable.get(name, f"Add a {name} sample.")
+                    return Verdict(Outcome.UNUSABLE, f"The answer is still open. {advice}", (name,))
+        if self._among:
+            reason = f"Nobody among {self._among} reaches the score of {threshold:.1f} needed to be named."
+        else:
+            reason = f"The score of {score:.1f} is below the {threshold:.1f} needed; try a new sample."
+        return Verdict(Outcome.REJECT, reason)
+
+    def _asking_for(self, missing: list[str]) -> Verdict:
+        reason = f"This person enrolled {' and '.join(missing)}, so that must be offered too."
+        for name in reversed(missing):
+            if name in self._presented.unusable:
+                reason = self._presented.unusable[name].reason
+            elif name in self._presented.captures:
+                reason = (
+                    f"The {name} cannot be compared with what was enrolled. Use the same leads or sensor."
+                )
+            elif self._policy._plugin(name) is None:
+                reason = f"This person enrolled {name}, whose plugin is not installed. Install it."
+        return Verdict(Outcome.UNUSABLE, reason, tuple(missing))
+
+    def _compared(self, column: int) -> Trials:
+        return {name: each for name, each in self._trials.items() if not math.isnan(each.raw[0, column])}
+
+    def _scores(self, column: int, liveness: Liveness | None) -> dict[str, Any]:
+        assert self._decided is not None
+        return {
+            **_rates(self._decided.score[0, column]),
+            "extrapolated": bool(self._extrapolated[column]),
+            "modalities": self._parts(self._compared(column), column, liveness),
+        }
+
+    def _parts(self, compared: Trials, column: int, liveness: Liveness | None) -> ByModality[ModalityResult]:
+        parts = {name: ModalityResult(problem=why.problem) for name, why in self._presented.unusable.items()}
+        shares = dict(zip(compared, weights(compared).ravel().tolist(), strict=True))
+        for name, capture in self._presented.captures.items():
+            scored = {}
+            if name in compared:
+                scored = _rates(score_of(compared[name].evidence[0, column]))
+                scored["weight"] = shares[name] / sum(shares.values())
+            checks = [] if liveness is None else liveness.checks
+            passed = [
+                check.passed for check in checks if name in check.modalities and check.passed is not None
+            ]
+            parts[name] = ModalityResult(
+                quality=capture.quality, liveness=all(passed) if passed else None, **scored
+            )
+        return ByModality(parts)
+
+
+def _rates(score: Any) -> dict[str, Any]:
+    return {"score": float(score), "fmr": 10 ** (-float(score) / 10)}
