@@ -130,7 +130,7 @@ class Verifier:
         attempt = self._acquire(samples, simultaneous)
         for refusal in attempt.unusable.values():
             raise refusal
-        if (match := self._recogniser.compare(person, attempt)) is not None:
+        if (match := self._recogniser.judgement(person, attempt).best()) is not None:
             return match
         raise InputError(
             f"These samples cannot be compared with {subject!r}, who enrolled other leads or modalities."

@@ -134,13 +134,12 @@ def test_an_empty_gallery_names_nobody(heart):
     assert (found.subject, found.candidates, found.outcome) == (None, (), Outcome.REJECT)
 
 
-def test_nobody_is_named_on_an_extrapolated_rate(heart):
+def test_a_search_takes_an_extrapolated_rate(heart):
     with Verifier(target_fmr=9e-7, liveness=False) as verifier:
         verifier.enroll("alice", ecg=heart(1))
         found = verifier.identify(ecg=heart(1))
     assert found.score > found.threshold
-    assert (found.subject, found.candidates[0].subject, found.extrapolated) == (None, "alice", True)
-    assert "calibration" in found.reason
+    assert (found.subject, found.candidates[0].subject, found.extrapolated) == ("alice", "alice", True)
 
 
 @pytest.mark.parametrize("others", [0, 30])

@@ -8,6 +8,7 @@ import numpy as np
 
 from biofuse.engine.acquisition import Presentation
 from biofuse.engine.decision import Decisions, Policy
+from biofuse.errors import NotCalibratedError
 from biofuse.fusion.rule import weights
 from biofuse.gallery.records import Enrollee
 from biofuse.results import ByModality, Liveness, Match, ModalityResult, Outcome
@@ -55,7 +56,15 @@ class Judgement:
     def candidates(self, top: int) -> list[int]:
         return self._decided.candidates(0, top) if self._decided else []
 
-    def match(self, column: int = 0) -> Match:
+    def best(self, deciding: bool = False) -> Match | None:
+        """With `deciding`, it raises where no decision may rest on the scores."""
+        for column in self.candidates(1):
+            if deciding and self._decided and self._decided.obstacle:
+                raise NotCalibratedError(self._decided.obstacle)
+            return self.match(column)
+        return None
+
+    def match(self, column: int) -> Match:
         return Match(subject=self._people[column].name, **self._scores(column, None))
 
     def answer(self, column: int | None, liveness: Liveness | None) -> dict[str, Any]:
@@ -125,7 +134,7 @@ class Judgement:
                 reason = (
                     f"The {name} cannot be compared with what was enrolled. Use the same leads or sensor."
                 )
-            elif self._policy._plugin(name) is None:
+            elif self._policy._modality(name) is None:
                 reason = f"This person enrolled {name}, whose plugin is not installed. Install it."
         return Verdict(Outcome.UNUSABLE, reason, tuple(missing))
 

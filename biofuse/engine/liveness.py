@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from biofuse.config import GallerySettings, LivenessSettings
-from biofuse.engine.acquisition import Presentation
+from biofuse.engine.acquisition import Presentation, lasting
 from biofuse.gallery.records import Kind, NewMark, Ring, Rings
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
@@ -85,7 +85,7 @@ class Checker:
             "failed": room.failed_history,
         }
         found = {name: self._mark_once(attempt, name) for name in names if name in attempt.captures}
-        return [NewMark(name, kind, mark, keep[kind]) for name, mark in found.items() if mark is not None]
+        return [NewMark(name, kind, lasting(mark), keep[kind]) for name, mark in found.items() if mark]
 
     def _mark_once(self, attempt: Presentation, name: str) -> Features | None:
         if name not in attempt.marks:

@@ -16,11 +16,10 @@ from biofuse.engine.lockout import Lockout
 from biofuse.engine.population import Population
 from biofuse.engine.search import Search, ShortList
 from biofuse.engine.template_update import Updater
-from biofuse.errors import GalleryError, NotCalibratedError
+from biofuse.errors import GalleryError
 from biofuse.gallery.records import Kind, NewMark, Person, StoredTemplate
 from biofuse.gallery.store import Store
-from biofuse.results import Decision, Identification, Liveness, Match, Outcome, Verification
-from biofuse.scoring.trials import Trials
+from biofuse.results import Decision, Identification, Liveness, Outcome, Verification
 
 _SEARCHES = 10
 
@@ -44,7 +43,7 @@ class Recogniser:
             presented = presented or acquire()
             complete = not lacking(self.policy, person.templates, presented.captures)
             trials = self.population.trials(person.templates, presented) if complete else {}
-            judged = Judgement(self.policy, presented, self.decisive(trials), [person])
+            judged = Judgement(self.policy, presented, trials, [person])
             result = Verification(subject=subject, **judged.answer(0, self._liveness(presented, person)))
             if self._record(
                 person, "verify", result, presented, self._updater.updated(person, presented, result)
@@ -60,7 +59,7 @@ class Recogniser:
 
     def _identification(self, presented: Presentation, found: ShortList, top: int) -> Identification | None:
         """None if the first candidate has been deleted since the search."""
-        judged = Judgement(self.policy, presented, self.decisive(found.trials), found.people, found.size)
+        judged = Judgement(self.policy, presented, found.trials, found.people, found.size)
         if not (columns := judged.candidates(top)):
             result = Identification(**judged.answer(None, self._liveness(presented, None)))
             self.store.log("", "identify", result.outcome.value)
@@ -81,10 +80,10 @@ class Recogniser:
                 return result
         return None
 
-    def compare(self, person: Person, presented: Presentation, decides: bool = False) -> Match | None:
-        trials = self.population.trials(person.templates, presented)
-        judged = Judgement(self.policy, presented, self.decisive(trials) if decides else trials, [person])
-        return judged.match() if judged.candidates(1) else None
+    def judgement(self, person: Person, presented: Presentation) -> Judgement:
+        return Judgement(
+            self.policy, presented, self.population.trials(person.templates, presented), [person]
+        )
 
     def refusal(self, person: Person, action: str) -> str | None:
         """Why the person is locked out, if they are. That is logged, but lengthens no delay."""
@@ -105,26 +104,6 @@ class Recogniser:
         events = events + self.lockout.events(person.failures, failures)
         return self.store.save(person, events, failures, marks, templates)
 
-    def decisive(self, trials: Trials) -> Trials:
-        """A modality that only the gallery calibrates decides once that shows the target rate."""
-        target = self.policy.config.target_fmr
-        for name, compared in trials.items():
-            modality, shown = self.population.modalities[name], compared.calibration
-            if shown and shown.lowest_rate <= target:
-                continue
-            if shown and modality.offers("fitted_to"):
-                raise NotCalibratedError(
-                    f"This {name} matcher takes its rates from the gallery, and needs"
-                    f" {modality.plugin.people_needed(target)} different people to show {target:g}. Enrol"
-                    f" more, or set target_fmr to {shown.lowest_rate:g}."
-                )
-            if modality.calibration is None:
-                raise NotCalibratedError(
-                    f"{name} ships no calibration, and too few people are enrolled to show a false-match"
-                    f" rate of {target:g}. Run `biofuse fit` on your data, or enrol more people."
-                )
-        return trials
-
     def _is_open(self, name: str) -> bool:
         """A locked person's score is not shown, even further down the list."""
         if not self.config.lockout.enabled:
@@ -133,7 +112,7 @@ class Recogniser:
         return failures is not None and not self.lockout.refusal(failures)
 
     def _liveness(self, presented: Presentation, person: Person | None) -> Liveness | None:
-        """An unusable sample is left out: leads that came off are no attack, and it is compared with nobody."""
+        """An unusable sample is left out: leads that came off are no attack."""
         if not (self.config.liveness.enabled and presented.captures):
             return None
         earlier = histories(person.rings if person else {}, presented.captures)

@@ -24,7 +24,7 @@ class MonitorSession:
 
     def match(self, attempt: Presentation) -> Match | None:
         """The capture against the person as now enrolled, with no decision. None if no leads pair."""
-        return self._recogniser.compare(self._store.require(self._subject), attempt, decides=True)
+        return self._recogniser.judgement(self._store.require(self._subject), attempt).best(deciding=True)
 
     def history(self) -> dict[str, History]:
         return histories(self._store.require(self._subject).rings, [self.name])

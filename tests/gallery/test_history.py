@@ -105,7 +105,7 @@ def test_features_for_liveness_alone_are_not_stored(open_gallery, toy):
 
 
 def test_a_monitor_shares_the_lockout_and_the_history(open_gallery, ecg, monkeypatch):
-    monkeypatch.setattr("biofuse.monitor.Monitor", lambda *arguments: arguments[-1])
+    monkeypatch.setattr("biofuse.verifier.Monitor", lambda *arguments: arguments[-1])
     verifier = open_gallery()
     verifier.enroll("alice", ecg=ecg(1, 0))
     session = verifier.monitor("alice", fs=500)
@@ -113,7 +113,7 @@ def test_a_monitor_shares_the_lockout_and_the_history(open_gallery, ecg, monkeyp
     assert session.match(attempt) == verifier.compare("alice", ecg=ecg(1, 1))
     assert [session.begin() is None for _ in range(6)] == [True] * 5 + [False]
     session.accept(attempt)
-    assert (verifier.status("alice").failures, len(session.history().offered)) == (0, 1)
+    assert (verifier.status("alice").failures, len(session.history()["ecg"].offered)) == (0, 1)
     assert verifier.verify("alice", ecg=ecg(1, 1)).outcome is Outcome.SPOOF
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import sqlalchemy as sql
 
 from biofuse.errors import GalleryError, InputError
+from biofuse.extras import require_extra
 from biofuse.gallery.sql.database import Database
-from biofuse.plugin.extras import require_extra
 
 _ADVICE = {
     "SQLITE_BUSY": "Another process holds it; try again.",
