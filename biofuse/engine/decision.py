@@ -4,28 +4,23 @@ It keeps no state. A `Verifier` asks about one probe, and an evaluation about ma
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from biofuse.config import Config
-from biofuse.engine.acquisition import Presentation
-from biofuse.errors import MissingExtraError, NotCalibratedError, UnknownModalityError
-from biofuse.fusion.rule import Rule, WeightedEvidence, weights
+from biofuse.errors import NotCalibratedError
+from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import ModalitiesByName
 from biofuse.profile import Profile
-from biofuse.results import ByModality, Identification, Match, ModalityResult, Outcome, Verification
 from biofuse.scoring.evidence import evidence_of, rate_for_each, score_of, with_tries
 from biofuse.scoring.trials import Array, Trials
 
 #: Below this quality a sample that does not match may just be poor, so its veto asks for another.
 _CLEAR_QUALITY = 0.5
-
-_INCOMPARABLE = "The {} cannot be compared with what was enrolled. Use the leads or sensor of the enrolment."
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,7 +94,7 @@ class Policy:
     def __init__(self, config: Config, rule: Rule, modalities: ModalitiesByName | None = None) -> None:
         self.config = config
         self.rule = rule
-        self._modalities = modalities
+        self._modalities = modalities or {}
 
     @classmethod
     def in_force(cls, config: Config, profile: Profile, modalities: ModalitiesByName) -> Self:
@@ -229,185 +224,4 @@ class Policy:
         return None if modality is None else modality.plugin.veto
 
     def _modality(self, name: str) -> CheckedModality | None:
-        """None where a gallery outlived the plugin."""
-        with suppress(KeyError, UnknownModalityError, MissingExtraError):
-            return None if self._modalities is None else self._modalities[name]
-        return None
-
-    def matches(
-        self, trials: Trials, attempt: Presentation, subjects: Sequence[str], top: int = 1
-    ) -> list[Match]:
-        """The first probe's best comparisons, best first."""
-        return self._matches(self.decide(trials), trials, attempt, subjects, top)
-
-    def _matches(
-        self, decided: Decisions, trials: Trials, attempt: Presentation, subjects: Sequence[str], top: int
-    ) -> list[Match]:
-        extrapolated = self.rule.extrapolated(trials)[0]
-        return [
-            Match(
-                subject=subjects[person],
-                **_rates(decided.score[0, person]),
-                extrapolated=bool(extrapolated[person]),
-                modalities=_parts(attempt, trials, person),
-            )
-            for person in decided.candidates(0, top)
-        ]
-
-    def refusal(self, subject: str, enrolled: Collection[str], attempt: Presentation) -> Verification | None:
-        """The result when what was offered cannot decide, whatever its scores."""
-        lacking = self._lacking(enrolled, attempt.captures)
-        return self._unusable(subject, attempt, lacking) if lacking else None
-
-    def verification(
-        self, subject: str, enrolled: Collection[str], attempt: Presentation, trials: Trials
-    ) -> Verification:
-        compared = _compared(trials, 0)
-        if lacking := self._lacking(enrolled, compared):
-            return self._unusable(subject, attempt, lacking)
-        decided = self.decide(trials, _enrolled([enrolled]))
-        match = self._matches(decided, trials, attempt, [subject], 1)[0]
-        outcome, reason, needs = self._judge(decided, attempt, trials, 0, enrolled)
-        return Verification(
-            subject=subject,
-            outcome=outcome,
-            reason=reason,
-            threshold=self.threshold(),
-            needs=needs,
-            **_scores(match),
-        )
-
-    def identification(
-        self,
-        people: Mapping[str, Collection[str]],
-        attempt: Presentation,
-        trials: Trials,
-        top: int,
-        gallery_size: int,
-    ) -> Identification:
-        """`people` are the columns of `trials`, each with the modalities they enrolled."""
-        threshold, subjects = self.threshold(gallery_size), list(people)
-        candidates = []
-        if people and trials:
-            decided = self.decide(trials, _enrolled(list(people.values())), among=gallery_size)
-            candidates = self._matches(decided, trials, attempt, subjects, top)
-        needed = self.required(people[candidates[0].subject]) if candidates else attempt.unusable
-        spoilt = [name for name in attempt.unusable if name in needed]
-        if spoilt:
-            reason, parts = attempt.unusable[spoilt[0]].reason, _parts(attempt, {}, 0)
-            return Identification(
-                outcome=Outcome.UNUSABLE,
-                reason=reason,
-                threshold=threshold,
-                modalities=parts,
-                needs=tuple(spoilt),
-            )
-        if not candidates:
-            reason, parts = (
-                "Nobody is enrolled with samples that these can be compared with.",
-                _parts(attempt, {}, 0),
-            )
-            return Identification(
-                outcome=Outcome.REJECT, reason=reason, threshold=threshold, modalities=parts
-            )
-
-        best = candidates[0]
-        person, enrolled = subjects.index(best.subject), people[best.subject]
-        outcome, reason, needs = self._judge(decided, attempt, trials, person, enrolled)
-        if outcome is Outcome.REJECT and best.score < threshold:
-            reason = f"Nobody among {gallery_size} reaches the score of {threshold:.1f} needed to be named."
-        return Identification(
-            subject=best.subject if outcome is Outcome.ACCEPT else None,
-            candidates=tuple(candidates),
-            outcome=outcome,
-            reason=reason,
-            threshold=threshold,
-            needs=needs,
-            **_scores(best),
-        )
-
-    def _judge(
-        self,
-        decided: Decisions,
-        attempt: Presentation,
-        trials: Trials,
-        person: int,
-        enrolled: Collection[str],
-    ) -> tuple[Outcome, str, tuple[str, ...]]:
-        score, threshold = decided.score[0, person], decided.threshold
-        lacking, vetoing, doubtful = (
-            [name for name, mask in masks.items() if mask[0, person]]
-            for masks in (decided.lacking, decided.vetoes, decided.doubts)
-        )
-        if decided.accepted[0, person]:
-            return Outcome.ACCEPT, f"The score of {score:.1f} reaches the {threshold:.1f} needed.", ()
-        if score >= threshold:
-            if vetoing:
-                reason = f"The {vetoing[0]} clearly does not match, which nothing else outweighs."
-                return Outcome.REJECT, reason, ()
-            if lacking:
-                return Outcome.UNUSABLE, _why_lacking(attempt, lacking), tuple(lacking)
-            reason = f"The {doubtful[0]} is too poor to confirm the other samples. Record it again."
-            return Outcome.UNUSABLE, reason, tuple(doubtful)
-        remaining = [name for name in self.stages(enrolled) if name not in _compared(trials, person)]
-        if self.rule.staged and remaining and not vetoing:
-            advice = attempt.unusable.get(remaining[0], f"Add a {remaining[0]} sample.")
-            return Outcome.UNUSABLE, f"The answer is still open. {advice}", (remaining[0],)
-        reason = f"The score of {score:.1f} is below the {threshold:.1f} needed; try a new sample."
-        return Outcome.REJECT, reason, ()
-
-    def _lacking(self, enrolled: Collection[str], present: Collection[str]) -> list[str]:
-        if any(name in present for name in enrolled):
-            return [name for name in self.required(enrolled) if name not in present]
-        return self.required(enrolled) or list(enrolled)
-
-    def _unusable(self, subject: str, attempt: Presentation, lacking: list[str]) -> Verification:
-        return Verification(
-            subject=subject,
-            outcome=Outcome.UNUSABLE,
-            reason=_why_lacking(attempt, lacking),
-            threshold=self.threshold(),
-            modalities=_parts(attempt, {}, 0),
-            needs=tuple(lacking),
-        )
-
-
-def _why_lacking(attempt: Presentation, lacking: list[str]) -> str:
-    for name in lacking:
-        if name in attempt.unusable:
-            return attempt.unusable[name].reason
-        if name in attempt.captures:
-            return _INCOMPARABLE.format(name)
-    return f"This person enrolled {' and '.join(lacking)}, so that must be offered too."
-
-
-def _enrolled(people: Sequence[Collection[str]]) -> dict[str, Array]:
-    return {name: np.array([name in own for own in people]) for name in set().union(*people)}
-
-
-def _compared(trials: Trials, person: int) -> list[str]:
-    return [name for name, trait in trials.items() if not math.isnan(trait.raw[0, person])]
-
-
-def _rates(score: float) -> dict[str, Any]:
-    score = float(score)
-    return {"score": score, "fmr": 10 ** (-score / 10)}
-
-
-def _scores(match: Match) -> dict[str, Any]:
-    return {name: getattr(match, name) for name in ("score", "fmr", "extrapolated", "modalities")}
-
-
-def _parts(attempt: Presentation, trials: Trials, person: int) -> ByModality[ModalityResult]:
-    parts = {name: ModalityResult(problem=refusal.problem) for name, refusal in attempt.unusable.items()}
-    compared = {name: trials[name] for name in _compared(trials, person)}
-    shares = dict(zip(compared, weights(compared).ravel().tolist(), strict=True))
-    for name, capture in attempt.captures.items():
-        scored = (
-            _rates(np.float32(score_of(compared[name].evidence[0, person])).item())
-            if name in compared
-            else {}
-        )
-        weight = shares[name] / sum(shares.values()) if name in compared else None
-        parts[name] = ModalityResult(quality=capture.quality, weight=weight, **scored)
-    return ByModality(parts)
+        return self._modalities.get(name)

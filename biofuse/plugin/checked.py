@@ -121,7 +121,7 @@ class CheckedModality:
         if mark is None:
             return None
         mark = self._checked(mark, "mark")
-        if sum(array.nbytes for array in mark.values()) > MAX_MARK_BYTES:
+        if sum(array.nbytes for name, array in mark.items() if not name.startswith("_")) > MAX_MARK_BYTES:
             raise self._fault("mark", f"must return at most {MAX_MARK_BYTES} bytes")
         return mark
 

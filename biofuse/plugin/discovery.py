@@ -8,7 +8,7 @@ from keyword import iskeyword
 from threading import Lock
 from typing import Any, TypeAlias
 
-from biofuse.errors import BiofuseError, PluginError, UnknownModalityError, suggestion
+from biofuse.errors import BiofuseError, MissingExtraError, PluginError, UnknownModalityError, suggestion
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.modality import CONTRACT_VERSION, Modality
@@ -59,6 +59,13 @@ class Modalities:
                 if name not in self._loaded:
                     self._loaded[name] = self._adapt(CheckedModality(name, self._load(name)))
         return self._loaded[name]
+
+    def get(self, name: str) -> CheckedModality | None:
+        """None where a gallery outlived the plugin."""
+        try:
+            return self[name]
+        except (UnknownModalityError, MissingExtraError):
+            return None
 
     def require(self, name: str) -> None:
         """Raise unless a plugin of this name is installed. Loads nothing."""

@@ -270,6 +270,7 @@ class Modality(ABC):
 
         Returns:
             At most 16 KiB of arrays that hold what is chance in this capture; by default, None.
+            Further arrays whose names start with an underscore reach `repeats`, and are not stored.
         """
         return None
 

@@ -18,6 +18,7 @@ class Network:
 
     Attributes:
         inputs: Each input's name and shape. A free dimension is a string or None.
+        metadata: The properties that the model's author stored in it.
 
     Raises:
         PluginError: The file is no ONNX model.
@@ -35,6 +36,7 @@ class Network:
         self.inputs: dict[str, list[int | str | None]] = {
             node.name: node.shape for node in self._session.get_inputs()
         }
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[Any]:
         """Run the model.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.engine.history import lasting
+from biofuse.engine.acquisition import lasting
 from biofuse.errors import BiofuseError, InputError, UnusableSampleError
 from biofuse.plugin import Batch, Features, Modality
 from biofuse.plugin.checked import CheckedModality

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from biofuse.extras import require_extra as require_extra
