@@ -155,3 +155,9 @@ def test_a_records_sound_file_is_simultaneous_with_it(data):
     assert (
         read(data / "formats/cinc2016/a0001.wav").record == read(data / "formats/cinc2016/a0001.dat").record
     )
+
+
+def test_heartprints_files_end_where_their_signal_does(data):
+    assert {len(read(path, fs=250).samples) for path in (data / "formats/heartprint").rglob("*.txt")} == {
+        3747
+    }

@@ -205,7 +205,7 @@ def test_rounded_times_give_the_rate(load, fs, digits, start):
 
 @pytest.mark.parametrize("length", [3747, 2000])
 def test_beat_positions_and_padding_are_not_signal(load, length):
-    values = np.concatenate([np.resize(WAVE, length), [40, 263, 489], np.zeros(3750)])
+    values = np.concatenate([np.resize(WAVE, length), [40, 263, 489, 715, 650], np.zeros(3750)])
     assert len(load(rows(values), fs=250).samples) == length
 
 

@@ -204,5 +204,8 @@ def _without_padding(values: NDArray[Any]) -> NDArray[Any]:
     last = len(values) - int(np.argmax(values[::-1] != values[::-1].round()))
     rest = values[last:]
     marks = np.trim_zeros(rest, "b")
-    is_padding = len(rest) - len(marks) >= MIN_PADDING and len(marks) > 1 and (np.diff(marks) > 0).all()
+    # Only the first positions must rise: those of an earlier recording may be left behind them.
+    is_padding = (
+        len(rest) - len(marks) >= MIN_PADDING and len(marks) > 2 and np.median(np.diff(marks[:8])) > 0
+    )
     return values[:last] if is_padding else values
