@@ -14,6 +14,7 @@ from biofuse.io.limits import MAX_HEADER_BYTES
 from biofuse.io.text import read_text
 
 Count = Annotated[int, Field(ge=1)]
+Rate = Annotated[float, Field(gt=0, lt=1)]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]
 
 
@@ -51,9 +52,7 @@ class UpdateSettings(_Settings):
     keep: Annotated[int, Field(ge=1, le=100)] = 5
 
 
-class LivenessSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class LivenessSettings(_Settings):
     enabled: bool = True
     #: Checks that must have run and passed, by name.
     required: frozenset[str] = frozenset()
@@ -67,13 +66,8 @@ class LivenessSettings(BaseModel):
         return self
 
 
-Rate = Annotated[float, Field(gt=0, lt=1)]
-
-
-class Config(BaseModel):
+class Config(_Settings):
     """Settings for a `Verifier` and for `biofuse eval`. docs/reference.md describes each."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     #: The share of impostors that may be accepted, or of strangers that `identify` may name.
     target_fmr: Annotated[float, Field(ge=1e-12, le=0.5)] = 1e-3

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from biofuse.config import Config, as_config
-from biofuse.engine.acquisition import Presentation, acquire, checked_name, installed, offered
+from biofuse.engine.acquisition import Presentation, acquire, checked_name, offered
 from biofuse.engine.decision import Policy
 from biofuse.engine.enrolment import Registrar, acquire_all
 from biofuse.engine.liveness import histories
@@ -72,9 +72,7 @@ class Verifier:
         self._modalities, self._profile = configure(config, fitted)
         self._policy = Policy.in_force(config, self._profile, self._modalities)
         database, modalities = database_at(gallery, config.gallery.timeout_seconds), self._modalities
-        self._store = Store(
-            database, key, create, clock, lambda name, t: entry(installed(modalities, name), t)
-        )
+        self._store = Store(database, key, create, clock, lambda name, t: entry(modalities.get(name), t))
         self._population = Population(self._store, modalities)
         self._search = Search(self._store, self._population, config.gallery)
         self._recogniser = Recogniser(config, self._policy, self._store, self._population)

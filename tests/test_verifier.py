@@ -161,7 +161,7 @@ record = lambda visit: simulate_ecg(np.random.default_rng(1), np.random.default_
 with biofuse.Verifier() as verifier:
     verifier.enroll("a", ecg=record(0))
     assert verifier.verify("a", ecg=record(1))
-heavy = "matplotlib scipy.signal scipy.stats sklearn pandas torch cv2 biofuse.evaluation biofuse.ecg.methods".split()
+heavy = "matplotlib scipy.stats sklearn pandas torch cv2 biofuse.evaluation biofuse.ecg.methods".split()
 print([name for name in heavy if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

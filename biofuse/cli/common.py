@@ -1,10 +1,13 @@
 """Options, exit codes and output that the commands share."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from enum import IntEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -33,10 +36,10 @@ GalleryOption = Annotated[
 ConfigOption = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
 TargetOption = Annotated[float | None, typer.Option(help="The false-match rate to allow; 0.001 unless set.")]
 ProfileOption = Annotated[Path | None, typer.Option(help="A profile from `biofuse fit`.")]
+Opener = Callable[..., "Verifier"]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SimultaneousOption = Annotated[bool, typer.Option("--simultaneous", help="The signals began together.")]
 
-DEFAULT_GALLERY = "people.db"
 #: For commands that take samples: a plugin's name is an option as soon as the plugin is installed.
 TAKES_SAMPLES: dict[str, Any] = {
     "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
@@ -51,10 +54,56 @@ def settings(config: Path | None, **changes: Any) -> "Config":
     return as_config(config).with_changes(**changes)
 
 
-def open_verifier(gallery: str, config: Path | None, create: bool = False, **changes: Any) -> "Verifier":
-    from biofuse.verifier import Verifier
+class Reply(NamedTuple):
+    """What a command prints with `--json`, what it prints without, and its exit code."""
 
-    return Verifier(gallery, config=settings(config, **changes), create=create)
+    value: object
+    lines: Sequence[str]
+    code: Exit = Exit.ACCEPT
+
+
+_OVERRULING: dict[str, Any] = {
+    "target_fmr": TargetOption,
+    "fusion": Annotated[str | None, typer.Option(help="The rule that joins several modalities.")],
+    "profile": ProfileOption,
+}
+
+
+def on_gallery(
+    *overruling: str, create: bool = False
+) -> Callable[[Callable[..., Reply]], Callable[..., None]]:
+    """Gives a command `--gallery`, `--config`, `--json`, and an option for each setting in `overruling`.
+
+    Its first parameter receives a function that opens the `Verifier`, which is closed after the command.
+    """
+
+    def decorate(command: Callable[..., Reply]) -> Callable[..., None]:
+        @wraps(command)
+        def run(gallery: str, config: Path | None, as_json: bool, **given: Any) -> None:
+            from biofuse.verifier import Verifier
+
+            chosen = settings(config, **{name: given.pop(name) for name in overruling})
+            with ExitStack() as opened:
+                reply = command(
+                    lambda place=gallery: opened.enter_context(Verifier(place, config=chosen, create=create)),
+                    **given,
+                )
+            if as_json:
+                say_json(reply.value)
+            else:
+                for line in reply.lines:
+                    say(line)
+            raise typer.Exit(reply.code)
+
+        shared = [("gallery", GalleryOption, "people.db"), ("config", ConfigOption, None)]
+        shared += [*((name, _OVERRULING[name], None) for name in overruling), ("as_json", JsonOption, False)]
+        added = [Parameter(n, Parameter.KEYWORD_ONLY, annotation=kind, default=d) for n, kind, d in shared]
+        parameters = [*list(signature(command).parameters.values())[1:], *added]
+        run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
 
 
 def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Source"]]]:

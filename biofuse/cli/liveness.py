@@ -4,43 +4,26 @@ from typing import Annotated
 
 import typer
 
-from biofuse.cli.common import (
-    DEFAULT_GALLERY,
-    ConfigOption,
-    Exit,
-    GalleryOption,
-    JsonOption,
-    SimultaneousOption,
-    one_each,
-    open_verifier,
-    say,
-    say_json,
-    settings,
-)
+from biofuse.cli.common import Exit, Opener, Reply, SimultaneousOption, on_gallery, one_each
 
 _VERDICTS = {True: "passed", False: "FAILED", None: "cannot tell"}
 
 
+@on_gallery()
 def liveness(
+    opened: Opener,
     context: typer.Context,
-    subject: Annotated[
-        str | None, typer.Option(help="Check for a replay of this person's samples too.")
-    ] = None,
-    gallery: GalleryOption = DEFAULT_GALLERY,
+    subject: Annotated[str | None, typer.Option(help="Check for a replay of their samples too.")] = None,
     simultaneous: SimultaneousOption = False,
-    config: ConfigOption = None,
-    as_json: JsonOption = False,
-) -> None:
+) -> Reply:
     """Run the liveness checks, and store nothing. Exits 0 if live, 4 if one fails, 3 if one cannot tell."""
-    from biofuse.verifier import Verifier
-
     samples = one_each(context.args)
-    with Verifier(config=settings(config)) if subject is None else open_verifier(gallery, config) as verifier:
-        result = verifier.check_liveness(subject, simultaneous=simultaneous, **samples)
-    if as_json:
-        say_json(result.to_dict())
-    else:
-        say(f"{'LIVE' if result.live else 'NOT LIVE'}: {result.reason}")
-        for check in result.checks:
-            say(f"  {'+'.join(check.modalities)} {check.name}, {_VERDICTS[check.passed]}: {check.reason}")
-    raise typer.Exit(Exit.ACCEPT if result.live else Exit.SPOOF if result.failed else Exit.UNUSABLE)
+    verifier = opened(None) if subject is None else opened()
+    result = verifier.check_liveness(subject, simultaneous=simultaneous, **samples)
+    lines = [f"{'LIVE' if result.live else 'NOT LIVE'}: {result.reason}"]
+    for check in result.checks:
+        lines.append(
+            f"  {'+'.join(check.modalities)} {check.name}, {_VERDICTS[check.passed]}: {check.reason}"
+        )
+    code = Exit.ACCEPT if result.live else Exit.SPOOF if result.failed else Exit.UNUSABLE
+    return Reply(result.to_dict(), lines, code)

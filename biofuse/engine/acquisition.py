@@ -7,8 +7,6 @@ from typing import Any
 from biofuse.errors import (
     BiofuseError,
     InputError,
-    MissingExtraError,
-    UnknownModalityError,
     UnusableSampleError,
 )
 from biofuse.plugin import Features
@@ -65,14 +63,6 @@ def lasting(features: Features) -> Features:
     return {name: array for name, array in features.items() if not name.startswith("_")}
 
 
-def installed(modalities: Modalities, name: str) -> CheckedModality | None:
-    """None where the gallery outlived the plugin."""
-    try:
-        return modalities[name]
-    except (UnknownModalityError, MissingExtraError):
-        return None
-
-
 def checked_name(subject: object) -> str:
     if not isinstance(subject, str) or not subject.strip() or len(subject) > MAX_NAME_LENGTH:
         raise InputError(f"A subject is a name of 1 to {MAX_NAME_LENGTH} characters, not {subject!r:.60}.")
@@ -87,3 +77,6 @@ def offered(modalities: Modalities, samples: Mapping[str, object]) -> dict[str, 
     if not given:
         raise InputError("Give at least one sample, such as ecg=Signal(samples, fs=500) or ecg='record.hea'.")
     return given
+
+
+installed = Modalities.get

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import UUID, uuid4
 
 from biofuse.config import Config
-from biofuse.engine.acquisition import Presentation, checked_name, installed, offered
+from biofuse.engine.acquisition import Presentation, checked_name, offered
 from biofuse.engine.enrolment import Registrar, acquire_all
 from biofuse.engine.population import Population
 from biofuse.errors import (
@@ -39,7 +39,7 @@ class Administration:
         self, store: Store, population: Population, registrar: Registrar, config: Config, profile: Profile
     ) -> None:
         self._store, self._population, self._registrar = store, population, registrar
-        self._installed = partial(installed, population.modalities)
+        self._modalities = population.modalities
         self._settings = config.model_dump_json(), profile.model_dump_json()
 
     def enroll_many(self, people: Mapping[str, Mapping[str, Any]]) -> BulkEnrolment:
@@ -71,7 +71,7 @@ class Administration:
 
     def check(self) -> Health:
         """Decrypt and cross-check everything. It changes nothing."""
-        return integrity.check(self._store, self._installed)
+        return integrity.check(self._store, self._modalities)
 
     def backup(self, path: str | os.PathLike[str]) -> Copied:
         """Copy the gallery as it stands at one moment to a new SQLite gallery, with the same key."""
@@ -100,7 +100,9 @@ class Administration:
                     except DamagedRecordError:
                         continue
                     templates = {
-                        name: template.under(modality) if (modality := self._installed(name)) else template
+                        name: template.under(modality)
+                        if (modality := self._modalities.get(name))
+                        else template
                         for name, template in person.templates.items()
                     }
                     if templates != person.templates:

@@ -1,6 +1,6 @@
 """The gallery's side of continuous verification."""
 
-from biofuse.engine.acquisition import Presentation, installed
+from biofuse.engine.acquisition import Presentation
 from biofuse.engine.liveness import History, histories
 from biofuse.engine.recognition import Recogniser
 from biofuse.errors import InputError
@@ -14,7 +14,7 @@ class MonitorSession:
         self._subject, self._recogniser, self._store = subject, recogniser, recogniser.store
         self.modalities = recogniser.population.modalities
         enrolled = self._store.require(subject).templates
-        streams = [n for n in enrolled if (each := installed(self.modalities, n)) and each.plugin.continuous]
+        streams = [n for n in enrolled if (each := self.modalities.get(n)) and each.plugin.continuous]
         if not streams or set(recogniser.policy.required(enrolled)) - {streams[0]}:
             raise InputError(
                 f"A monitor sees only an ECG, and {subject!r} enrolled {' and '.join(enrolled)}."

@@ -1,7 +1,7 @@
 """Reads all of a gallery and says what is wrong with it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery.records import Person, label
@@ -9,11 +9,11 @@ from biofuse.gallery.sealing import open_head
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.schema import COHORT, VECTORS
 from biofuse.gallery.store import Store
-from biofuse.plugin.checked import CheckedModality
+from biofuse.plugin.discovery import Modalities
 from biofuse.results import ByModality, Health
 
 
-def check(store: Store, installed: Callable[[str], CheckedModality | None]) -> Health:
+def check(store: Store, modalities: Modalities) -> Health:
     database = store.database
     models: Counter[tuple[str, str]] = Counter()
     people = 0
@@ -37,7 +37,7 @@ def check(store: Store, installed: Callable[[str], CheckedModality | None]) -> H
     outdated: Counter[str] = Counter()
     uninstalled: Counter[str] = Counter()
     for (name, model_id), count in models.items():
-        if (modality := installed(name)) is None:
+        if (modality := modalities.get(name)) is None:
             uninstalled[name] += count
         elif model_id != modality.plugin.model_id:
             outdated[name] += count
