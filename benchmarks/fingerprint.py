@@ -8,9 +8,10 @@ import nbis
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from biofuse.evaluation import Curve, measure_matrix
 from biofuse.plugin import Batch
 from biofuse_fingerprint import Fingerprint
-from training.fingerprint.trials import eer, extract_all, manifest, score_all
+from training.fingerprint.trials import extract_all, manifest, score_all
 
 
 def timed(work, count):
@@ -24,11 +25,11 @@ def report(name, scores, probes, references, note=""):
     blocks = [
         np.ix_(probes.sensor == sensor, references.sensor == sensor) for sensor in probes.sensor.unique()
     ]
-    within = np.array([100 * eer(scores[block], genuine[block]) for block in blocks])
-    first = np.mean(scores[genuine] > np.where(genuine, -np.inf, scores).max(axis=1))
+    within = np.array([100 * Curve.of_matrix(scores[at], genuine[at].argmax(axis=1)).eer for at in blocks])
+    figures = measure_matrix(scores, genuine.argmax(axis=1))
     print(
-        f"{name}: EER {100 * eer(scores, genuine):.2f}%, within sensors {within.mean():.2f}% "
-        f"{within.round(1)}, rank-1 {first:.1%}, unusable {np.isinf(scores[genuine]).sum()} {note}",
+        f"{name}: EER {figures.eer}, within sensors {within.mean():.2f}% "
+        f"{within.round(1)}, rank {figures.rank} {note}",
         flush=True,
     )
 

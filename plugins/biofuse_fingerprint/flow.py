@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from biofuse_fingerprint.geometry import CELL, Flow
+from biofuse_fingerprint.geometry import CELL
 
 WINDOW = 32
 WINDOW_SIGMA = 7.5
@@ -39,6 +39,17 @@ _FREQUENCIES = abs(_WAVES[_IN_BAND]).astype(np.float32)
 _DOUBLED = -np.exp(2j * np.angle(_WAVES[_IN_BAND]))
 _AXES = np.stack([_DOUBLED.real, _DOUBLED.imag], axis=1).astype(np.float32)
 _TAPER = cv2.getGaussianKernel(WINDOW, WINDOW_SIGMA, cv2.CV_32F)
+
+
+class Flow(NamedTuple):
+    """The ridges of each cell."""
+
+    #: The way they run; a half turn makes no difference.
+    orientation: NDArray[Any]
+    #: Pixels from one to the next, or 0 if unknown.
+    period: NDArray[Any]
+    #: From 0, off the finger, to 1 for clean parallel ridges.
+    clarity: NDArray[Any]
 
 
 class Relief(NamedTuple):

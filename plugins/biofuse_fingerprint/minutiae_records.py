@@ -1,6 +1,7 @@
 """Minutiae records: ISO/IEC 19794-2:2005 and ANSI INCITS 378-2004."""
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,13 +45,11 @@ class Minutiae:
 
 def is_template(path: Path) -> bool:
     """Templates have no agreed file extension, so their first bytes tell."""
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(len(MAGIC)) == MAGIC
-    except OSError:
-        return False  # the core's reader says what is wrong with the path
+    with suppress(OSError):  # the core's reader says what is wrong with the path
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(MAGIC)) == MAGIC
+    return False
 
 
 def read_template(path: Path, *, view: str | int | None = None, dpi: float | None = None) -> Minutiae:

@@ -38,10 +38,7 @@ def check_ridges(field: NDArray[Any]) -> None:
         )
     if not ANY_PERIOD[0] <= (period := median_period(field)) <= ANY_PERIOD[1]:
         fault = "fine" if period < ANY_PERIOD[0] else "coarse"
-        raise UnusableSampleError(
-            "wrong_scale",
-            f"The ridges are too {fault} for a finger. Check the image's dpi.",
-        )
+        raise UnusableSampleError("wrong_scale", f"The ridges are too {fault} for a finger. Check the dpi.")
 
 
 def check_count(minutiae: NDArray[Any]) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from biofuse import UnusableSampleError
-from biofuse.evaluation.metrics.rates import eer_of
 from biofuse.plugin import Batch
 
 
@@ -37,7 +36,3 @@ def score_all(plugin, probes, references):
     scores = np.full((len(probes), len(references)), -np.inf)
     scores[np.ix_(*usable)] = plugin.compare(Batch(filter(None, probes)), Batch(filter(None, references)))
     return scores
-
-
-def eer(scores, genuine):
-    return eer_of(scores, genuine.argmax(axis=1))
