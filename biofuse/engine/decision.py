@@ -94,7 +94,7 @@ class Policy:
     def __init__(self, config: Config, rule: Rule, modalities: ModalitiesByName | None = None) -> None:
         self.config = config
         self.rule = rule
-        self._modalities = modalities or {}
+        self.modalities = modalities or {}
 
     @classmethod
     def in_force(cls, config: Config, profile: Profile, modalities: ModalitiesByName) -> Self:
@@ -105,7 +105,7 @@ class Policy:
         """For one call that has a target of its own."""
         if target_fmr is None:
             return self
-        return type(self)(self.config.with_changes(target_fmr=target_fmr), self.rule, self._modalities)
+        return type(self)(self.config.with_changes(target_fmr=target_fmr), self.rule, self.modalities)
 
     def threshold(self, people: int = 1) -> float:
         """The score at which a stranger matches any of so many people at the target rate."""
@@ -120,7 +120,7 @@ class Policy:
         """The order in which to ask for modalities: required first, then with a veto, then the strongest."""
 
         def place(name: str) -> tuple[bool, bool, float, str]:
-            modality = self._modality(name)
+            modality = self.modalities.get(name)
             plugin = modality and modality.plugin
             eer = plugin.calibration.eer if plugin and plugin.calibration else 0.5
             return name in self.config.optional, plugin is None or plugin.veto is None, eer, name
@@ -179,7 +179,7 @@ class Policy:
         """A modality that only the gallery calibrates decides once that shows the target rate."""
         target = self.config.target_fmr
         for name, compared in trials.items():
-            modality, shown = self._modality(name), compared.calibration
+            modality, shown = self.modalities.get(name), compared.calibration
             if modality is None or shown is None or shown.lowest_rate <= target:
                 continue
             if people := modality.plugin.people_needed(target):
@@ -220,8 +220,8 @@ class Policy:
     def _veto_rate(self, name: str) -> float | None:
         if self.config.veto is not None:
             return self.config.veto.get(name)
-        modality = self._modality(name)
+        modality = self.modalities.get(name)
         return None if modality is None else modality.plugin.veto
 
     def _modality(self, name: str) -> CheckedModality | None:
-        return self._modalities.get(name)
+        return self.modalities.get(name)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from biofuse.engine.acquisition import Presentation, installed
+from biofuse.engine.acquisition import Presentation
 from biofuse.gallery.records import StoredTemplate
 from biofuse.gallery.sql import statements
 from biofuse.gallery.store import Store
@@ -82,7 +82,7 @@ class Population:
 
     def admitted(self, name: str, template: StoredTemplate) -> StoredTemplate:
         """The template, with its place in this gallery's cohort if it gets one. Call it inside `changing`."""
-        if (modality := installed(self.modalities, name)) is None:
+        if (modality := self.modalities.get(name)) is None:
             return template
         template = template.under(modality)
         return template.changed(in_cohort=self.cohort(name).admits(Member.of(modality, template.captures)))

@@ -8,7 +8,7 @@ from keyword import iskeyword
 from threading import Lock
 from typing import Any, TypeAlias
 
-from biofuse.errors import BiofuseError, MissingExtraError, PluginError, UnknownModalityError, suggestion
+from biofuse.errors import BiofuseError, PluginError, UnknownModalityError, suggestion
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.modality import CONTRACT_VERSION, Modality
@@ -61,10 +61,10 @@ class Modalities:
         return self._loaded[name]
 
     def get(self, name: str) -> CheckedModality | None:
-        """None where a gallery outlived the plugin."""
+        """None where a gallery outlived the plugin, or the plugin fails to load."""
         try:
             return self[name]
-        except (UnknownModalityError, MissingExtraError):
+        except (UnknownModalityError, PluginError):
             return None
 
     def require(self, name: str) -> None:
