@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from biofuse import UnknownSubjectError
 from biofuse.ecg.methods import classifiers as parts
-from biofuse.ecg.methods.classifiers.distances import phrases
+from biofuse.ecg.methods.classifiers import phrases
 
 ROWS, PEOPLE = np.array([[0, 0], [6, 8], [10, 0]]), ["a", "a", "b"]
 

@@ -8,7 +8,7 @@ from scipy.special import eval_hermite, eval_legendre
 
 from biofuse.ecg.methods import fiducial as parts
 from biofuse.ecg.methods.delineation import Mark
-from biofuse.ecg.methods.fiducial.measurements import INTERVALS
+from biofuse.ecg.methods.fiducial import INTERVALS
 from biofuse.ecg.methods.segments import Marked
 
 NOISE = np.random.default_rng(0).normal(size=(3, 64))

@@ -10,8 +10,7 @@ from scipy.spatial.distance import pdist, squareform
 from biofuse.ecg.conditioning import RATE
 from biofuse.ecg.methods.arrays import TINY, Array, column, slope, spread_evenly, stretched, zero_to_one
 from biofuse.ecg.methods.estimators import Feature, JointFeature, library
-from biofuse.ecg.methods.fiducial.transforms import hamming_frames
-from biofuse.ecg.methods.fiducial.waveforms import heart_axes
+from biofuse.ecg.methods.fiducial import hamming_frames, heart_axes
 
 
 class Autocorrelation(Feature):

@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from biofuse.ecg.methods import classifiers, evolved, fiducial, nonfiducial, reduction, segments
-from biofuse.ecg.methods.classifiers.scorer import Scorer
+from biofuse.ecg.methods.classifiers import Scorer
 from biofuse.ecg.methods.estimators import Feature
 
 Parts: TypeAlias = dict[str, Callable[..., Any]]

@@ -1,0 +1,453 @@
+"""Classifiers that say how like each enrolled person a row is (survey, "Classifiers").
+
+In order: one way to ask any classifier for scores, distances, ensembles, and running statistics.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import solve_triangular
+from scipy.spatial.distance import cdist
+from sklearn import metrics
+from sklearn.base import ClassifierMixin, clone
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from biofuse.ecg.methods.arrays import (
+    TINY,
+    Array,
+    by_person,
+    centred,
+    person_covariances,
+    person_means,
+    unit,
+    within_covariance,
+)
+from biofuse.ecg.methods.estimators import Reducer, Supervised
+from biofuse.ecg.methods.fiducial import Wavelet
+from biofuse.ecg.methods.reduction import Lda, Pca
+from biofuse.errors import InputError, UnknownSubjectError
+
+#: A tree may give a row no chance at all, and one beat should not veto the rest.
+_LEAST_CHANCE = 1e-4
+
+
+class Scorer(ClassifierMixin, Supervised):  # type: ignore[misc]
+    """A classifier whose scores can be compared from one row to the next, as verification needs."""
+
+    def similarity(self, X: ArrayLike) -> Array:
+        """(rows, `classes_`), higher for more alike."""
+        return self._similarity(self._checked(X))
+
+    @abstractmethod
+    def _similarity(self, rows: Array) -> Array: ...
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        scores = self.similarity(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: ArrayLike) -> Array:
+        best = self.similarity(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+class ShapeScorer(Scorer):
+    """Compares waveforms, so it makes little of a few unrelated numbers."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def similarity(classifier: Any, rows: Array) -> Array:
+    """(rows, classes) from any fitted classifier or pipeline: its scores, or its log-probabilities."""
+    if isinstance(classifier, Pipeline):
+        return similarity(classifier[-1], classifier[:-1].transform(rows) if len(classifier) > 1 else rows)
+    if isinstance(classifier, Scorer):
+        return classifier.similarity(rows)
+    if hasattr(classifier, "predict_proba"):
+        return np.asarray(np.log(classifier.predict_proba(rows) + _LEAST_CHANCE))
+    margins = classifier.decision_function(rows)
+    return np.column_stack([-margins, margins]) if margins.ndim == 1 else np.asarray(margins)
+
+
+def votes(scores: Array) -> Array:
+    """From (voters, ..., classes), the share of voters that put each class first.
+
+    The voters' scores break ties, and never outweigh a vote.
+    """
+    firsts = scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
+    return np.asarray(firsts.mean(axis=0) + unit(centred(scores)).mean(axis=0) / (2 * len(scores) + 1))
+
+
+class NearestNeighbour(Scorer):
+    """Minus the distance to each person's closest row. `metric` is one of SciPy's."""
+
+    def __init__(self, metric: str = "euclidean") -> None:
+        self.metric = metric
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.rows_ = by_person(rows, people)
+
+    def _similarity(self, rows: Array) -> Array:
+        return -np.column_stack([_distances(rows, own, self.metric).min(axis=1) for own in self.rows_])
+
+
+class PatternMatrix(Scorer):
+    """Minus the mean city-block distance to the rows of each person's pattern matrix (Singh and Singh)."""
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.rows_ = by_person(rows, people)
+
+    def _similarity(self, rows: Array) -> Array:
+        return -np.column_stack([cdist(rows, own, "cityblock").mean(axis=1) for own in self.rows_])
+
+
+class Template(Scorer):
+    """Minus the distance to each person's mean. `metric` is one of SciPy's."""
+
+    def __init__(self, metric: str = "euclidean") -> None:
+        self.metric = metric
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.templates_ = person_means(rows, people)
+
+    def _similarity(self, rows: Array) -> Array:
+        return -_distances(rows, self.templates_, self.metric)
+
+
+class Mahalanobis(Scorer):
+    """Minus the Mahalanobis distance to each person's mean, under one covariance for all.
+
+    Departure: the covariance is shrunk towards a sphere.
+    """
+
+    def __init__(self, shrinkage: float = 0.05) -> None:
+        self.shrinkage = shrinkage
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.whitening_ = np.linalg.inv(np.linalg.cholesky(within_covariance(rows, people, self.shrinkage))).T
+        self.templates_ = person_means(rows, people) @ self.whitening_
+
+    def _similarity(self, rows: Array) -> Array:
+        return -_distances(rows @ self.whitening_, self.templates_, "euclidean")
+
+
+class GaussianBayes(Scorer):
+    """The discriminant of a Gaussian for each person, with equal priors (survey, equation 9).
+
+    Departure: each covariance is shrunk towards their mean, since a person has fewer beats than features.
+    """
+
+    def __init__(self, shrinkage: float = 0.7) -> None:
+        self.shrinkage = shrinkage
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.templates_ = person_means(rows, people)
+        self.roots_ = np.linalg.cholesky(person_covariances(rows, people, self.shrinkage))
+
+    def _similarity(self, rows: Array) -> Array:
+        return -np.column_stack(
+            [
+                (solve_triangular(root, (rows - mean).T, lower=True) ** 2).sum(axis=0) / 2
+                + np.log(root.diagonal()).sum()
+                for mean, root in zip(self.templates_, self.roots_, strict=True)
+            ]
+        )
+
+
+def _distances(rows: Array, others: Array, metric: str) -> Array:
+    # SciPy's cosine is undefined for a row of zeros, and far slower than one matrix product.
+    return np.asarray(1 - unit(rows) @ unit(others).T if metric == "cosine" else cdist(rows, others, metric))
+
+
+class _TemplateScorer(ShapeScorer):
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.templates_ = person_means(rows, people)
+
+
+class MaxCorrelation(_TemplateScorer):
+    """The highest normalised cross-correlation within `lags` samples (Fatemian; survey, equation 10)."""
+
+    def __init__(self, lags: int = 5) -> None:
+        self.lags = lags
+
+    def _similarity(self, rows: Array) -> Array:
+        padded, templates = np.pad(unit(rows), [(0, 0), (self.lags, self.lags)]), unit(self.templates_).T
+        best = np.full((len(rows), len(self.templates_)), -1.0)
+        for lag in range(2 * self.lags + 1):
+            np.maximum(best, padded[:, lag : lag + rows.shape[1]] @ templates, out=best)
+        return best
+
+
+class Prd(_TemplateScorer):
+    """Minus the percent residual difference: the misfit over the unknown's own variation (Chan)."""
+
+    def _similarity(self, rows: Array) -> Array:
+        variation = np.linalg.norm(centred(rows), axis=1, keepdims=True)
+        return np.asarray(-100 * cdist(rows, self.templates_) / (variation + TINY))
+
+
+class Ccorr(_TemplateScorer):
+    """Pearson's correlation coefficient (Chan)."""
+
+    def _similarity(self, rows: Array) -> Array:
+        return np.asarray(unit(centred(rows)) @ unit(centred(self.templates_)).T)
+
+
+class Wdist(_TemplateScorer):
+    """Minus the sum of the wavelet coefficients' differences, each over the unknown's own (Chan).
+
+    A coefficient smaller than `floor` counts as that large. Departure: the approximation is compared too.
+    """
+
+    def __init__(self, wavelet: str = "db3", levels: int = 5, floor: float = 0.1) -> None:
+        self.wavelet = wavelet
+        self.levels = levels
+        self.floor = floor
+
+    def _similarity(self, rows: Array) -> Array:
+        unknown, known = map(Wavelet(self.wavelet, self.levels, skip=0).transform, (rows, self.templates_))
+        weights = 1 / np.maximum(np.abs(unknown), self.floor)
+        return -np.column_stack([np.vecdot(np.abs(unknown - own), weights) for own in known])
+
+
+class CrossParsing(ShapeScorer):
+    """Minus the phrases, per symbol, needed to spell a row from a person's rows (survey: Coutinho).
+
+    Rows come from `Symbols`. Departure: only the first `n_rows` of a person are kept, because a longer
+    text would spell anything in fewer phrases.
+    """
+
+    def __init__(self, n_rows: int = 4) -> None:
+        self.n_rows = n_rows
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.texts_ = [_text(own[: self.n_rows]) for own in by_person(rows, people)]
+
+    def _similarity(self, rows: Array) -> Array:
+        counts = [[phrases(unknown, known) for known in self.texts_] for unknown in map(_text, rows)]
+        return np.asarray(-np.array(counts) / rows.shape[1])
+
+
+def phrases(unknown: bytes, known: bytes) -> int:
+    """How many pieces `unknown` falls into, each the longest that occurs in `known`, or one new symbol."""
+    count = start = 0
+    while start < len(unknown):
+        stop, found = start + 1, 0
+        # A longer piece cannot occur before the shorter one did.
+        while stop < len(unknown) and (found := known.find(unknown[start : stop + 1], found)) >= 0:
+            stop += 1
+        count, start = count + 1, stop
+    return count
+
+
+def _text(rows: Array) -> bytes:
+    return bytes(np.clip(np.rint(rows), 0, 255).astype(np.uint8).tobytes())
+
+
+class Hierarchy(Scorer):
+    """Wang's two stages (survey, "Non-conventional approaches").
+
+    The first `n_analytic` columns, times and amplitudes, shortlist people by LDA; the nearest neighbour
+    among the other columns' principal components decides between them. Departure: the shortlist is the
+    first stage's best `shortlist` for each row, not fixed groups of people whom it confused in training.
+    """
+
+    def __init__(self, n_analytic: int = 24, shortlist: int = 5, n_components: int = 30) -> None:
+        self.n_analytic = n_analytic
+        self.shortlist = shortlist
+        self.n_components = n_components
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        analytic, appearance = self._split(rows)
+        self.first_ = make_pipeline(StandardScaler(), Lda(), Template()).fit(analytic, people)
+        self.second_ = make_pipeline(Pca(self.n_components), NearestNeighbour()).fit(appearance, people)
+
+    def _similarity(self, rows: Array) -> Array:
+        analytic, appearance = self._split(rows)
+        listed = (-similarity(self.first_, analytic)).argsort(axis=1).argsort(axis=1) < self.shortlist
+        # Nearness lies between 0 and 1, so nobody off the list passes anyone on it.
+        return np.asarray(listed + 1 / (1 - similarity(self.second_, appearance)))
+
+    def _split(self, rows: Array) -> tuple[Array, Array]:
+        """With no columns to spare, both stages see them all."""
+        if rows.shape[1] <= self.n_analytic:
+            return rows, rows
+        return rows[:, : self.n_analytic], rows[:, self.n_analytic :]
+
+
+class LeadVote(Scorer):
+    """One classifier for each lead, joined by their votes (survey: Agrafioti).
+
+    The columns are `n_leads` equal blocks. `classifier` is cloned for each, or is a list with one for each.
+    """
+
+    def __init__(self, classifier: Any = None, n_leads: int = 1) -> None:
+        self.classifier = classifier
+        self.n_leads = n_leads
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        if rows.shape[1] % self.n_leads:
+            raise InputError(f"{rows.shape[1]} features cannot be shared equally among {self.n_leads} leads.")
+        given = Template() if self.classifier is None else self.classifier
+        each = given if isinstance(given, list) else [given] * self.n_leads
+        self.classifiers_ = [
+            clone(classifier).fit(lead, people)
+            for classifier, lead in zip(each, np.hsplit(rows, self.n_leads), strict=True)
+        ]
+
+    def _similarity(self, rows: Array) -> Array:
+        return votes(np.array(list(map(similarity, self.classifiers_, np.hsplit(rows, self.n_leads)))))
+
+
+class OutOfFold(Reducer):
+    """A classifier's probabilities as features, for a second classifier to learn from (umap-stacking).
+
+    `fit_transform` gives each row the output of the fold that did not see it, and `transform` the mean of all
+    folds. The classifier is extra trees unless another is given.
+    """
+
+    def __init__(
+        self, classifier: Any = None, folds: int = 5, n_estimators: int = 40, random_state: int = 0
+    ) -> None:
+        self.classifier = classifier
+        self.folds = folds
+        self.n_estimators = n_estimators
+        self.random_state = random_state
+
+    def fit_transform(self, X: ArrayLike, y: ArrayLike) -> Array:
+        rows = self.fit(X, y)._checked(X)
+        outputs = np.zeros((len(rows), len(self.classes_)))
+        for fold, classifier in enumerate(self.classifiers_):
+            held = self.fold_of_row_ == fold
+            outputs[held] = self._chances(classifier, rows[held])
+        return outputs
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        if len(rows) < 2:
+            raise ValueError("Folds need two or more rows, not 1 sample.")
+        trees = ExtraTreesClassifier(self.n_estimators, min_samples_split=4, random_state=self.random_state)
+        # Rows are dealt person by person, so every fold lacks as few of a person's rows as it can.
+        self.fold_of_row_ = people.argsort(kind="stable").argsort() % self.folds
+        self.classifiers_ = [
+            clone(trees if self.classifier is None else self.classifier).fit(rows[seen], people[seen])
+            for seen in (self.fold_of_row_ != fold for fold in range(min(self.folds, len(rows))))
+        ]
+
+    def _reduce(self, rows: Array) -> Array:
+        return np.asarray(
+            sum(self._chances(each, rows) for each in self.classifiers_) / len(self.classifiers_)
+        )
+
+    def _chances(self, classifier: Any, rows: Array) -> Array:
+        chances = np.zeros((len(rows), len(self.classes_)))
+        chances[:, classifier.classes_] = classifier.predict_proba(rows)
+        return chances
+
+
+_WINDOW = 100
+_NARROW = 10
+
+
+class RunningStatistics(Scorer):
+    """Each person's mean, variance and deviation at each point of `around_r`, and the range decision.
+
+    A row is the person's when every point of [-10, R, +10] lies within `narrow` deviations of its mean, and
+    every point of [-50, R, +49] within `wide`. Departures: the paper gives no width for the ranges; no
+    deviation counts as less than `floor`, in QRS heights; only accepted rows update the statistics, where
+    the paper stores every one; and the paper ranks nobody, so the similarity is our own: minus the log size
+    of the person's ranges once scaled to just hold the row. A noisy enrolment's wide ranges thus attract no
+    one.
+    """
+
+    def __init__(self, narrow: float = 3.0, wide: float = 3.5, floor: float = 0.03) -> None:
+        self.narrow = narrow
+        self.wide = wide
+        self.floor = floor
+
+    @property
+    def deviations_(self) -> Array:
+        return np.asarray(np.sqrt(self.variances_))
+
+    def accepts(self, X: ArrayLike, person: object) -> Array:
+        """The range decision for each row."""
+        return np.asarray(self._excess(self._checked(X), self._index(person)) <= 1)
+
+    def update(self, X: ArrayLike, person: object) -> Array:
+        """Decide each row in turn, and add it by Welford's update if accepted. Returns the decisions."""
+        index, accepted = self._index(person), []
+        for row in self._checked(X):
+            accepted.append(self._excess(row[None], index)[0] <= 1)
+            if accepted[-1]:
+                self.counts_[index] += 1
+                step = row - self.means_[index]
+                self.means_[index] += step / self.counts_[index]
+                self.variances_[index] += (
+                    step * (row - self.means_[index]) - self.variances_[index]
+                ) / self.counts_[index]
+        return np.array(accepted)
+
+    def summary(self, person: object) -> Array:
+        """Table 5: (mean, variance, deviation) by (narrow, wide) by (min, median, average, max)."""
+        index = self._index(person)
+        return np.array(
+            [
+                [
+                    [measure(points) for measure in (np.min, np.median, np.mean, np.max)]
+                    for points in (own[self.is_narrow_], own)
+                ]
+                for own in (self.means_[index], self.variances_[index], self.deviations_[index])
+            ]
+        )
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        groups = by_person(rows, people)
+        self.counts_ = np.bincount(people)
+        self.means_ = np.array([own.mean(axis=0) for own in groups])
+        self.variances_ = np.array([own.var(axis=0) for own in groups])
+        self.is_narrow_ = (
+            np.abs(np.arange(rows.shape[1]) % _WINDOW - min(_WINDOW, rows.shape[1]) // 2) <= _NARROW
+        )
+
+    def _similarity(self, rows: Array) -> Array:
+        people = range(len(self.classes_))
+        sizes = [
+            np.log(self._excess(rows, index) + TINY) + np.log(self._ranges(index)).mean() for index in people
+        ]
+        return -np.column_stack(sizes)
+
+    def _excess(self, rows: Array, index: int) -> Array:
+        """The share of its range that each row's worst point takes."""
+        return np.asarray((np.abs(rows - self.means_[index]) / self._ranges(index)).max(axis=1))
+
+    def _ranges(self, index: int) -> Array:
+        deviations = np.maximum(np.sqrt(self.variances_[index]), self.floor + TINY)
+        return np.asarray(np.where(self.is_narrow_, min(self.narrow, self.wide), self.wide) * deviations)
+
+    def _index(self, person: object) -> int:
+        if person not in (known := self.classes_.tolist()):
+            raise UnknownSubjectError(f"{person!r} is not among the people that were fitted.")
+        return int(known.index(person))
+
+
+def decision_measures(is_user: ArrayLike, accepted: ArrayLike) -> dict[str, float]:
+    """The paper's tables 2 and 4, for the user's class. As in Weka, the areas are those of the decisions."""
+    truth, decided = np.asarray(is_user, dtype=int), np.asarray(accepted, dtype=int)
+    measures = {
+        "accuracy": metrics.accuracy_score,
+        "kappa": metrics.cohen_kappa_score,
+        "MAE": metrics.mean_absolute_error,
+        "RMSE": metrics.root_mean_squared_error,
+        "MCC": metrics.matthews_corrcoef,
+        "precision": metrics.precision_score,
+        "recall": metrics.recall_score,
+        "F-measure": metrics.f1_score,
+        "ROC area": metrics.roc_auc_score,
+        "PRC area": metrics.average_precision_score,
+    }
+    return {name: float(measure(truth, decided)) for name, measure in measures.items()}
