@@ -77,6 +77,3 @@ def offered(modalities: Modalities, samples: Mapping[str, object]) -> dict[str, 
     if not given:
         raise InputError("Give at least one sample, such as ecg=Signal(samples, fs=500) or ecg='record.hea'.")
     return given
-
-
-installed = Modalities.get

@@ -14,7 +14,6 @@ from biofuse.engine.enrolment import Registrar, acquire_all
 from biofuse.engine.population import Population
 from biofuse.errors import (
     AlreadyEnrolledError,
-    DamagedRecordError,
     InputError,
     SpoofError,
     UnusableSampleError,
@@ -91,23 +90,9 @@ class Administration:
 
     def rederive(self) -> int:
         """Store the installed models' vectors, which are otherwise derived at each start. Counts people."""
-        store, numbers, changed = self._store, self._store.numbers(), 0
-        for start in range(0, len(numbers), _BATCH):
-            with store.changing():
-                for enrolled in filter(None, map(store.load, numbers[start : start + _BATCH])):
-                    try:
-                        person = store.require(enrolled.name, hold=True)
-                    except DamagedRecordError:
-                        continue
-                    templates = {
-                        name: template.under(modality)
-                        if (modality := self._modalities.get(name))
-                        else template
-                        for name, template in person.templates.items()
-                    }
-                    if templates != person.templates:
-                        changed += store.save(person, [("rederive", "done")], templates=templates)
-        return changed
+        numbers = self._store.numbers()
+        batches = (numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH))
+        return sum(self._store.rederive(batch, self._modalities.get) for batch in batches)
 
     def audit(self, subject: str | None = None) -> list[Event]:
         """The log, oldest first: all of it, or one person's part."""

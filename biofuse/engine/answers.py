@@ -134,7 +134,7 @@ class Judgement:
                 reason = (
                     f"The {name} cannot be compared with what was enrolled. Use the same leads or sensor."
                 )
-            elif self._policy._modality(name) is None:
+            elif self._policy.modalities.get(name) is None:
                 reason = f"This person enrolled {name}, whose plugin is not installed. Install it."
         return Verdict(Outcome.UNUSABLE, reason, tuple(missing))
 

@@ -16,6 +16,7 @@ from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.opening import open_gallery
 from biofuse.gallery.sql.schema import CHANGES, MARKS, PEOPLE, SALTS, TEMPLATES
 from biofuse.gallery.sql.statements import INSERT, ROWS_OF
+from biofuse.plugin.checked import CheckedModality
 
 #: People are read in bulk by ranges of this many numbers.
 BLOCK = 1 << 14
@@ -149,9 +150,13 @@ class Store:
                 return Failures(*sealing.open_head(self.keyring.cipher(salt), tag, sealed).failures)
         return None
 
+    def people_from(self, modality: str, number: int, count: int) -> list[tuple[int, int]]:
+        """The numbers and template stamps of the first people with this modality, from this number on."""
+        return self.database.rows(statements.PEOPLE_FROM, modality=modality, start=number, count=count)
+
     def blocks(self) -> range:
         """The first number of each block of people."""
-        return range(0, self._last_number() + 1, BLOCK)
+        return range(0, self.last_number() + 1, BLOCK)
 
     def numbers(self) -> list[int]:
         return [number for (number,) in self.database.rows(statements.EVERYONE)]
@@ -173,7 +178,7 @@ class Store:
 
     def add(self, name: str) -> Person:
         """A new person, to be given templates in the same `changing`."""
-        number, salt, tag = self._last_number() + 1, os.urandom(SALT_BYTES), self.keyring.tag(name)
+        number, salt, tag = self.last_number() + 1, os.urandom(SALT_BYTES), self.keyring.tag(name)
         cipher, pseudonym = self.keyring.cipher(salt), self.keyring.pseudonym(salt)
         self.database.run(INSERT[SALTS], person=number, salt=salt)
         self.database.run(INSERT[PEOPLE], person=number, tag=tag, sealed=b"")
@@ -213,6 +218,21 @@ class Store:
                 self._remember(changed)
         return True
 
+    def rederive(self, numbers: Sequence[int], modalities: Callable[[str], CheckedModality | None]) -> int:
+        """Store these people's templates under the installed models, and count those that changed."""
+        changed = 0
+        with self.changing():
+            for enrollee in filter(None, map(self.load, numbers)):
+                with suppress(DamagedRecordError):
+                    person = self.require(enrollee.name, hold=True)
+                    templates = {
+                        name: template.under(modality) if (modality := modalities(name)) else template
+                        for name, template in person.templates.items()
+                    }
+                    if templates != person.templates:
+                        changed += self.save(person, [("rederive", "done")], templates=templates)
+        return changed
+
     def delete(self, name: str) -> None:
         """Works on a damaged record too."""
         with self.changing():
@@ -238,7 +258,7 @@ class Store:
         self.database.run(statements.DELETE_PERSON[CHANGES], person=number)
         self.database.run(INSERT[CHANGES], person=number, revision=self.revision)
 
-    def _last_number(self) -> int:
+    def last_number(self) -> int:
         return self.database.rows(statements.LAST_PERSON)[0][0] or 0
 
     def _remember(self, person: Person) -> Person:

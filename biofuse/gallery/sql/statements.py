@@ -90,6 +90,12 @@ ENTRIES = _salted(VECTORS, VECTORS.c.sealed).where(_in_range(VECTORS), _where(VE
 FORGET_MARKS = sql.delete(MARKS).where(
     _where(MARKS, "person", "modality", "kind"), MARKS.c.serial < given("first")
 )
+PEOPLE_FROM = (
+    sql.select(TEMPLATES.c.person, TEMPLATES.c.stamp)
+    .where(_where(TEMPLATES, "modality"), TEMPLATES.c.person >= given("start"))
+    .order_by(TEMPLATES.c.person)
+    .suffix_with(sql.text("LIMIT :count"))
+)
 
 LOG = insert(AUDIT, "serial")
 EVENTS = sql.select(*list(AUDIT.c)[1:]).order_by(AUDIT.c.serial)
