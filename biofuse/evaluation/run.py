@@ -61,7 +61,7 @@ def evaluate(
             raise InputError(f"{path} holds scores, and {work} a manifest of captures.")
         return score_findings(path, settings, modalities, fusion).report(settings, folder)
 
-    plain = _unfitted(settings) if fit else settings
+    plain = settings.model_copy(update={"profile": None}) if fit else settings
     experiment = Experiment.of(path, plain, modalities, Workers.of(plain, cache, scheduler))
     findings = experiment.findings(fusion)
     if attacks:
@@ -95,7 +95,7 @@ def fit(
             Profile.load(out)
         except InputError:
             raise InputError(f"{out} exists and is not a profile. Choose another name.") from None
-    unfitted = _unfitted(settings).model_copy(update={"fusion": None})
+    unfitted = settings.model_copy(update={"profile": None, "fusion": None})
     experiment = Experiment.of(
         _file(manifest), unfitted, modalities and _listed(modalities), Workers.of(unfitted), for_fitting=True
     )
@@ -125,10 +125,6 @@ def _add_fitted(
 
 def _candidates(config: Config, rules: Sequence[str]) -> list[str]:
     return expand([*rules, *filter(None, [config.fusion])] or ["logistic"])
-
-
-def _unfitted(config: Config) -> Config:
-    return config.model_copy(update={"profile": None})
 
 
 def _listed(names: Sequence[str]) -> list[str]:
