@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +24,9 @@ _UNKNOWN_LENGTH = 2**63 - 1
 @contextmanager
 def _open_sound(path: Path) -> Iterator[soundfile.SoundFile]:
     try:
-        with ExitStack() as stack:
-            # Told the name, libsndfile tries anything called .mp3 on a decoder that complains to stderr.
-            source = (
-                stack.enter_context(path.open("rb")) if path.suffix.lower() == ".mp3" else path.absolute()
-            )
-            yield stack.enter_context(soundfile.SoundFile(source))
+        # Told the name, libsndfile tries anything called .mp3 on a decoder that complains to stderr.
+        with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+            yield sound
     except soundfile.LibsndfileError as error:
         raise ReadError(
             f"{path} is damaged, truncated, or not the sound file it should be: {error.error_string}"
@@ -52,6 +49,6 @@ def open_audio(path: Path) -> Recording:
             values = np.asarray(sound.read(span.stop - span.start, dtype="float32", always_2d=True))
             if sound.format != "MP3":  # whose length is only an estimate
                 limits.check_complete(path, span.start + len(values), span.stop)
-        return values if columns == list(range(len(channels))) else values.take(columns, axis=1)
+        return values.take(columns, axis=1)
 
     return Recording(channels, load)

@@ -2,8 +2,6 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ def open_wfdb(header: Path) -> Recording:
     limits.check_size(header, header.stat().st_size, limits.MAX_HEADER_BYTES)
     # Absolute, because wfdb takes some relative names for addresses or looks them up on its search path.
     path = header.absolute()
-    with _lenient():
+    with warnings.catch_warnings(action="ignore"):  # about a malformed date, which is not used
         described = wfdb.read_header(path)
         limits.check_channels(header, described.n_signals)
         frames = described.n_frames
@@ -45,7 +43,7 @@ def open_wfdb(header: Path) -> Recording:
         size = per_frame[columns[0]]
         first, skip = divmod(span.start, size)
         distinct = sorted(set(columns))
-        with _lenient():
+        with warnings.catch_warnings(action="ignore"):
             # Expanded, because the uniform layout averages a fast channel down to the frame rate.
             part = wfdb.read_record(
                 path,
@@ -84,13 +82,6 @@ def _stored_frames(header: Path, described: wfdb.SingleSegmentHeader) -> int:
     if described.signals and not (described.n_frames or frames):
         raise ReadError(f"{header} does not state its number of samples. Add it to the first line.")
     return int(described.n_frames or min(frames, default=0))
-
-
-@contextmanager
-def _lenient() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*base (time|date)")  # neither is used
-        yield
 
 
 def _beside(header: Path, name: str) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import PIL.Image
 
-from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, counted, header_text, natural, walk
+from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, counted, natural, walk
 from biofuse.io import limits
 from biofuse.io.tables.table import TableRow, read_table
 from biofuse.io.text import read_text
@@ -40,7 +40,7 @@ def _by_header_date(headers: Iterable[tuple[Path, re.Match[str]]], channel: str 
     dated: list[ListedCapture] = []
     undated: list[ListedCapture] = []
     for header, match in headers:
-        date = _ECG_DATE.search(header_text(header))
+        date = _ECG_DATE.search(header.read_text("latin-1"))
         session = f"{date[3]}-{date[2]:0>2}-{date[1]:0>2}" if date else "undated"
         capture = ListedCapture(match[1], session, {"ecg": Source(header, channel)})
         (dated if date else undated).append(capture)
@@ -91,22 +91,18 @@ def _day(record: TableRow) -> str:
 
 def heartprint(folder: Path) -> Inventory:
     # The date in a file's name gives the visit: the folders 3L and 3R are not in order of time.
-    files = walk(folder, r"Session-\w+/(\d+)/(\d{4})(\d\d)(\d\d)_[^/]*\.txt")
-    captures = [
-        ListedCapture(
-            f"hp{match[1]}", "-".join(match.groups()[1:]), {"ecg": Source(path, fs=HEARTPRINT_RATE)}
-        )
-        for path, match in files
-    ]
-    return Inventory(_in_order(captures))
+    return _by_name_date(folder, r"Session-\w+/(?P<who>\d+)/(?P<day>\d{8})_[^/]*\.txt", "hp", HEARTPRINT_RATE)
 
 
 def cybhi(folder: Path) -> Inventory:
-    files = walk(folder, r"long-term/(\d{4})(\d\d)(\d\d)-(\w+)-\w+-\w+\.txt")
-    captures = [
-        ListedCapture(match[4].upper(), "-".join(match.groups()[:3]), {"ecg": Source(path, fs=CYBHI_RATE)})
-        for path, match in files
-    ]
+    return _by_name_date(folder, r"long-term/(?P<day>\d{8})-(?P<who>\w+)-\w+-\w+\.txt", "", CYBHI_RATE)
+
+
+def _by_name_date(folder: Path, pattern: str, prefix: str, fs: float) -> Inventory:
+    captures = []
+    for path, match in walk(folder, pattern):
+        day = re.sub(r"(....)(..)(..)", r"\1-\2-\3", match["day"])
+        captures.append(ListedCapture(prefix + match["who"].upper(), day, {"ecg": Source(path, fs=fs)}))
     return Inventory(_in_order(captures))
 
 
@@ -125,7 +121,7 @@ def cinc_2016(folder: Path) -> Inventory:
         notes = ["No record has a person id, so each stands alone. Add the Online Appendix, or a people.csv."]
     captures = []
     for name, subject in (known or {name: name for name in headers}).items():
-        channels = re.findall(r"^[^#\n]* (ECG|PCG) *$", header_text(headers[name]), re.MULTILINE)
+        channels = re.findall(r"^[^#\n]* (ECG|PCG) *$", headers[name].read_text("latin-1"), re.MULTILINE)
         sources = {channel.lower(): Source(headers[name], channel) for channel in channels or ["PCG"]}
         captures.append(ListedCapture(subject, "1", sources))
     return Inventory(sorted(captures, key=lambda capture: natural(capture.subject)), notes)

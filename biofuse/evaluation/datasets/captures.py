@@ -11,7 +11,6 @@ from pathlib import Path
 import natsort
 
 from biofuse.evaluation.protocol.manifest import Role
-from biofuse.io import limits
 from biofuse.samples import Source
 
 
@@ -51,11 +50,6 @@ def walk(folder: Path, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
             path = Path(parent, name)
             if not name.startswith((".", "~$")) and (match := ending.search(path.as_posix())):
                 yield path, match
-
-
-def header_text(header: Path) -> str:
-    with header.open(encoding="latin-1") as file:
-        return file.read(limits.MAX_HEADER_BYTES)
 
 
 def without_copies(found: Inventory) -> Inventory:

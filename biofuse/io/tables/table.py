@@ -99,14 +99,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[obje
             writer.writerow([_written(cell) for cell in row])
 
 
-def as_text(cell: str) -> str:
-    """`cell`, behind an apostrophe if a spreadsheet would run it. `read_table` takes that off again."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell
-
-
 def _written(cell: object) -> object:
+    """Text goes behind an apostrophe if a spreadsheet would run it. `read_table` takes that off again."""
     if isinstance(cell, str):
-        return as_text(cell.replace("\r", "\n"))  # csv leaves a lone carriage return unquoted
+        text = cell.replace("\r", "\n")  # csv leaves a lone carriage return unquoted
+        return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
     if cell is None or isinstance(cell, int):
         return cell
     if hasattr(cell, "__float__"):
