@@ -52,7 +52,11 @@ def band(wave: Floats, low: float, high: float) -> NDArray[np.complex128]:
     # Mirrored ends keep the two edges from ringing into each other.
     padded = np.pad(wave, RATE // 2, "reflect", reflect_type="odd")
     size = fft.next_fast_len(len(padded))
-    analytic = fft.ifft(fft.rfft(padded, size) * _response(size, low, high), size)
+    hertz = fft.rfftfreq(size, 1 / RATE)
+    rising = (hertz / low) ** 6
+    analytic = fft.ifft(
+        fft.rfft(padded, size) * (2 * rising / (1 + rising) / (1 + (hertz / high) ** 6)), size
+    )
     return np.asarray(analytic[RATE // 2 : RATE // 2 + len(wave)])
 
 
@@ -65,12 +69,6 @@ def envelope(wave: Floats) -> Floats:
         )
         loudness.append(amplitude[::STEP] / (np.median(amplitude) + 1e-3 * amplitude.mean() + 1e-30))
     return np.asarray(np.prod(loudness, axis=0) ** (1 / len(loudness)))
-
-
-def _response(size: int, low: float, high: float) -> Floats:
-    hertz = fft.rfftfreq(size, 1 / RATE)
-    rising = (hertz / low) ** 6
-    return np.asarray(2 * rising / (1 + rising) / (1 + (hertz / high) ** 6))
 
 
 def _own_channel(sample: Signal) -> int:

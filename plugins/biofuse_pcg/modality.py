@@ -94,7 +94,10 @@ class Pcg(Modality):
     def plot(self, sample: Any, figure: "Figure") -> None:
         from biofuse_pcg.plot import plot_pcg
 
-        plot_pcg(sample, figure)
+        try:
+            plot_pcg(sample, figure)
+        except UnusableSampleError:
+            super().plot(sample, figure)
 
     def simulate(self, person: np.random.Generator, capture: np.random.Generator) -> Signal:
         return simulate_pcg(person, capture)

@@ -100,8 +100,6 @@ def shipped() -> PictureModel:
 
 
 def compare(probes: Batch, references: Batch) -> Floats:
-    if not (probes and references):
-        return np.zeros((len(probes), len(references)))
     scores = (probes.stack("shape") @ references.stack("shape").T).astype(np.float64)
     for name, weight in _WEIGHTS.items():
         # The whiteners put two recordings of one person about 1 apart.

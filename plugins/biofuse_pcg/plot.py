@@ -1,30 +1,20 @@
 """What the heart-sound matcher sees in a recording."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.figure import Figure
 
-from biofuse import Signal, UnusableSampleError
+from biofuse import Signal
 from biofuse_pcg import conditioning
 from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE
 from biofuse_pcg.pictures import AROUND_FIRST, AROUND_SECOND, BAND_EDGES_HZ, describe
 from biofuse_pcg.segmentation import segment
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _AUDIBLE_HZ = (20, 400)
 _DB_PER_UNIT = 10 / np.log(10)
 
 
-def plot_pcg(sample: Signal, figure: "Figure") -> None:
-    try:
-        wave = conditioning.waveform(sample)
-    except UnusableSampleError as refusal:
-        start = sample.columns[: conditioning.MAX_SECONDS * RATE, 0]
-        figure.subplots().set(title=refusal.reason, xlabel="seconds")
-        figure.axes[0].plot(np.arange(len(start)) / sample.fs, start, linewidth=0.6)
-        return
+def plot_pcg(sample: Signal, figure: Figure) -> None:
+    wave = conditioning.waveform(sample)
     envelope = conditioning.envelope(wave)
     beats = segment(envelope)
     axes = figure.subplot_mosaic([["sound", "sound"], ["envelope", "envelope"], ["S1", "S2"]])

@@ -11,7 +11,7 @@ from biofuse_pcg.conditioning import ENVELOPE_RATE, Floats
 Frames = NDArray[np.intp]
 
 # Durations are in frames of the envelope, 10 ms each.
-_SHORTEST_CYCLE, _LONGEST_CYCLE = 36, 170
+_CYCLES = np.arange(36, 171)
 _USUAL_CYCLE, _CYCLE_SPREAD = 85, 0.6
 _SHORTEST_SYSTOLE, _SYSTOLE_SPREAD = 18, 0.18
 _CYCLES_TRIED, _SYSTOLES_TRIED = 4, 2
@@ -54,22 +54,14 @@ def segment(envelope: Floats) -> HeartSounds:
     correlation = signal.correlate(level, level, method="fft")[len(level) - 1 :] / len(level)
     nearby = ndimage.maximum_filter1d(level, _SLACK)
     tracks = []
-    for cycle in _peaks(
-        correlation, _SHORTEST_CYCLE, _LONGEST_CYCLE, _USUAL_CYCLE, _CYCLE_SPREAD, _CYCLES_TRIED
-    ):
-        usual = usual_systole(cycle)
-        longest = min(int(0.56 * cycle), int(1.45 * usual))
-        for systole in _peaks(
-            correlation, _SHORTEST_SYSTOLE, longest, usual, _SYSTOLE_SPREAD, _SYSTOLES_TRIED
-        ):
+    for cycle in _peaks(correlation, _CYCLES, _USUAL_CYCLE, _CYCLE_SPREAD, _CYCLES_TRIED):
+        usual, odd_cycle = usual_systole(cycle), _surprise(cycle, _USUAL_CYCLE, _CYCLE_SPREAD)
+        systoles = np.arange(_SHORTEST_SYSTOLE, min(int(0.56 * cycle), int(1.45 * usual)) + 1)
+        for systole in _peaks(correlation, systoles, usual, _SYSTOLE_SPREAD, _SYSTOLES_TRIED):
             first, gain = _track(level[:-systole] + nearby[systole:], cycle)
-            surprise = (np.log(systole / usual) / _SYSTOLE_SPREAD) ** 2 + (
-                np.log(cycle / _USUAL_CYCLE) / _CYCLE_SPREAD
-            ) ** 2
-            merit = (gain - len(first)) / np.sqrt(
-                len(first) * len(level) / ENVELOPE_RATE
-            ) - _PRIOR_WEIGHT * surprise
-            tracks.append((merit, first, systole))
+            surprise = _surprise(systole, usual, _SYSTOLE_SPREAD) + odd_cycle
+            merit = (gain - len(first)) / np.sqrt(len(first) * len(level) / ENVELOPE_RATE)
+            tracks.append((merit - _PRIOR_WEIGHT * surprise, first, systole))
     _, first, systole = max(tracks, key=lambda track: track[0])
     return HeartSounds(_strongest(envelope, first), _strongest(envelope, first + systole))
 
@@ -82,16 +74,20 @@ def segment_at(envelope: Floats, r_times: NDArray[np.floating]) -> HeartSounds |
     r_times = r_times[(r_times >= 0) & (r_times < len(envelope) / ENVELOPE_RATE)]
     r_peaks = np.unique(np.rint(r_times * ENVELOPE_RATE).astype(np.intp))
     cycle = float(np.median(np.diff(r_peaks))) if len(r_peaks) > 2 else 0
-    if not _SHORTEST_CYCLE <= cycle <= _LONGEST_CYCLE:
+    if not _CYCLES[0] <= cycle <= _CYCLES[-1]:
         return None
     level, usual = salience(envelope), usual_systole(cycle)
     delays = np.arange(*_R_TO_S1)
     first = r_peaks + delays[_profile(level, r_peaks, delays).argmax()]
     systoles = np.arange(round(0.65 * usual), round(1.4 * usual))
-    surprise = (np.log(systoles / usual) / _SYSTOLE_SPREAD) ** 2
+    surprise = _surprise(systoles, usual, _SYSTOLE_SPREAD)
     second = first + systoles[(_profile(level, first, systoles) - _PRIOR_WEIGHT * surprise).argmax()]
     inside = (first >= 0) & (second < len(level))
     return HeartSounds(_strongest(envelope, first[inside]), _strongest(envelope, second[inside]))
+
+
+def _surprise(frames: Frames | int, usual: float, spread: float) -> Floats:
+    return np.asarray((np.log(frames / usual) / spread) ** 2)
 
 
 def _profile(level: Floats, anchors: Frames, delays: Frames) -> Floats:
@@ -103,10 +99,9 @@ def _strongest(envelope: Floats, frames: Frames) -> Frames:
     return np.asarray(around[np.arange(len(frames)), envelope[around].argmax(axis=1)])
 
 
-def _peaks(correlation: Floats, low: int, high: int, usual: float, spread: float, count: int) -> list[int]:
-    """The most promising lags in a range, and never none."""
-    lags = np.arange(low, high + 1)
-    merit = correlation[lags] - 0.05 * (np.log(lags / usual) / spread) ** 2
+def _peaks(correlation: Floats, lags: Frames, usual: float, spread: float, count: int) -> list[int]:
+    """The most promising of these lags, and never none."""
+    merit = correlation[lags] - 0.05 * _surprise(lags, usual, spread)
     peaks = np.union1d(signal.find_peaks(merit)[0], merit.argmax())
     return [int(lag) for lag in lags[peaks[np.argsort(-merit[peaks])[:count]]]]
 

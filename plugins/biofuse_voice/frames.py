@@ -35,8 +35,7 @@ _HANGOVER_FRAMES = 7
 
 
 def resample(wave: Floats, source: float, target: float) -> Floats:
-    # librosa.resample calls this too, but importing it compiles numba code for seconds.
-    import soxr
+    import soxr  # here, so that a missing extra is reported by name
 
     return wave if source == target else np.asarray(soxr.resample(wave, source, target))
 
@@ -124,10 +123,10 @@ def _cosines(bands: int, count: int) -> Floats:
 
 @cache
 def _mel_bank() -> Floats:
-    import librosa
-
-    # Built here because librosa.filters, too, compiles numba code when imported.
-    edges = librosa.mel_frequencies(_MEL_BANDS + 2, fmin=20, fmax=7900)
+    # Slaney's scale is linear up to 1 kHz, which is 15 mel. Importing librosa's would compile numba code.
+    step = np.log(6.4) / 27
+    mels = np.linspace(20 * 15 / 1000, 15 + np.log(7900 / 1000) / step, _MEL_BANDS + 2)
+    edges = 1000 * np.where(mels < 15, mels / 15, np.exp(step * (mels - 15)))
     hertz = fft.rfftfreq(_LONG_WINDOW, 1 / RATE)
     triangles = [np.interp(hertz, corners, [0, 1, 0]) for corners in sliding_window_view(edges, 3)]
     return np.array(triangles, dtype=np.float32).T

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse import Image, Signal, read
+from biofuse import Image, Signal, UnusableSampleError, read
 from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra, same_sound, sound_mark
 from biofuse_voice.frames import HOP, RATE, Floats, cepstra, resample
 from biofuse_voice.own_model import OwnModel
@@ -35,7 +35,7 @@ class Voice(Modality):
     )
 
     def __init__(self, model: str | Path | None = None) -> None:
-        require_extra("voice", "librosa", "soxr")
+        require_extra("voice", "soxr")
         self._matcher = shipped() if model is None else OwnModel(Path(model))
         self.model_id = self._matcher.model_id
         if model is not None:
@@ -87,7 +87,10 @@ class Voice(Modality):
     def plot(self, sample: Any, figure: "Figure") -> None:
         from biofuse_voice.plot import plot_voice
 
-        plot_voice(sample, figure)
+        try:
+            plot_voice(sample, figure)
+        except UnusableSampleError:
+            super().plot(sample, figure)
 
     def simulate(self, person: np.random.Generator, capture: np.random.Generator) -> Signal:
         from biofuse_voice.simulation import simulate_voice

@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from biofuse import PluginError
-from biofuse.plugin import Batch, Features, Network
-from biofuse_voice.frames import HOP, RATE, Floats
+from biofuse.plugin import Batch, Features, Network, require_extra
+from biofuse_voice.frames import RATE, Floats
 from biofuse_voice.supervectors import unit
 
-_WINDOW, _FFT, _LOWEST_HZ = 400, 512, 20
 _MOST_BANDS = 128
 _SHAPES = "(batch, samples), (batch, 1, samples), (batch, frames, bands) or (batch, bands, frames)"
 
@@ -75,14 +72,14 @@ class OwnModel:
 
 def filterbank(wave: Floats, bands: int) -> Floats:
     """Kaldi's log mel energies as WeSpeaker sets them: Hamming window, no dither, the mean taken out."""
-    frames = sliding_window_view(wave * np.float32(2**15), _WINDOW)[::HOP]
-    frames = frames - frames.mean(axis=1, keepdims=True)
-    frames -= 0.97 * np.hstack([frames[:, :1], frames[:, :-1]])
-    power = np.abs(fft.rfft(frames * np.hamming(_WINDOW), _FFT)) ** 2
-    mels = np.log1p(fft.rfftfreq(_FFT, 1 / RATE) / 700)
-    edges = np.linspace(np.log1p(_LOWEST_HZ / 700), mels[-1], bands + 2)
-    bank = np.array([np.interp(mels, corners, [0, 1, 0]) for corners in sliding_window_view(edges, 3)])
-    energies = np.log(np.maximum(power @ bank.T, np.finfo(np.float32).eps))
+    require_extra("voice", "kaldi_native_fbank")
+    import kaldi_native_fbank as kaldi
+
+    options = kaldi.FbankOptions()
+    options.frame_opts.dither, options.frame_opts.window_type, options.mel_opts.num_bins = 0, "hamming", bands
+    computer = kaldi.OnlineFbank(options)
+    computer.accept_waveform(RATE, wave * 2**15)
+    energies = np.array([computer.get_frame(at) for at in range(computer.num_frames_ready)])
     return np.asarray(energies - energies.mean(axis=0), dtype=np.float32)
 
 

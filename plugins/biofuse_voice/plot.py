@@ -1,29 +1,17 @@
 """What the voice matcher sees in a recording."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.figure import Figure
 
-from biofuse import Signal, UnusableSampleError
+from biofuse import Signal
 from biofuse_voice.frames import FRAME_RATE, HOP, RATE, power_spectra
 from biofuse_voice.utterance import PITCH_STRIDE, analyse
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _WINDOW, _RANGE_DB = 256, 75
-_MOST_POINTS = 20_000
 
 
-def plot_voice(sample: Signal, figure: "Figure") -> None:
-    try:
-        utterance = analyse(sample)
-    except UnusableSampleError as refusal:
-        axes = figure.subplots()
-        shown = np.arange(0, len(sample.samples), 1 + len(sample.samples) // _MOST_POINTS)
-        axes.plot(shown / sample.fs, sample.columns[shown, 0], linewidth=0.6)
-        axes.set(title=refusal.reason, xlabel="seconds")
-        return
+def plot_voice(sample: Signal, figure: Figure) -> None:
+    utterance = analyse(sample)
     top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=(1, 2, 1))
     frames = np.arange(len(utterance.level))
     times = frames / FRAME_RATE

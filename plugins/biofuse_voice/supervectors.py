@@ -146,8 +146,6 @@ class SpeakerModel:
 
     def compare(self, probes: Batch, references: Batch) -> Floats:
         scores = np.empty((len(probes), len(references)), np.float32)
-        if not scores.size:
-            return scores
         left, right = probes.prepared(_by_band), references.prepared(_by_band)
         all_wide = len(left["wide"][0]) == len(probes) and len(right["wide"][0]) == len(references)
         for band in ("wide",) if all_wide else ("narrow", "wide"):

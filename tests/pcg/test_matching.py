@@ -69,7 +69,6 @@ def test_each_score_depends_on_its_pair_alone(pcg, features):
     batch = Batch([*features[0], features[1][0], *pcg.merge(features[2])])
     alone = [[pcg.compare(Batch([a]), Batch([b])).item() for b in batch] for a in batch]
     np.testing.assert_allclose(pcg.compare(batch, batch), alone, atol=1e-5)
-    assert pcg.compare(Batch(), batch).shape == (0, 4)
 
 
 def test_what_the_model_derives_can_be_rederived(pcg, features):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from biofuse import MissingExtraError, Signal
-from biofuse.plugin import Batch, extras
+from biofuse.plugin import Batch
 from biofuse_voice import Voice
 from biofuse_voice.frames import resample
 
@@ -82,7 +82,6 @@ def test_each_score_depends_on_its_pair_alone_across_bandwidths(voice, speech, f
     alone = [[voice.compare(Batch([a]), Batch([b])).item() for b in batch] for a in batch]
     np.testing.assert_allclose(voice.compare(batch, batch), alone, atol=1e-3)
     assert len({voice.vector(one).shape for one in batch}) == 1
-    assert voice.compare(Batch(), batch).shape == (0, 5)
 
 
 def test_merged_clips_match_a_new_one_better(voice, speech, features):
@@ -122,7 +121,7 @@ def test_anything_is_drawn(voice, speech, kind, panels):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    monkeypatch.setattr("biofuse.extras.find_spec", lambda _: None)
     with pytest.raises(MissingExtraError, match=r"pip install .*\[voice\]"):
         Voice()
 

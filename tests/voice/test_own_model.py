@@ -4,7 +4,6 @@ import pytest
 from biofuse import PluginError
 from biofuse.plugin import Batch
 from biofuse_voice import Voice
-from biofuse_voice.own_model import filterbank
 
 onnx = pytest.importorskip("onnx")
 parser = pytest.importorskip("onnx.parser")
@@ -69,13 +68,3 @@ def test_an_output_that_is_no_embedding_is_refused(tmp_path, speech, body):
 def test_a_missing_file(tmp_path):
     with pytest.raises(PluginError, match="cannot be loaded"):
         Voice(model=tmp_path / "none.onnx")
-
-
-def test_the_filterbank_is_kaldis(speech):
-    kaldi = pytest.importorskip("kaldi_native_fbank")
-    options = kaldi.FbankOptions()
-    options.frame_opts.dither, options.frame_opts.window_type, options.mel_opts.num_bins = 0, "hamming", 80
-    wave, computer = speech[0][0].samples, kaldi.OnlineFbank(options)
-    computer.accept_waveform(16_000, (wave * 2**15).tolist())
-    expected = np.array([computer.get_frame(at) for at in range(computer.num_frames_ready)])
-    np.testing.assert_allclose(filterbank(wave, 80), expected - expected.mean(axis=0), atol=0.01)
