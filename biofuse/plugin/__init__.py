@@ -3,6 +3,7 @@
 from biofuse.extras import require_extra
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
+from biofuse.plugin.discovery import register, unregister
 from biofuse.plugin.modality import CONTRACT_VERSION, Finding, Labels, Modality
 from biofuse.plugin.network import Network
 from biofuse.plugin.sound_marks import same_sound, sound_mark
@@ -17,8 +18,10 @@ __all__ = [
     "Labels",
     "Modality",
     "Network",
+    "register",
     "reordered",
     "require_extra",
     "same_sound",
     "sound_mark",
+    "unregister",
 ]

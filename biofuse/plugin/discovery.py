@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
 from keyword import iskeyword
 from threading import Lock
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from biofuse.errors import BiofuseError, PluginError, UnknownModalityError, suggestion
 from biofuse.plugin.calibration import Calibration
@@ -31,6 +31,57 @@ def name_fault(name: str) -> str | None:
     return None
 
 
+class _Registered(NamedTuple):
+    """Stands in for the entry point of a modality that a running program supplied."""
+
+    name: str
+    plugin: type[Modality] | Modality
+    value: str = "registered by this program"
+    dist: None = None
+
+    def load(self) -> Any:
+        return self.plugin if isinstance(self.plugin, type) else lambda: self.plugin
+
+
+Origin: TypeAlias = EntryPoint | _Registered
+_REGISTERED: dict[str, _Registered] = {}
+
+
+def register(name: str, modality: type[Modality] | Modality) -> None:
+    """Add a modality to this process without installing it, as from a notebook.
+
+    Every `Verifier` and evaluation that starts afterwards has it. Registering a name again replaces it.
+
+    Args:
+        name: The modality's name, a lower-case identifier.
+        modality: A subclass of `Modality`, or an instance, which then takes no options.
+
+    Raises:
+        PluginError: The name is reserved or is an installed plugin's, or this is no `Modality`.
+    """
+    if fault := name_fault(name):
+        raise PluginError(fault)
+    if entry_points(group=GROUP, name=name):
+        raise PluginError(f"The name {name!r} belongs to an installed plugin. Choose another.")
+    if not issubclass(modality if isinstance(modality, type) else type(modality), Modality):
+        raise PluginError(f"The {name} plugin must be a subclass of biofuse.plugin.Modality, or an instance.")
+    _REGISTERED[name] = _Registered(name, modality)
+
+
+def unregister(name: str) -> None:
+    """Take back what `register` added. Nothing happens if the name is not registered.
+
+    Args:
+        name: The modality's name.
+    """
+    _REGISTERED.pop(name, None)
+
+
+def registered() -> dict[str, type[Modality] | Modality]:
+    """What other processes lack, unless they are sent it."""
+    return {name: each.plugin for name, each in _REGISTERED.items()}
+
+
 class Modalities:
     """The installed modalities. One that is broken fails only the calls that name it."""
 
@@ -43,8 +94,9 @@ class Modalities:
         self._options = options or {}
         self._loaded: dict[str, CheckedModality] = {}
         self._lock = Lock()
-        self.entry_points: dict[str, list[EntryPoint]] = defaultdict(list)
-        for entry_point in sorted(entry_points(group=GROUP), key=lambda found: found.name):
+        self.entry_points: dict[str, list[Origin]] = defaultdict(list)
+        origins: list[Origin] = [*entry_points(group=GROUP), *_REGISTERED.values()]
+        for entry_point in sorted(origins, key=lambda found: found.name):
             self.entry_points[entry_point.name].append(entry_point)
         for namesakes in self.entry_points.values():
             if len(namesakes) > 1:
@@ -83,7 +135,7 @@ class Modalities:
 ModalitiesByName: TypeAlias = Modalities | Mapping[str, CheckedModality]
 
 
-def load(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping[str, Any]) -> Modality:
+def load(found: Origin, namesakes: Sequence[Origin], options: Mapping[str, Any]) -> Modality:
     """The plugin behind one of the entry points that share a name."""
     name = found.name
     if fault := name_fault(name):
@@ -134,7 +186,7 @@ def _check_contract(name: str, kind: type[Modality]) -> None:
         )
 
 
-def _is_bundled(found: EntryPoint) -> bool:
+def _is_bundled(found: Origin) -> bool:
     return found.dist is not None and found.dist.name == "biofuse"
 
 

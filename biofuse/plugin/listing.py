@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint
 from typing import Any
 
 from biofuse.errors import BiofuseError
 from biofuse.plugin.checked import CheckedModality
-from biofuse.plugin.discovery import Modalities, load
+from biofuse.plugin.discovery import Modalities, Origin, load
 from biofuse.results import Result
 
 #: Each optional part of the contract, and the method that supplies it.
@@ -47,7 +46,7 @@ def list_plugins(options: Mapping[str, Mapping[str, Any]]) -> list[Listed]:
     ]
 
 
-def _listed(found: EntryPoint, namesakes: Sequence[EntryPoint], options: Mapping[str, Any]) -> Listed:
+def _listed(found: Origin, namesakes: Sequence[Origin], options: Mapping[str, Any]) -> Listed:
     package, version = (None, None) if found.dist is None else (found.dist.name, found.dist.version)
     origin: dict[str, Any] = {
         "name": found.name,
