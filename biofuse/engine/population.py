@@ -1,49 +1,53 @@
 """The gallery's templates made ready for matching. Only what has changed is prepared again."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biofuse.engine.acquisition import Presentation
 from biofuse.gallery.records import StoredTemplate
-from biofuse.gallery.sql import statements
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
-from biofuse.scoring.cohort import Cohort, Member, Standing
+from biofuse.scoring.cohort import Cohort, Member, cohort_sample
 from biofuse.scoring.matcher import Matcher, closed_set_matcher
 from biofuse.scoring.trials import Trials, match
 
 
 class _Reference(dict[str, Any]):
-    """Features that remember their standing in a cohort, which costs one comparison for each member."""
+    """Features that remember their crowding in a cohort, which costs one comparison for each member."""
 
-    standing: tuple[object, Sequence[float]] = (None, ())
+    crowding: tuple[object, float] = (None, 0.0)
 
 
-class _Cohort(Cohort):
-    """`places` holds each member's number and stamp, with None for one whose record is damaged."""
+class _GalleryCohort(Cohort):
+    """`places` holds each person's number and stamp, with None for one whose record is damaged."""
 
-    def __init__(self, modality: CheckedModality, places: Mapping[tuple[int, int], Member | None]) -> None:
-        super().__init__(modality, [member for member in places.values() if member is not None])
+    def __init__(
+        self,
+        modality: CheckedModality,
+        places: Mapping[tuple[int, int], Member | None],
+        earlier: Cohort | None,
+    ) -> None:
+        super().__init__(modality, [member for member in places.values() if member is not None], earlier)
         self.places = places
         self.matchers: WeakKeyDictionary[StoredTemplate, Matcher] = WeakKeyDictionary()
         self._token = object()
 
-    def reference_standing(self, references: Batch) -> Standing | None:
+    def crowding_of_references(self, references: Batch) -> NDArray[np.float64]:
         ours: Sequence[_Reference] = references  # type: ignore[assignment]
-        known = [reference.standing for reference in ours]
+        known = [reference.crowding for reference in ours]
         if new := [at for at, (token, _) in enumerate(known) if token is not self._token]:
-            standing = super().reference_standing(Batch(ours[at] for at in new))
-            if standing is None:
-                return None
-            for at, row in zip(new, np.transpose(standing).tolist(), strict=True):
-                known[at] = ours[at].standing = (self._token, row)
-        return Standing(*np.array([row for _, row in known]).T)
+            found = super().crowding_of_references(Batch(ours[at] for at in new))
+            for at, crowding in zip(new, found.tolist(), strict=True):
+                known[at] = ours[at].crowding = (self._token, crowding)
+        return np.array([crowding for _, crowding in known])
 
 
 class Population:
@@ -51,7 +55,7 @@ class Population:
         self.modalities = modalities
         self._store = store
         #: Each with the gallery's stamp when it was last found unchanged.
-        self._cohorts: dict[str, tuple[int, _Cohort]] = {}
+        self._cohorts: dict[str, tuple[int, _GalleryCohort]] = {}
         self._references: WeakKeyDictionary[StoredTemplate, list[Features]] = WeakKeyDictionary()
         self._refitting = Refitting(store)
 
@@ -78,30 +82,27 @@ class Population:
         if self.modalities[name].offers("fitted_to"):
             return self._refitting.matcher(self.modalities[name], templates)
         people = [[] if template is None else self.references(name, template) for template in templates]
-        return Matcher(self.modalities[name], self.cohort(name), people)
+        return Matcher(self.cohort(name), people)
 
     def admitted(self, name: str, template: StoredTemplate) -> StoredTemplate:
-        """The template, with its place in this gallery's cohort if it gets one. Call it inside `changing`."""
-        if (modality := self.modalities.get(name)) is None:
-            return template
-        template = template.under(modality)
-        return template.changed(in_cohort=self.cohort(name).admits(Member.of(modality, template.captures)))
+        modality = self.modalities.get(name)
+        return template if modality is None else template.under(modality)
 
-    def cohort(self, name: str) -> _Cohort:
-        store = self._store
+    def cohort(self, name: str) -> _GalleryCohort:
+        store, modality = self._store, self.modalities[name]
         stamp, cohort = self._cohorts.get(name, (None, None))
         if cohort is not None and stamp == store.stamp:
             return cohort
         with store.database.reading():
             store.refresh()
-            places = store.database.rows(statements.MEMBERS, modality=name)
+            places = cohort_sample(modality, store.last_number(), partial(store.people_from, name))
             if cohort is None or places != list(cohort.places):
                 known = {} if cohort is None else cohort.places
                 members = {
                     place: known[place] if place in known else self._member(name, place[0])
                     for place in places
                 }
-                cohort = _Cohort(self.modalities[name], members)
+                cohort = _GalleryCohort(modality, members, cohort)
             self._cohorts[name] = (store.stamp, cohort)
         return cohort
 
@@ -114,7 +115,7 @@ class Population:
         """From the enrolment alone, so that one person's updates do not move others' scores."""
         person = self._store.load(number)
         template = None if person is None else person.templates.get(name)
-        if template is None or not template.in_cohort:
+        if template is None:
             return None
         return Member.of(self.modalities[name], template.under(self.modalities[name]).captures)
 

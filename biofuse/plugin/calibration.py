@@ -26,7 +26,7 @@ class Calibration:
         thresholds: For each false-match rate, the score that this share of impostors reaches.
             Rates below the lowest one listed are extrapolated, and marked so.
         eer: The equal error rate to expect across visits. Fusion weighs the modality by it.
-        cohort: How many enrolled people each probe is also compared with, to refine the rates for
+        cohort: The most enrolled people with whom each probe is also compared, to refine the rates for
             the site's own sensor and people. Zero keeps the rates as given.
         per_decade: The score that each further tenfold drop in the rate costs, past the lowest rate listed.
             Without it, each costs somewhat more than the last ones listed did.

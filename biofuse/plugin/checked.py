@@ -18,6 +18,7 @@ Returned = TypeVar("Returned")
 
 #: Keeps a person's history small whatever the plugin.
 MAX_MARK_BYTES = 16_384
+_UNKNOWN_SENSOR = np.float32(-1e9)
 
 
 class CheckedModality:
@@ -31,7 +32,10 @@ class CheckedModality:
         return getattr(type(self.plugin), method) is not getattr(Modality, method)
 
     def among(self, people: Batch) -> "CheckedModality":
-        return CheckedModality(self.name, self.call(self.plugin.among, people), self.calibration)
+        plugin = self.call(self.plugin.among, people)
+        if not isinstance(plugin, Modality):
+            raise self._fault("among", "must return a Modality")
+        return CheckedModality(self.name, plugin, self.calibration)
 
     def adapted(self, learnt: Features | None, calibration: Calibration | None) -> "CheckedModality":
         plugin = self.plugin if learnt is None else self.call(self.plugin.adapted, learnt)
@@ -96,6 +100,16 @@ class CheckedModality:
         if vector is not None and not (np.ndim(vector) == 1 and np.isfinite(vector).all()):
             raise self._fault("vector", "must return None or a one-dimensional array of finite numbers")
         return vector
+
+    def sensors(self, captures: Batch) -> NDArray[Any] | None:
+        """A row for each capture. What is unknown gets a value that is far from any that is known."""
+        found = [self.call(self.plugin.sensor, features) for features in captures]
+        if not found or any(sensor is None for sensor in found):
+            return None
+        if len(set(map(np.shape, found))) > 1 or np.ndim(found[0]) != 1:
+            raise self._fault("sensor", "must return None or one-dimensional arrays of one length")
+        sensors = np.array(found, dtype=np.float32)
+        return np.where(np.isfinite(sensors), sensors, _UNKNOWN_SENSOR)
 
     def beat_times(self, features: Features) -> NDArray[Any] | None:
         times = self.call(self.plugin.beat_times, features)

@@ -179,6 +179,18 @@ class Modality(ABC):
         """
         return [((0,), (0,))]
 
+    def sensor(self, features: Features) -> NDArray[np.floating[Any]] | None:
+        """Say how a capture was recorded. Only people of the same sensor may make its scores looser.
+
+        Args:
+            features: A capture's or a merged reference's.
+
+        Returns:
+            A few numbers, such as the sampling rate and the noise, scaled so that none differs by more than 1
+            within one sensor. NaN is unknown. With None, the default, a gallery only makes scores stricter.
+        """
+        return None
+
     def among(self, people: Batch) -> "Modality":
         """Suit the comparison to one gallery. This is asked again when the gallery changes.
 

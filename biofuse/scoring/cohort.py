@@ -1,12 +1,14 @@
 """Refines a modality's false-match rates with the people of a gallery.
 
-Each probe and each reference is measured against the same few enrolled people (symmetric normalisation),
-which takes out what the site's sensor and population add to every score.
+A calibration is for the worst sensor known. The people nearest to a probe, and those nearest to a reference,
+show how much more or less crowded it really is there, and the evidence is moved by that much. Anyone may make
+it stricter. Only people who were recorded with the same sensor may make it looser: to all others a newcomer
+looks rare, although the next user of that sensor may be very like them.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,31 +18,30 @@ from biofuse.plugin import Batch, Calibration, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.scoring.evidence import evidence_of
 
-MIN_PEOPLE = 20
-#: For a modality that ships no calibration.
-UNCALIBRATED_SIZE = 200
-#: Someone who matches a member at this rate may be that member under another name.
-_SAME_PERSON = float(evidence_of(1e-3))
-#: The shipped rates keep a say, because a cohort has too few people to show the tail.
-_MOST_TRUST = 0.85
-_PEOPLE_FOR_HALF_TRUST = 20
-_LEAST_SPREAD = 0.3
+Person = TypeVar("Person")
+
+#: A modality that ships no calibration takes one from this many people, or more, up to the second number.
+_FEWEST_TO_CALIBRATE, _MOST_TO_CALIBRATE = 20, 200
+#: People who enrol one after another tend to share a sensor, so a large gallery is sampled in such runs.
+_RUN = 32
+#: Someone who matches an earlier person at this rate is taken for that person under another name.
+_SAME_PERSON = float(evidence_of(1e-5))
+_PEOPLE_AT_ONCE = 256
+#: The nearest fifth shows the general level, and the nearest few a small group of look-alikes.
+_NEAR_SHARE, _NEAREST = 5, 8
+_WEIGHT_OF_NEAREST = 0.4
+#: Two other people earn a third of a say in making a score stricter. Making it looser takes more than eight.
+_HALF_TRUST_STRICTER, _HALF_TRUST_LOOSER, _FEWEST_TO_LOOSEN = 4, 10, 8
+#: Once each capture's own level is taken out, impostors spread less than the calibration expects.
+_NARROWING = 0.15
 #: The most that evidence may rise, at these levels. A cohort cannot see the rare look-alikes that fill the
 #: far tail: to it they are merely unusual, which would flatter them most.
-_LEVELS, _MOST_GAINS = (0.0, 2.2, 4.4), (2.0, 1.0, 0.0)
-#: People who share a rare condition make the normalised tail as heavy as Student's t with this freedom.
-_TAIL_FREEDOM = 40.0
-
-
-class Standing(NamedTuple):
-    """How some captures score against the cohort, and how far that can be trusted."""
-
-    mean: NDArray[np.float64]
-    spread: NDArray[np.float64]
-    trust: NDArray[np.float64]
+_LEVELS, _MOST_GAINS = (2.2, 4.4), (1.5, 0.5)
 
 
 class Member(NamedTuple):
+    """One enrolled person's first capture and first reference."""
+
     capture: Features
     reference: Features
 
@@ -49,76 +50,150 @@ class Member(NamedTuple):
         return cls(captures[0], modality.merge(captures)[0])
 
 
+def cohort_sample(
+    modality: CheckedModality, last_number: int, people_from: Callable[[int, int], Sequence[Person]]
+) -> list[Person]:
+    """Everyone, or of a gallery that exceeds the modality's cohort, runs of people from first to last.
+
+    People are numbered from 1 as they enrol. `people_from(number, count)` lists so many from that number on.
+    """
+    most = _MOST_TO_CALIBRATE if modality.calibration is None else modality.calibration.cohort
+    everyone = people_from(1, most + 1) if most else []
+    if len(everyone) <= most:
+        return list(everyone)
+    run = min(_RUN, max(most // 4, 1))
+    # A power of two, so that the runs stay where they are while the gallery grows.
+    stride = run << int(np.ceil(np.log2(last_number / max(most - run, run))))
+    starts = [*range(1, last_number - run + 1, stride), last_number - run + 1]
+    return list(dict.fromkeys(person for start in starts for person in people_from(start, run)))
+
+
 class Cohort:
-    """Some distinct enrolled people, in one modality. Immutable."""
+    """The distinct people among some who enrolled one modality. It does not change once it is made.
 
-    def __init__(self, modality: CheckedModality, members: Sequence[Member] = ()) -> None:
-        self._modality = modality
-        self._given = modality.calibration
-        self.members = tuple(members)
-        self._captures = Batch(member.capture for member in members)
-        self._references = Batch(member.reference for member in members)
+    `earlier` saves comparing again the people with whom both cohorts begin.
+    """
 
-    def joined_by(self, member: Member) -> "Cohort":
-        return Cohort(self._modality, [*self.members, member])
+    def __init__(
+        self, modality: CheckedModality, people: Sequence[Member] = (), earlier: "Cohort | None" = None
+    ) -> None:
+        self.modality = modality
+        self._people = people
+        self._is_copy = _find_copies(modality, people, earlier._verdicts_on(people) if earlier else [])
+        self.members = [person for person, is_copy in zip(people, self._is_copy, strict=True) if not is_copy]
+        self._references = Batch(member.reference for member in self.members)
+        self._sensors = modality.sensors(self._references)
 
     def admits(self, member: Member) -> bool:
-        """Copies of one person are kept out: they would pass for a population and skew everyone's rates."""
-        if len(self.members) >= (UNCALIBRATED_SIZE if self._given is None else self._given.cohort):
-            return False
-        if not self.members:
-            return True
-        probes = Batch(member)
-        scores = self._modality.compare(probes, self._references)
-        if self._given is not None:
-            return bool(self._given.evidence(scores.max()) < _SAME_PERSON)
-        # With no scale to go by, a copy is one that scores nearly as it does against itself.
-        itself, closest = float(self._modality.compare(probes, probes)[1, 1]), float(scores[1].max())
-        return closest == -np.inf or itself - closest > 0.02 * (itself - float(np.median(scores[1])))
+        return True
+
+    def joined_by(self, member: Member) -> "Cohort":
+        return Cohort(self.modality, [*self._people, member], self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in vars(self).items() if name != "_adapted"
+        }  # it may hold a model
+
+    def compare(self, probes: Batch, references: Batch) -> NDArray[Any]:
+        """As the modality compares among these people."""
+        return self._adapted.compare(probes, references)
+
+    @cached_property
+    def _adapted(self) -> CheckedModality:
+        return self.modality.among(self._references) if self.members else self.modality
 
     @cached_property
     def calibration(self) -> Calibration | None:
         """The one given, or else what the members' scores against each other show."""
-        if self._given is not None or len(self.members) < MIN_PEOPLE:
-            return self._given
-        scores = self._modality.compare(self._captures, self._references)
+        if self.modality.calibration is not None or len(self.members) < _FEWEST_TO_CALIBRATE:
+            return self.modality.calibration
+        scores = self.compare(Batch(member.capture for member in self.members), self._references)
         try:
             return Calibration.from_impostors(scores[np.triu_indices(len(scores), 1)])
         except InputError:  # the scores hardly vary
             return None
 
-    def probe_standing(self, probes: Batch) -> Standing | None:
-        if len(self.members) < MIN_PEOPLE or self.calibration is None:
-            return None
-        return standing(self._modality.compare(probes, self._references), self.calibration)
+    def crowding(self, captures: Batch) -> NDArray[np.float64]:
+        """For each capture, how much higher other people score against it than the calibration expects."""
+        if self.calibration is None or len(self.members) < 3:
+            return np.zeros(len(captures))
+        scores, sensors = self.compare(captures, self._references), self.modality.sensors(captures)
+        if sensors is None or self._sensors is None:
+            return crowding(scores, self.calibration, None)
+        alike = (np.abs(sensors[:, :, None] - self._sensors.T) <= 1).all(axis=1)
+        return crowding(scores, self.calibration, alike)
 
-    def reference_standing(self, references: Batch) -> Standing | None:
-        if len(self.members) < MIN_PEOPLE or self.calibration is None:
-            return None
-        return standing(self._modality.compare(self._captures, references).T, self.calibration)
+    def crowding_of_references(self, references: Batch) -> NDArray[np.float64]:
+        starts = range(0, len(references), _PEOPLE_AT_ONCE)
+        return np.concatenate([self.crowding(Batch(references[at : at + _PEOPLE_AT_ONCE])) for at in starts])
 
-
-def standing(scores: NDArray[Any], calibration: Calibration) -> Standing:
-    """From scores shaped (captures, other people), with minus infinity where there is none."""
-    # The highest score may be the person's own.
-    evidence = calibration.evidence(np.sort(scores, axis=1)[:, :-1])
-    comparable = evidence > -np.inf
-    people = comparable.sum(axis=1)
-    evidence = np.where(comparable, evidence, 0)
-    mean, square = np.array([evidence, evidence**2]).sum(axis=2) / np.maximum(people, 1)
-    spread = np.sqrt(np.maximum(square - mean**2, _LEAST_SPREAD**2))
-    trust = (people >= MIN_PEOPLE - 1) * _MOST_TRUST * people / (people + _PEOPLE_FOR_HALF_TRUST)
-    return Standing(mean, spread, trust)
+    def _verdicts_on(self, people: Sequence[Member]) -> list[bool]:
+        pairs = enumerate(zip(self._people, people, strict=False))
+        return self._is_copy[: next((at for at, (ours, theirs) in pairs if ours is not theirs), len(people))]
 
 
-def refine(evidence: NDArray[np.float64], probes: Standing, references: Standing) -> NDArray[np.float64]:
-    """`evidence`, shaped (probes, references), moved towards what the cohort says of it."""
-    finite = np.maximum(evidence, -100.0)
-    by_probe = (finite - probes.mean[:, None]) / probes.spread[:, None]
-    normalised = (by_probe + (finite - references.mean) / references.spread) / 2
-    tamed = np.sign(normalised) * np.sqrt(_TAIL_FREEDOM * np.log1p(normalised**2 / _TAIL_FREEDOM))
-    trust = np.minimum(probes.trust[:, None], references.trust)
-    refined: NDArray[np.float64] = evidence + np.minimum(
-        trust * (tamed - finite), np.interp(finite, _LEVELS, _MOST_GAINS)
-    )
-    return refined
+def _find_copies(modality: CheckedModality, people: Sequence[Member], known: list[bool]) -> list[bool]:
+    """Copies of one person would pass for a population, and skew everyone's rates."""
+    is_copy, references = list(known), Batch(person.reference for person in people)
+    for start in range(len(known), len(people), _PEOPLE_AT_ONCE):
+        scores = modality.compare(Batch(references[start : start + _PEOPLE_AT_ONCE]), references)
+        for at, row in enumerate(scores, start):
+            closest = float(row[:at].max(initial=-np.inf))
+            if modality.calibration is not None:
+                is_copy.append(bool(modality.calibration.evidence(closest) >= _SAME_PERSON))
+            else:  # with no scale to go by, a copy scores nearly as it does against itself
+                is_copy.append(
+                    closest > -np.inf and row[at] - closest <= 0.02 * (row[at] - np.median(row[:at]))
+                )
+    return is_copy
+
+
+def crowding(
+    scores: NDArray[Any], calibration: Calibration, same_sensor: NDArray[np.bool_] | None
+) -> NDArray[np.float64]:
+    """From scores shaped (captures, people), with minus infinity where there is none.
+
+    `same_sensor`, in that shape, says who may make a capture's scores looser. With None, nobody may.
+    """
+    excess, others = _excess(scores, calibration)
+    stricter = np.maximum(excess, 0) * others / (others + _HALF_TRUST_STRICTER)
+    if same_sensor is None:
+        return stricter
+    if not same_sensor.all():
+        excess, others = _excess(np.where(same_sensor, scores, -np.inf), calibration)
+        stricter = np.maximum(stricter, excess * others / (others + _HALF_TRUST_STRICTER))
+    covering = np.maximum(others - _FEWEST_TO_LOOSEN, 0)
+    looser = (np.maximum(-excess, 0) + _NARROWING) * covering / (covering + _HALF_TRUST_LOOSER)
+    return np.asarray(stricter - looser)
+
+
+def _excess(scores: NDArray[Any], calibration: Calibration) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """How far each row's nearest people lie above the highest of so many standard normals; and how many."""
+    # The highest score is left out: it may be the person's own.
+    ranked = np.sort(scores, axis=1)[:, -2::-1]
+    others = (ranked > -np.inf).sum(axis=1)
+    nearest = calibration.evidence(ranked[:, : max(ranked.shape[1] // _NEAR_SHARE, _NEAREST)])
+    excess = np.zeros(len(scores))
+    for count in set(others[others >= 2].tolist()):
+        rows, (weights, expected) = others == count, _rank_weights(count)
+        excess[rows] = np.minimum(nearest[rows, : len(weights)], _SAME_PERSON) @ weights - expected
+    return excess, others
+
+
+@lru_cache(maxsize=256)
+def _rank_weights(people: int) -> tuple[NDArray[np.float64], float]:
+    """The weight of each of the nearest people, and what the calibration expects of their weighted mean."""
+    near, nearest = min(people, max(people // _NEAR_SHARE, _NEAREST)), min(people, _NEAREST)
+    weights = np.full(near, (1 - _WEIGHT_OF_NEAREST) / near)
+    weights[:nearest] += _WEIGHT_OF_NEAREST / nearest
+    expected = evidence_of((np.arange(near) + 0.625) / (people + 0.25))  # Blom's normal scores
+    return weights, float(weights @ expected)
+
+
+def refine(
+    evidence: NDArray[np.float64], probes: NDArray[np.float64], references: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """`evidence`, shaped (probes, references), less the mean of its two sides' `crowding`."""
+    gain = np.minimum((probes[:, None] + references) / -2, np.interp(evidence, _LEVELS, _MOST_GAINS))
+    return np.asarray(evidence + gain)

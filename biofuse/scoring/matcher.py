@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from biofuse.plugin import Batch, Calibration, Features
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.cohort import Cohort, Standing, refine
+from biofuse.scoring.cohort import Cohort, Member, cohort_sample, refine
 from biofuse.scoring.evidence import with_tries
 
 #: Bounds the temporary arrays of a large evaluation.
@@ -35,10 +35,10 @@ class Scores:
 class Matcher:
     """Some people, laid out once for any number of probes. A person with no references never matches."""
 
-    def __init__(
-        self, modality: CheckedModality, cohort: Cohort, people: Sequence[Sequence[Features]]
-    ) -> None:
-        self.modality = modality
+    def __init__(self, cohort: Cohort, people: Any, *earlier: Any) -> None:
+        if earlier:
+            cohort, people = people, earlier[0]
+        self.modality = cohort.modality
         self.people = people
         self._cohort = cohort
         self._references = Batch(reference for references in people for reference in references)
@@ -62,7 +62,7 @@ class Matcher:
         return Scores(raw, evidence, self._cohort.calibration)
 
     def _score_block(self, probes: Batch) -> NDArray[np.float32]:
-        scores, calibration = self.modality.compare(probes, self._references), self._cohort.calibration
+        scores, calibration = self._cohort.compare(probes, self._references), self._cohort.calibration
         both = np.full((2, len(probes), len(self._enrolled)), np.nan, dtype=np.float32)
         both[0] = self._best(scores)
         if calibration is not None:
@@ -71,9 +71,7 @@ class Matcher:
         return both
 
     def _evidence(self, probes: Batch, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
-        standing = self._cohort.probe_standing(probes)
-        if standing is not None and self._standing is not None:
-            evidence = refine(evidence, standing, self._standing)
+        evidence = refine(evidence, self._cohort.crowding(probes), self._crowding)
         if len(self._references) == len(self._enrolled):
             return evidence
         # The best of several references gives an impostor several chances.
@@ -89,10 +87,23 @@ class Matcher:
         )
 
     @cached_property
-    def _standing(self) -> Standing | None:
-        return self._cohort.reference_standing(self._references)
+    def _crowding(self) -> NDArray[np.float64]:
+        return self._cohort.crowding_of_references(self._references)
+
+
+def matcher_of(modality: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
+    """For a whole gallery, from each person's captures in the order in which they enrolled."""
+    if modality.offers("fitted_to"):
+        return closed_set_matcher(modality.fitted_to(people), people)
+    references = [modality.merge(captures) if captures else [] for captures in people]
+    enrolled = [column for column, captures in enumerate(people) if captures]
+    sample = cohort_sample(
+        modality, len(enrolled), lambda number, count: enrolled[number - 1 : number - 1 + count]
+    )
+    members = [Member(people[column][0], references[column][0]) for column in sample]
+    return Matcher(Cohort(modality, members), references)
 
 
 def closed_set_matcher(fitted: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
     """For each person's captures. Its calibration already comes from the gallery, so no cohort refines it."""
-    return Matcher(fitted, Cohort(fitted), [fitted.merge(own) if own else [] for own in people])
+    return Matcher(Cohort(fitted), [fitted.merge(own) if own else [] for own in people])

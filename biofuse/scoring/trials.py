@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from biofuse.plugin import Calibration, Features
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.cohort import refine, standing
+from biofuse.scoring.cohort import crowding, refine
 from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.matcher import Matcher, Spread
 
@@ -77,12 +77,18 @@ def match(matcher: Matcher, probes: Sequence[Capture | None], spread: Spread = m
     return Comparisons(scores.raw, scores.evidence, quality, scores.calibration, vectors)
 
 
-def trait_of_scores(raw: Array, calibration: Calibration, quality: Array | None = None) -> Comparisons:
-    """From a matrix of scores alone. Its rows and columns serve as the cohort."""
+def trait_of_scores(
+    raw: Array, calibration: Calibration, quality: Array | None = None, may_loosen: bool = True
+) -> Comparisons:
+    """From one site's matrix of scores alone. Its rows and columns serve as the cohort."""
     scores = np.where(np.isnan(raw), -np.inf, raw)
     evidence = calibration.evidence(scores)
     if calibration.cohort:
-        evidence = refine(evidence, standing(scores, calibration), standing(scores.T, calibration))
+        probes, people = (
+            crowding(side, calibration, np.ones(side.shape, dtype=bool) if may_loosen else None)
+            for side in (scores, scores.T)
+        )
+        evidence = refine(evidence, probes, people)
     evidence = np.where(np.isnan(raw), np.nan, evidence).astype(np.float32)
     return Comparisons(raw, evidence, np.ones(len(raw)) if quality is None else quality, calibration)
 
