@@ -6,46 +6,78 @@ from dataclasses import replace
 
 import numpy as np
 
+from biofuse.config import Config
+from biofuse.engine.decision import Policy
 from biofuse.errors import InputError
 from biofuse.evaluation.metrics.curve import Curve
 from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.catalogue import DEFAULT, find_rule
-from biofuse.fusion.folds import INNER_FOLDS, splits
+from biofuse.fusion.folds import INNER_FOLDS, Part, splits
 from biofuse.fusion.rule import WeightedEvidence
 from biofuse.fusion.trained import genuine_mask
 from biofuse.plugin import Calibration
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.plugin.checked import CheckedModality
 from biofuse.profile import ModalityProfile, Profile, RuleProfile
+from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.trials import Array, Comparisons, Trials, trait_of_scores
 
 #: Beyond this rate, how low an impostor's chance is no longer helps to choose between two systems.
 _CHOICE_FLOOR = 1e-3
-_ERRORS_TO_WIN = 1.0
-#: The shipped curve's shape vouches for rates this many times below a site's, if made this much steeper.
-_BORROWED_TAIL, _TAIL_CAUTION = 100, 1.4
+#: In standard errors.
+_ERRORS_TO_WIN, _ERRORS_TO_BE_UNSAFE = 1.0, 2.0
+#: With this share of probes from the visit that enrolled, the data cannot show how people change.
+_MOST_SAME_VISIT = 0.75
 #: Enough for cross-validation inside cross-validation.
 MIN_PEOPLE = 24
 
 
 def learn_profile(
-    study: Study, modalities: Mapping[str, CheckedModality], rules: Sequence[str] = ()
+    study: Study,
+    modalities: Mapping[str, CheckedModality],
+    rules: Sequence[str] = (),
+    config: Config | None = None,
 ) -> Profile:
     """Whatever is learnt replaces a default only if it does better on people it has not seen."""
-    fitted, trials = {}, {}
+    config, fitted, trials = config or Config(), {}, {}
     for name, modality in modalities.items():
-        fitted[name], trials[name] = _fit_modality(study, modality)
+        fitted[name], trials[name] = _fit_modality(study, modality, config)
     if len(trials) < 2:
         return Profile(modalities=fitted)
+    relearn = _Relearning(study, trials, [modalities[name] for name in fitted if fitted[name].learnt])
     default, gains, trained = WeightedEvidence().evidence(trials), {DEFAULT: 0.0}, {}
     for name in rules:
         rule = find_rule(name)
-        gains[name] = _gain(rule.cross_validated(trials, study.truth), default, study.truth)
-        if saved := rule.trained(trials, study.truth).saved():
+        fair = relearn if rule.on_vectors else None
+        evidence = rule.cross_validated(trials, study.truth, relearn=fair)
+        if not _is_a_loss(config, trials, evidence, default, study.truth):
+            gains[name] = _gain(evidence, default, study.truth)
+        if saved := rule.trained(trials, study.truth, fair).saved():
             trained[name] = RuleProfile(
                 modalities=saved.modalities, calibration=saved.calibration, learnt=saved.parameters
             )
     return Profile(fusion=max(gains, key=gains.__getitem__), modalities=fitted, rules=trained)
+
+
+def profile_notes(study: Study, modalities: Mapping[str, CheckedModality], profile: Profile) -> list[str]:
+    """What the fit changed, and what it could not."""
+    notes = []
+    if not _has_repeat_visits(study):
+        notes.append(
+            "Fitting needs repeat visits to learn how people change, and most of these probes are from the"
+            " day of enrolment. Only false-match rates were fitted. Record another day, and fit again."
+        )
+    for name, fitted in profile.modalities.items():
+        shipped = modalities[name].plugin.calibration
+        if fitted.learnt is not None:
+            notes.append(f"{name} is calibrated for this site, and a back end was learnt.")
+        elif shipped is not None and fitted.calibration.thresholds == shipped.thresholds:
+            notes.append(f"{name} keeps its defaults: they are safe here, and a fit would reject no fewer.")
+        else:
+            notes.append(f"{name} is calibrated for this site, and keeps its default matcher.")
+    if len(profile.modalities) > 1:
+        notes.append(f"The profile fuses by the {profile.fusion} rule, which did best.")
+    return notes
 
 
 def profiled_trials(study: Study, modalities: Mapping[str, CheckedModality], profile: Profile) -> Trials:
@@ -55,7 +87,7 @@ def profiled_trials(study: Study, modalities: Mapping[str, CheckedModality], pro
 
 
 def calibration_of(name: str, raw: Array, truth: Array, shipped: Calibration | None = None) -> Calibration:
-    """From a site's own trials. A little past what they show, the rates follow the shipped curve's shape."""
+    """From a site's own trials. Past what they show, the rates follow the shipped curve's shape."""
     genuine = genuine_mask(truth, raw.shape[1])
     eer = min(0.5, max(Curve.of_matrix(raw, truth).eer, 0.5 / np.count_nonzero(genuine)))
     try:
@@ -67,14 +99,16 @@ def calibration_of(name: str, raw: Array, truth: Array, shipped: Calibration | N
     if shipped is None:
         return site
     first, last = max(site.thresholds), site.lowest_rate
-    start, end = shipped.scores(site.evidence([site.thresholds[first], site.thresholds[last]]))
-    scale = _TAIL_CAUTION * (site.thresholds[last] - site.thresholds[first]) / (end - start)
+    start, end = shipped.scores(evidence_of([first, last]))
+    # A site whose impostors spread less than the shipped ones still gets the whole of the shipped tail.
+    scale = max(1.0, (site.thresholds[last] - site.thresholds[first]) / float(end - start))
     tail = {
         rate: float(site.thresholds[last] + scale * (score - end))
         for rate, score in shipped.thresholds.items()
-        if last / _BORROWED_TAIL / 1.01 < rate < last and score > end
+        if rate < last / 2 and score > end
     }
-    return Calibration({**site.thresholds, **tail}, eer, shipped.cohort)
+    one, next_one = shipped.scores(evidence_of(min(last, shipped.lowest_rate) / np.array([10, 100])))
+    return Calibration({**site.thresholds, **tail}, eer, shipped.cohort, scale * float(next_one - one))
 
 
 def check_support(study: Study, names: Sequence[str], target_fmr: float) -> None:
@@ -93,30 +127,72 @@ def check_support(study: Study, names: Sequence[str], target_fmr: float) -> None
             )
 
 
-def _fit_modality(study: Study, modality: CheckedModality) -> tuple[ModalityProfile, Comparisons]:
-    plain, shipped = study.trait(modality), modality.plugin.calibration
+def _fit_modality(
+    study: Study, modality: CheckedModality, config: Config
+) -> tuple[ModalityProfile, Comparisons]:
+    name, shipped, truth = modality.name, modality.plugin.calibration, study.truth
+    plain, repeat_visits = study.trait(modality), _has_repeat_visits(study)
 
     def calibrated(raw: Array) -> Comparisons:
-        return trait_of_scores(raw, calibration_of(modality.name, raw, study.truth, shipped), plain.quality)
+        calibration = calibration_of(name, raw, truth, shipped)
+        if shipped is not None and not repeat_visits:  # one day's errors would overrate it in a fusion
+            calibration = replace(calibration, eer=max(calibration.eer, shipped.eer))
+        return trait_of_scores(raw, calibration, plain.quality, modality.offers("sensor"))
 
-    best, learnt = (
-        replace(calibrated(plain.raw), vectors=plain.vectors),
-        modality.learn(study.visits(modality.name)),
-    )
+    best = replace(calibrated(plain.raw), vectors=plain.vectors)
+    learnt = modality.learn(study.visits(name)) if repeat_visits or shipped is None else None
     if learnt is not None:
         raw = np.full_like(plain.raw, np.nan)
-        for split in splits(study.truth, raw.shape[1], INNER_FOLDS):
-            adapted = modality.adapted(modality.learn(study.part(split.training).visits(modality.name)), None)
-            split.store(study.part(split.held_out).trait(adapted, stale=True).raw, raw)
+        for split in splits(truth, raw.shape[1], INNER_FOLDS):
+            split.store(_taught_by(split.training, study, modality).raw[split.held_out.cells], raw)
         candidate = calibrated(raw)
-        if _gain(candidate.evidence, best.evidence, study.truth) > 0:
+        if _gain(candidate.evidence, best.evidence, truth) > 0:
             best = replace(candidate, vectors=study.trait(modality.adapted(learnt, None), stale=True).vectors)
         else:
             learnt = None
     assert best.calibration is not None
+    if shipped is not None and _is_a_loss(config, {name: plain}, best.evidence, plain.evidence, truth):
+        best, learnt = replace(plain, calibration=replace(shipped, eer=best.calibration.eer)), None
     return ModalityProfile(
         model_id=modality.plugin.model_id, calibration=best.calibration, learnt=learnt
     ), best
+
+
+def _has_repeat_visits(study: Study) -> bool:
+    return study.same_visit_share() < _MOST_SAME_VISIT
+
+
+def _taught_by(teachers: Part, study: Study, modality: CheckedModality) -> Comparisons:
+    """All the study's trials, under a back end that saw only these people."""
+    learnt = modality.learn(study.part(teachers).visits(modality.name))
+    return study.trait(modality.adapted(learnt, None), stale=True)
+
+
+class _Relearning:
+    """Gives the trials with vectors from back ends that saw only some people, once for every rule."""
+
+    def __init__(self, study: Study, trials: Trials, with_back_ends: Sequence[CheckedModality]) -> None:
+        self._study, self._trials, self._modalities = study, trials, with_back_ends
+        self._known: dict[bytes, Trials] = {}
+
+    def __call__(self, teachers: Part) -> Trials:
+        if (key := teachers.people.tobytes()) not in self._known:
+            trials = dict(self._trials)
+            for modality in self._modalities:
+                vectors = _taught_by(teachers, self._study, modality).vectors
+                trials[modality.name] = replace(trials[modality.name], vectors=vectors)
+            self._known[key] = trials
+        return self._known[key]
+
+
+def _is_a_loss(config: Config, trials: Trials, candidate: Array, default: Array, truth: Array) -> bool:
+    """Whether the default already keeps to the target, and the candidate accepts no more people."""
+    policy, genuine = Policy(config, WeightedEvidence()), genuine_mask(truth, default.shape[1])
+    after, before = (policy.decide(trials, evidence=each).accepted for each in (candidate, default))
+    allowed = config.target_fmr * np.count_nonzero(~genuine & ~np.isnan(default))
+    is_safe = before[~genuine].sum() <= allowed + _ERRORS_TO_BE_UNSAFE * math.sqrt(allowed)
+    won, lost = (after & ~before)[genuine].sum(), (before & ~after)[genuine].sum()
+    return bool(is_safe and won - lost <= _ERRORS_TO_WIN * math.sqrt(won + lost) and won + lost > 0)
 
 
 def _gain(candidate: Array, default: Array, truth: Array) -> float:

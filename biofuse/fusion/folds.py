@@ -27,6 +27,10 @@ class Part:
         columns = np.append(np.where(people, people.cumsum() - 1, -1), -1)
         return cls(np.flatnonzero(probes), np.flatnonzero(people), columns[truth[probes]])
 
+    @property
+    def cells(self) -> tuple[Array, ...]:
+        return np.ix_(self.probes, self.people)
+
 
 @dataclass(frozen=True, repr=False)
 class Split:
@@ -43,16 +47,16 @@ class Split:
         return cells
 
     def store(self, scores: Array, into: Array) -> None:
-        cells = np.ix_(self.held_out.probes, self.held_out.people)
+        cells = self.held_out.cells
         into[cells] = np.where(self.kept, scores, into[cells])
 
 
-def splits(truth: Array, people: int, folds: int) -> Iterator[Split]:
+def splits(truth: Array, people: int, folds: int, seed: int = 0) -> Iterator[Split]:
     """Hold out each pair of folds, so that the splits score every probe against every person, once."""
     if np.unique(truth[truth >= 0]).size < 2 * folds:
         raise InputError("Too few people both enrol and probe to cross-validate by person.")
     # People with probes are dealt first, so that each fold has its share of them.
-    order = np.random.default_rng(0).permutation(people)
+    order = np.random.default_rng(seed).permutation(people)
     order = order[np.argsort(~np.isin(order, truth), kind="stable")]
     fold_of_person = order.argsort() % folds
     fold_of_probe = np.where(truth >= 0, fold_of_person[truth], np.arange(len(truth)) % folds)

@@ -1,16 +1,21 @@
 """What every fusion rule offers, and the default rule."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from biofuse.fusion.folds import Part
 from biofuse.plugin import Calibration, Features
 from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.trials import Array, Trials, evidence_stack
 
 #: A modality keeps this share of its weight at the lowest quality.
 _WEIGHT_AT_NO_QUALITY = 0.6
+
+#: For trials that rest on something learnt from their own people: gives them as if only these had taught it.
+Relearn: TypeAlias = Callable[[Part], Trials]
 
 
 class Learnt(NamedTuple):
@@ -49,11 +54,13 @@ class Rule(ABC):
         ]
         return np.asarray(np.logical_or.reduce(beyond))
 
-    def trained(self, trials: Trials, truth: Array) -> "Rule":
+    def trained(self, trials: Trials, truth: Array, relearn: Relearn | None = None) -> "Rule":
         """This rule after learning from trials. `truth` is each probe's own column, or -1."""
         return self
 
-    def cross_validated(self, trials: Trials, truth: Array) -> Array:
+    def cross_validated(
+        self, trials: Trials, truth: Array, seed: int = 0, relearn: Relearn | None = None
+    ) -> Array:
         """The evidence for every trial, each from a rule that never saw its two people."""
         return self.evidence(trials)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from biofuse.errors import InputError
 from biofuse.fusion.folds import FOLDS, INNER_FOLDS, splits
-from biofuse.fusion.rule import Learnt, Rule, WeightedEvidence
+from biofuse.fusion.rule import Learnt, Relearn, Rule, WeightedEvidence
 from biofuse.plugin import Calibration, Features
 from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.trials import Array, Trials, evidence_stack, part
@@ -37,22 +37,29 @@ class Learner(Rule):
     def evidence(self, trials: Trials) -> Array:
         raise InputError("This fusion rule has not learnt from any data yet. Run `biofuse fit`.")
 
-    def trained(self, trials: Trials, truth: Array) -> Rule:
+    def trained(self, trials: Trials, truth: Array, relearn: Relearn | None = None) -> Rule:
         scored = complete(trials)
         genuine = genuine_mask(truth, scored.shape[1])
         if (scored & genuine).sum() < _FEWEST_GENUINE or (scored & ~genuine).sum() < _FEWEST_IMPOSTORS:
             raise InputError(f"Too few trials have all of {', '.join(trials)} to learn a fusion from.")
         learnt = self.learn(trials, truth)
         if self.memorises:
-            statistic = _by_person(self._held_out_statistic, trials, truth, INNER_FOLDS)
+            statistic = _by_person(self._held_out_statistic, trials, truth, INNER_FOLDS, 0, relearn)
         else:
             statistic = self.statistic(learnt, trials)
         calibration = Calibration.from_impostors(statistic[scored & ~genuine], caution=_CAUTION)
         return self.restored(Learnt(tuple(trials), learnt, calibration))
 
-    def cross_validated(self, trials: Trials, truth: Array) -> Array:
+    def cross_validated(
+        self, trials: Trials, truth: Array, seed: int = 0, relearn: Relearn | None = None
+    ) -> Array:
         return _by_person(
-            lambda seen, own, unseen: self.trained(seen, own).evidence(unseen), trials, truth, FOLDS
+            lambda seen, own, unseen: self.trained(seen, own).evidence(unseen),
+            trials,
+            truth,
+            FOLDS,
+            seed,
+            relearn,
         )
 
     def restored(self, learnt: Learnt) -> Rule:
@@ -105,10 +112,16 @@ def genuine_mask(truth: Array, people: int) -> Array:
 
 
 def _by_person(
-    score: Callable[[Trials, Array, Trials], Array], trials: Trials, truth: Array, folds: int
+    score: Callable[[Trials, Array, Trials], Array],
+    trials: Trials,
+    truth: Array,
+    folds: int,
+    seed: int,
+    relearn: Relearn | None,
 ) -> Array:
     scores: Array = np.full(complete(trials).shape, np.nan, dtype=np.float32)
-    for split in splits(truth, scores.shape[1], folds):
-        seen, unseen = (part(trials, side.probes, side.people) for side in (split.training, split.held_out))
+    for split in splits(truth, scores.shape[1], folds, seed):
+        fair = trials if relearn is None else relearn(split.training)
+        seen, unseen = (part(fair, side.probes, side.people) for side in (split.training, split.held_out))
         split.store(score(seen, split.training.truth, unseen), scores)
     return scores
