@@ -32,6 +32,7 @@ CHECKS = (
     stored_features.merge,
     stored_features.rederive,
     stored_features.vector,
+    stored_features.gallery,
     stored_features.quality,
     stored_features.learning,
     robustness.thread_safety,
@@ -40,6 +41,7 @@ CHECKS = (
     hooks.beat_times,
     hooks.liveness,
     hooks.replay,
+    hooks.altered_replay,
     hooks.plot,
     hooks.simulation,
 )

@@ -1,10 +1,13 @@
 """Checks of the optional methods for liveness, inspection and simulation."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from biofuse.errors import InputError, UnusableSampleError
 from biofuse.plugin import Batch
 from biofuse.samples import Image, Signal
-from biofuse.testing.requirements import NOT_OFFERED, agree, arrays_of, require
+from biofuse.testing.requirements import NOT_OFFERED, UntestableError, agree, arrays_of, require
 from biofuse.testing.specimen import Specimen, check, stored
 
 #: Beats that are further apart, or closer, are in some other unit than seconds.
@@ -72,6 +75,57 @@ def replay(specimen: Specimen) -> str | None:
             require(not same[:-1].any(), "One sample is taken for a replay of a different one.")
             require(same[-1], "The very same sample is not recognised as a replay.")
     return None if verdicts else "passed, though repeats() found every sample too plain to judge"
+
+
+@check(
+    "Whatever compare() reads of a sample, mark() must cover, and repeats() must find it at any place, speed"
+    " and gain at which it still matches. Choose the part to use once, in extract(), for both."
+)
+def altered_replay(specimen: Specimen) -> str | None:
+    modality, samples, captures = specimen.modality, specimen.samples(), specimen.features()
+    known = modality.mark(captures[0])
+    if known is None or not modality.repeats(known, earlier := Batch(stored([known]))):
+        return NOT_OFFERED
+    genuine, _ = specimen.same_person()
+    own = specimen.scores[0]
+    a_match = np.median(specimen.scores[genuine]) if genuine.any() else (own[0] + own[1:].max()) / 2
+    for how, altered in _alterations(samples[0], samples[-1]):
+        try:
+            features = modality.extract(altered)
+        except (UnusableSampleError, InputError):
+            continue
+        is_spoof = any(finding.passed is False for finding in modality.liveness(features))
+        if not is_spoof and specimen.compare([features], captures[:1])[0, 0] >= a_match:
+            mark = modality.mark(features)
+            require(
+                mark is not None and modality.repeats(mark, earlier),
+                f"A sample that is offered again {how} still matches, and is not recognised as a replay.",
+            )
+    return None
+
+
+def _alterations(sample: object, other: object) -> Iterator[tuple[str, Signal | Image]]:
+    if not isinstance(sample, Signal | Image):
+        raise UntestableError(f"the kit cannot alter a {type(sample).__name__}")
+    values, others = arrays_of(sample)[0].astype(np.float64), arrays_of(other)[0]
+    length, blank = len(values), np.full_like(values, np.nanmedian(values))
+    changed = {
+        "after a blank": np.concatenate([blank, values]),
+        "without its start": values[length // 4 :],
+        "without its end": values[: -length // 4],
+        "with its halves swapped": np.roll(values, length // 2, axis=0),
+        "at a lower gain": blank + 0.5 * (values - blank),
+    }
+    if others.shape[1:] == values.shape[1:]:
+        changed["after a piece of another"] = np.concatenate([others[: len(others) // 3], values])
+    for how, array in changed.items():
+        if isinstance(sample, Signal):
+            yield how, Signal(array, sample.fs, sample.channels)
+        else:
+            yield how, Image(array.astype(sample.pixels.dtype), sample.dpi)
+    if isinstance(sample, Signal):
+        yield "a little faster", Signal(values, 1.06 * sample.fs, sample.channels)
+        yield "a little slower", Signal(values, 0.9 * sample.fs, sample.channels)
 
 
 @check("Draw on the figure that is passed in, and draw an unusable sample too: that is when users look.")

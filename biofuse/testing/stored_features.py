@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from biofuse.plugin import Features
+from biofuse.plugin import Batch, Features
 from biofuse.testing.requirements import NOT_OFFERED, agree, difference, require, share_above
 from biofuse.testing.specimen import Specimen, check, stored
 
@@ -96,6 +96,30 @@ def vector(specimen: Specimen) -> str | None:
         not alike.any() or share_above(cosines[alike], cosines[~alike]) > 0.5,
         "The pairs that compare() finds most alike have no higher cosines than the rest.",
     )
+    return None
+
+
+@check(
+    "Have among() return a new instance whose compare() takes the same features, and leave the one that it"
+    " is called on alone. Have sensor() describe merged references as it does captures."
+)
+def gallery(specimen: Specimen) -> str | None:
+    modality, captures = specimen.anew(), stored(specimen.features(everyone=True))
+    if not (modality.offers("among") or modality.offers("sensor")):
+        return NOT_OFFERED
+    references = [modality.merge([each])[0] for each in deepcopy(captures)]
+    for people in (references[:1], references):
+        specimen.compare(captures, references, modality.among(Batch(people)))
+    require(
+        agree(specimen.scores, specimen.compare(captures, captures, modality)),
+        "among() changed the instance that it was called on.",
+    )
+    before, after = (modality.sensors(Batch(each)) for each in (captures, references))
+    if before is not None:
+        require(
+            after is not None and after.shape == before.shape and (np.abs(before - after) <= 1).all(),
+            "sensor() takes a merged reference for another sensor's than its capture.",
+        )
     return None
 
 

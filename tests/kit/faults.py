@@ -192,6 +192,14 @@ fault("liveness", "lacks", liveness=lambda self, features: [Finding("warmth", Tr
 fault("replay", "no repeats()", repeats=Modality.repeats)
 fault("replay", "not recognised", repeats=lambda self, mark, earlier: np.zeros(len(earlier), bool))
 fault("replay", "a different one", mark=lambda self, features: {"start": np.ones(2)})
+fault(
+    "altered_replay",
+    "at a lower gain",
+    mark=lambda self, features: {"start": features["_start"][:8]},
+)
+
+fault("gallery", "merged reference", sensor=lambda self, features: np.array([9.0 * ("pattern" in features)]))
+fault("gallery", "raised", among=raising(ValueError("too few people")))
 
 fault("plot", "empty", plot=lambda self, sample, figure: None)
 fault(

@@ -39,7 +39,7 @@ class Full(Calibrated):
 
     def extract(self, sample):
         pattern = Least.extract(self, sample)["code"]
-        return Full.rederive(self, {"pattern": pattern, "_start": sample.samples[:8].copy()})
+        return Full.rederive(self, {"pattern": pattern, "_start": np.sort(sample.samples)})
 
     def rederive(self, features):
         return {**features, "code": unit(features["pattern"] - self.centre)}
@@ -49,6 +49,9 @@ class Full(Calibrated):
 
     def vector(self, features):
         return features["code"]
+
+    def sensor(self, features):
+        return np.zeros(1)
 
     def quality(self, features):
         return 0.5
@@ -60,10 +63,11 @@ class Full(Calibrated):
         return [Finding("warmth", True, "It is warm.")]
 
     def mark(self, features):
-        return {"start": features["_start"]}
+        values = features["_start"]
+        return {"start": (values[::64] - values[0]) / (np.ptp(values) + 1e-9)}
 
     def repeats(self, mark, earlier):
-        return (earlier.stack("start") == mark["start"]).all(axis=1)
+        return np.isclose(earlier.stack("start"), mark["start"]).all(axis=1)
 
     def learn(self, people):
         return {"centre": np.mean([visits[0][0]["pattern"] for visits in people], axis=0)}
