@@ -11,7 +11,7 @@ from biofuse.errors import BiofuseError, NotCalibratedError
 from biofuse.evaluation.attacks.artefacts import ARTEFACTS, VARIED_ARTEFACTS
 from biofuse.evaluation.attacks.replays import alterations
 from biofuse.evaluation.from_manifest import Experiment
-from biofuse.evaluation.protocol.extraction import Extracted
+from biofuse.evaluation.protocol.study import Extracted
 from biofuse.fusion.catalogue import find_rule
 from biofuse.parallel import tracked
 from biofuse.results import Liveness

@@ -22,8 +22,8 @@ _BONA_FIDE = (
 )
 
 
-def attack_sections(experiment: Experiment) -> dict[str, Section]:
-    bench = Bench(experiment)
+def attack_sections(experiment: Experiment, seed: int = 0) -> dict[str, Section]:
+    bench = Bench(experiment, seed)
     bench.run(MOST_TRIED)
     return {"attacks": _attack_section(bench.tallies), "bona_fide": _bona_fide_section(bench.bona_fide)}
 
