@@ -13,7 +13,6 @@ import numpy as np
 from biofuse.config import Config
 from biofuse.errors import NotCalibratedError
 from biofuse.fusion.rule import Rule, WeightedEvidence
-from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import ModalitiesByName
 from biofuse.profile import Profile
 from biofuse.scoring.evidence import evidence_of, rate_for_each, score_of, with_tries
@@ -222,6 +221,3 @@ class Policy:
             return self.config.veto.get(name)
         modality = self.modalities.get(name)
         return None if modality is None else modality.plugin.veto
-
-    def _modality(self, name: str) -> CheckedModality | None:
-        return self.modalities.get(name)

@@ -17,7 +17,7 @@ from biofuse.samples import Source
 Returned = TypeVar("Returned")
 
 #: Keeps a person's history small whatever the plugin.
-MAX_MARK_BYTES = 16_384
+MAX_MARK_BYTES = 131_072
 _UNKNOWN_SENSOR = np.float32(-1e9)
 
 

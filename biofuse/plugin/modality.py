@@ -281,7 +281,7 @@ class Modality(ABC):
             features: A fresh capture's, with its underscore arrays.
 
         Returns:
-            At most 16 KiB of arrays that hold what is chance in this capture; by default, None.
+            At most 128 KiB of arrays that hold what is chance in this capture; by default, None.
             Further arrays whose names start with an underscore reach `repeats`, and are not stored.
         """
         return None
