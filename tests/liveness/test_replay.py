@@ -76,7 +76,7 @@ def histories():
 
     def history(name):
         if name not in made:
-            pytest.importorskip({"voice": "librosa", "pcg": "scipy", "fingerprint": "cv2"}[name])
+            pytest.importorskip({"voice": "soxr", "pcg": "scipy", "fingerprint": "cv2"}[name])
             modality, seeded = Modalities()[name], np.random.default_rng
             samples = [modality.plugin.simulate(seeded(1), seeded(day)) for day in range(4)]
             made[name] = (
