@@ -13,11 +13,15 @@ MAX_VALUES = 100_000_000
 #: Formats that are decoded whole; the others are read in place, so their size costs nothing.
 MAX_FILE_BYTES = 512 * MIB
 MAX_TABLE_BYTES = 128 * MIB
+MAX_UPLOAD_BYTES = 128 * MIB
+MAX_XML_BYTES = 32 * MIB
 MAX_HEADER_BYTES = 1 * MIB
 MAX_SHEET_CELLS = 5_000_000
+MAX_MEDIA_VALUES = 50_000_000
+MAX_PARTS = 100_000
 
 
-def check_size(path: Path, size: int, limit: int) -> None:
+def check_size(path: Path | str, size: int, limit: int) -> None:
     if size > limit:
         raise ReadError(
             f"{path} is too large: it holds {size / MIB:,.0f} MiB, and the limit for this kind of file is "
@@ -28,6 +32,11 @@ def check_size(path: Path, size: int, limit: int) -> None:
 def check_channels(path: Path, channels: int) -> None:
     if channels > MAX_CHANNELS:
         raise ReadError(f"{path} has {channels:,} channels; the limit is {MAX_CHANNELS}. Export fewer.")
+
+
+def check_parts(path: Path, parts: int) -> None:
+    if parts > MAX_PARTS:
+        raise ReadError(f"{path} has over {MAX_PARTS:,} parts. Save the recording alone.")
 
 
 def check_recording(path: Path, length: int, channels: int, fs: float) -> None:

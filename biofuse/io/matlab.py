@@ -14,14 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
+from biofuse.extras import require_extra
 from biofuse.io import limits
 from biofuse.io.labels import meaning, names_rate
 from biofuse.io.recording import Recording
 from biofuse.io.tables.columns import array_columns, from_columns
 
 Variable = tuple[str, NDArray[Any]]
-
-MAX_ELEMENTS = 100_000
 
 _HEADER = 128
 _TAG = 8
@@ -59,9 +58,10 @@ def open_mat(path: Path, fs: float | None) -> Recording:
 def _variables(path: Path) -> list[Variable]:
     """Real arrays and lists of strings, by name. A struct's fields count as variables."""
     limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
+    with path.open("rb") as file:
+        if file.read(_HEADER).endswith((b"\0\2IM", b"\2\0MI")):
+            return _hdf5_variables(path)
     data = path.read_bytes()
-    if data.startswith(b"MATLAB 7.3"):
-        raise ReadError(f"{path} is a MATLAB 7.3 file. Save it with the -v7 option.")
     if 0 in data[:4]:
         from scipy.io import loadmat
 
@@ -78,6 +78,39 @@ def _variables(path: Path) -> list[Variable]:
     ]
 
 
+def _hdf5_variables(path: Path) -> list[Variable]:
+    """Version 7.3 stores each array transposed, text as code points, and a cell as references into #refs#."""
+    require_extra("formats", "h5py")
+    from biofuse.io.hdf5 import attribute, datasets
+
+    def arrays(item: Any) -> list[NDArray[Any]]:
+        kind = attribute(item, "MATLAB_class")
+        if (
+            "MATLAB_empty" in item.attrs
+            or kind == "logical"
+            or getattr(item, "dtype", np.dtype("O")).kind not in "iuf"
+        ):
+            return []
+        if kind != "char":
+            return [np.asarray(item[()]).T]
+        return [np.array(["".join(map(chr, row)) for row in item[()].T])] if item.size <= _MAX_TEXT else []
+
+    variables: list[Variable] = []
+    with datasets(path) as found:
+        for item in found:
+            if item.name.startswith("/#"):
+                continue
+            values = arrays(item)
+            if attribute(item, "MATLAB_class") == "cell" and item.dtype.kind == "O":
+                limits.check_parts(path, item.size)
+                cells = dict.fromkeys(item.file[reference] for reference in item[()].ravel())
+                values = [array for cell in cells for array in arrays(cell)]
+                if values and all(value.dtype.kind == "U" for value in values):
+                    values = [np.concatenate(values)]
+            variables += [(item.name.rpartition("/")[2], value) for value in values]
+    return variables
+
+
 class _Parser:
     def __init__(self, path: Path, order: str) -> None:
         self.path, self.order = path, order
@@ -88,8 +121,7 @@ class _Parser:
         at = 0
         while at + _TAG <= len(data):
             self.count += 1
-            if self.count > MAX_ELEMENTS:
-                raise ReadError(f"{self.path} has over {MAX_ELEMENTS:,} parts. Save the recording alone.")
+            limits.check_parts(self.path, self.count)
             kind, size = self.tag.unpack_from(data, at)
             if kind >> 16:  # up to four bytes share the tag
                 yield kind & 0xFFFF, data[at + 4 : at + _TAG][: kind >> 16]

@@ -1,4 +1,4 @@
-"""Image files: whatever Pillow decodes, and WSQ through its plugin."""
+"""Image files: the common formats through Pillow, and WSQ through its plugin."""
 
 import importlib
 import math
@@ -19,6 +19,8 @@ from biofuse.samples import MAX_PIXELS, Image
 
 #: Editors write a screen's 72, 96 or 144 dpi whatever the sensor was, so a figure below this says nothing.
 LOWEST_CREDIBLE_DPI = 200
+#: Not all that Pillow knows, since it hands some formats to other programs.
+_FORMATS = ["PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP", "JPEG2000"]
 _WSQ_START, _WSQ_END, _WSQ_FRAME, _WSQ_HEADER_BYTES = b"\xff\xa0", b"\xff\xa1", b"\xff\xa2", 4096
 
 
@@ -26,10 +28,11 @@ def read_picture(path: Path) -> Image:
     """The first frame in grey, with transparency as white and 16-bit depth kept."""
     limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
     with path.open("rb") as file:
-        stated = _prepare_wsq(path) if file.read(2) == _WSQ_START else None
+        is_wsq = file.read(2) == _WSQ_START
+    stated = _prepare_wsq(path) if is_wsq else None
     try:
         with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
-            picture = PIL.Image.open(path)
+            picture = PIL.Image.open(path, formats=["WSQ"] if is_wsq else _FORMATS)
     except PIL.Image.DecompressionBombError:
         raise _too_large(path) from None
     except PIL.UnidentifiedImageError:

@@ -1,7 +1,8 @@
 """Picks the reader for a file and applies what the caller says about it."""
 
-import math
 import os
+import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,53 +10,86 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.errors import InputError, ReadError
+from biofuse.extras import require_extra
 from biofuse.io import limits
+from biofuse.io.formats import format_of
 from biofuse.io.recording import ChannelChoice, Excerpts, Recording, select
-from biofuse.io.tables.clock import RATE_TOLERANCE
 from biofuse.io.text import decoding, printable
+from biofuse.io.upload import Upload, as_path, identity_of, is_upload
 from biofuse.samples import Image, Signal, positive
 
-AUDIO = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au", ".caf"}
-PICTURES = {".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".wsq"}
-TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm"}
-SUFFIXES = {".hea", ".dat", ".edf", ".npy", ".mat", *TABLES, *AUDIO, *PICTURES}
+#: Each reader is imported when it is first needed, with the libraries of the extra `formats` that it uses.
+_READERS = {
+    "wfdb": ("wfdb_record:open_wfdb",),
+    "edf": ("edf:open_edf",),
+    "audio": ("audio:open_audio",),
+    "media": ("media:open_media",),
+    "dicom": ("dicom:open_dicom", "pydicom"),
+    "aecg": ("aecg:open_aecg", "defusedxml"),
+    "muse": ("muse:open_muse", "defusedxml"),
+    "biopac": ("biopac:open_biopac", "bioread"),
+    "opensignals": ("opensignals:open_opensignals", "h5py"),
+    "npy": ("npy:open_npy",),
+    "matlab": ("matlab:open_mat",),
+    "table": ("tables.text_recording:open_text",),
+}
+#: These work out their rate from columns, which the caller's rate helps to read.
+_COLUMNAR = ("npy", "matlab", "table")
 #: Values decoded at a time, so that picking one channel of many takes the memory of one.
 BLOCK_VALUES = 1 << 23
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Upload,
     *,
     channel: ChannelChoice = None,
     fs: float | None = None,
     dpi: float | None = None,
     excerpts: Excerpts | None = None,
 ) -> Signal | Image:
-    """The recording or picture in a local file. Raises `ReadError` for one that cannot be read.
+    """Read a recording or a picture. The format is recognised by the content, whatever the file is called.
 
     Args:
+        path: A local file's path, or a file's content as bytes or as a file open in binary mode.
         channel: The channel or channels to keep, by name in any spelling or by position from 0.
             Time and counter columns are not channels.
-        fs: The sampling rate, for a file that states none. Contradicting the file is an error.
+        fs: The sampling rate in hertz. It overrules the file's own header, notes and time column.
         dpi: A picture's resolution. It overrules the file, where editors often leave a screen's.
         excerpts: Decode only these stretches of a longer recording, joined end to end.
+
+    Returns:
+        A `Signal` for a recording or sound, in which missing samples are NaN, or an `Image` in grey.
+
+    Raises:
+        ReadError: The file is missing, damaged, beyond a limit or of another format, has no such channel,
+            or states no rate when `fs` is not given.
+        InputError: An argument has the wrong type or is out of range.
+        MissingExtraError: The format needs a library that is not installed.
     """
+    if is_upload(path):
+        with as_path(path) as lent:
+            return read(lent, channel=channel, fs=fs, dpi=dpi, excerpts=excerpts)
     file = _locate(path)
     fs = None if fs is None else positive(fs, "fs")
     with decoding(file):
         if not file.stat().st_size:
             raise ReadError(f"{file} is empty.")
-        if file.suffix.lower() in PICTURES:
+        kind = format_of(file)
+        if kind == "picture":
             from biofuse.io.picture import read_picture
 
             image = read_picture(file)
             return image if dpi is None else Image(image.pixels, dpi)
-        recording = _open(file, fs)
+        recording = _open(file, kind, fs)
         if not recording.channels:
             raise ReadError(f"{file} holds no samples.")
         columns = select(file, recording.channels, channel)
         first = recording.channels[columns[0]]
-        rate = _settle_rate(file, first.fs, fs)
+        rate = fs or first.fs
+        if rate is None:
+            raise ReadError(
+                f"{file} gives no sampling rate, by a label or a time column with a unit. State it with `fs`."
+            )
         limits.check_recording(file, first.length, len(recording.channels), rate)
         spans = [slice(0, first.length)]
         if excerpts is not None and excerpts.shortens(first.length, rate):
@@ -66,11 +100,11 @@ def read(
         return Signal(samples, rate, names if any(names) else None, record=_record_of(file))
 
 
-def _locate(name: str | os.PathLike[str]) -> Path:
+def _locate(name: Any) -> Path:
     try:
         path = Path(name)
     except TypeError:
-        raise InputError(f"A path must be text or a Path, not {type(name).__name__}.") from None
+        raise InputError(f"read takes a path, bytes or a binary file, not {type(name).__name__}.") from None
     candidates = [path, Path(f"{path}.hea")]
     if path.suffix.lower() in (".dat", ".mat", ".xyz"):
         candidates.insert(0, path.with_suffix(".hea"))
@@ -81,50 +115,11 @@ def _locate(name: str | os.PathLike[str]) -> Path:
     raise ReadError(f"{printable(str(name), 1000)} is not a file.{advice}")
 
 
-def _open(file: Path, fs: float | None) -> Recording:
-    # Each reader imports its library, so a process pays only for the formats it meets.
-    suffix = file.suffix.lower()
-    if suffix == ".hea":
-        from biofuse.io.wfdb_record import open_wfdb
-
-        return open_wfdb(file)
-    if suffix in AUDIO:
-        from biofuse.io.audio import open_audio
-
-        return open_audio(file)
-    if suffix == ".edf":
-        from biofuse.io.edf import open_edf
-
-        return open_edf(file)
-    if suffix == ".npy":
-        from biofuse.io.npy import open_npy
-
-        return open_npy(file, fs)
-    if suffix == ".mat":
-        from biofuse.io.matlab import open_mat
-
-        return open_mat(file, fs)
-    if suffix in TABLES:
-        from biofuse.io.tables.text_recording import open_text
-
-        return open_text(file, fs)
-    if suffix == ".dat":
-        raise ReadError(
-            f"{file} needs its WFDB header {file.stem}.hea beside it. If it is text, call it .txt."
-        )
-    raise ReadError(f"{file} is not of a kind that biofuse reads ({', '.join(sorted(SUFFIXES))}).")
-
-
-def _settle_rate(file: Path, stated: float | None, given: float | None) -> float:
-    if stated is None:
-        if given is None:
-            raise ReadError(
-                f"{file} gives no sampling rate, by a label or a time column with a unit. State it with `fs`."
-            )
-        return given
-    if given is not None and not math.isclose(given, stated, rel_tol=RATE_TOLERANCE):
-        raise ReadError(f"{file} is sampled at {stated:g} Hz, not at the stated {given:g} Hz.")
-    return stated
+def _open(file: Path, kind: str, fs: float | None) -> Recording:
+    reader, *libraries = _READERS[kind]
+    require_extra("formats", *libraries)
+    opener: Callable[..., Recording] = pkgutil.resolve_name(f"biofuse.io.{reader}")
+    return opener(file, fs) if kind in _COLUMNAR else opener(file)
 
 
 def _load(file: Path, recording: Recording, spans: list[slice], columns: list[int]) -> NDArray[Any]:
@@ -155,4 +150,4 @@ def _record_of(file: Path) -> str:
         with header.open("rb") as lines:
             if os.fsencode(file.name) in lines.read(limits.MAX_HEADER_BYTES).split():
                 file = header
-    return str(file.resolve())
+    return identity_of(file)

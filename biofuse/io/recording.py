@@ -13,6 +13,8 @@ from biofuse.io.labels import meaning, words_of
 from biofuse.io.text import printable
 
 ChannelChoice = str | int | Sequence[str | int] | None
+#: A decoded channel: its name, samples and rate.
+Track = tuple[str, NDArray[Any], float | None]
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,19 @@ class Recording:
 
     channels: Sequence[Channel]
     load: Callable[[slice, list[int]], NDArray[Any]]
+
+    @classmethod
+    def of(cls, tracks: Sequence[Track]) -> "Recording":
+        """Channels that are already decoded. Those of one rate end with the shortest of them."""
+        lengths: dict[float | None, int] = {}
+        for _, values, fs in tracks:
+            if len(values):
+                lengths[fs] = min(len(values), lengths.get(fs, len(values)))
+        filled = [track for track in tracks if len(track[1])]
+        return cls(
+            [Channel(name, lengths[fs], fs) for name, _, fs in filled],
+            lambda span, chosen: np.stack([np.asarray(filled[column][1][span]) for column in chosen], axis=1),
+        )
 
 
 @dataclass(frozen=True)

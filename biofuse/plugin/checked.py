@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.errors import BiofuseError, InputError, PluginError
+from biofuse.io import as_path, is_upload
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.modality import Finding, Modality
@@ -49,15 +50,20 @@ class CheckedModality:
         return None if learnt is None else self._checked(learnt, "learn")
 
     def load(self, given: object) -> Any:
-        """The sample itself, whether it was given or named by a path."""
+        """The sample itself, whether it was given, named by a path, or uploaded as a file's content."""
+        if is_upload(given) and not isinstance(given, self.plugin.sample_types):
+            with as_path(given) as path:
+                return self.load(path)
         if isinstance(given, str | os.PathLike):
             given = Source(Path(given))
         if isinstance(given, Source):
             given = self.call(self.plugin.read, given.path, channel=given.channel, fs=given.fs, dpi=given.dpi)
         if not isinstance(given, self.plugin.sample_types):
             kinds = " or ".join(kind.__name__ for kind in self.plugin.sample_types)
-            hint = " Wrap an array: Signal(samples, fs) or Image(pixels, dpi)." * hasattr(given, "shape")
-            raise InputError(f"{self.name} takes one {kinds}, or a path, not {type(given).__name__}.{hint}")
+            fault = f"{self.name} takes one {kinds}, or a file's path or bytes, not {type(given).__name__}."
+            if hasattr(given, "shape"):
+                fault += " Wrap an array: Signal(samples, fs) or Image(pixels, dpi)."
+            raise InputError(fault)
         return given
 
     def extract(self, sample: object, beat_times: NDArray[Any] | None = None) -> Features:

@@ -145,6 +145,13 @@ def test_a_tree(listed):
     assert read_manifest("m.csv", INSTALLED).modalities == ("pcg",)
 
 
+def test_a_trees_rate_is_only_for_files_that_state_none(listed):
+    put("al/1/a.csv", "# fs = 500\n" + "1\n5\n2\n" * 20)
+    put("al/2/b.csv", "1\n5\n2\n" * 20)
+    listed("tree", "--fs", 250)
+    assert [row.sources["ecg"].fs for row in rows_of()] == [None, 250]
+
+
 def test_a_tree_with_ambiguous_dates(listed):
     put("al/01-02-2024/a.csv")
     put("al/02-01-2024/b.csv")

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from biofuse.errors import InputError, ReadError
 from biofuse.io import Excerpts, limits, read
-from biofuse.io.reading import SUFFIXES
+from biofuse.io.formats import SUFFIXES
 
 WAVE = np.random.default_rng(0).integers(-2000, 2000, 1000).astype(np.int16)
 
@@ -92,11 +92,9 @@ def test_a_truncated_file(load, name):
 
 
 @pytest.mark.parametrize("name", GOOD)
-def test_a_mislabelled_file(load, name):
-    for other in ("a.png", "a.npy", "a.xlsx"):
-        if other != name:
-            with refused(name):
-                load(name, GOOD[other])
+def test_a_picture_and_a_recording_are_not_taken_for_each_other(load, name):
+    with refused("picture, though it is called"):
+        load(name, GOOD["a.npy" if name == "a.png" else "a.png"])
 
 
 @pytest.mark.parametrize("name", GOOD)
@@ -166,13 +164,19 @@ def mat_claiming(size):
         ("a.npy", saved(lambda file: np.save(file, np.array([{}]))), "objects"),
         ("a.csv", (b"1," * 300 + b"\n") * 300, "channels; the limit"),
         ("c.mat", mat_claiming(2**31), "too large"),
-        ("c.mat", b"MATLAB 7.3 MAT-file", "-v7"),
         ("a.png", png_claiming(8000), "50,000,000 pixels"),
         ("a.png", png_claiming(10_000), "50,000,000 pixels"),
         ("a.png", png_claiming(100_000), "50,000,000 pixels"),
         ("a.wsq", b"\xff\xa0\xff\xa2\0\x11\0\xff\xff\xff\xff\xff", "50,000,000 pixels"),
-        ("lone.dat", b"12", "lone.hea"),
-        ("a.pdf", b"%PDF", "not of a kind"),
+        ("lone.dat", b"\1\2", "lone.hea"),
+        ("a.pdf", b"%PDF", "PDF document.*CSV or EDF"),
+        ("a.csv", b"\x1f\x8b\x08", "Unpack it"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
+        ("a.jpg", b"\0\0\0\x18ftypheic", "Convert it to PNG"),
+        ("a.json", b'{"ecg": [1, 2]}', "JSON.*CSV"),
+        ("a.xml", b'<?xml version="1.0"?><restingecgdata/>', "neither HL7 aECG nor GE MUSE"),
+        ("a.npz", saved(lambda file: np.savez(file, WAVE)), "numpy.save"),
+        ("a.scp", b"\7\1\0\3", "Convert a recording to CSV or EDF"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -116,8 +116,7 @@ FILES = {
 @pytest.mark.parametrize(("text", "fs", "lead"), FILES.values(), ids=FILES)
 def test_files_that_give_their_rate(load, text, fs, lead):
     assert_is_wave(load(text), fs, lead)
-    with pytest.raises(ReadError, match="not at the stated 300 Hz"):
-        load(text, fs=300)
+    assert_is_wave(load(text, fs=300), 300, lead)
 
 
 RATELESS = {

@@ -4,9 +4,11 @@ import itertools
 from collections import defaultdict
 from pathlib import Path
 
+from biofuse.errors import ReadError
 from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, counted, walk
 from biofuse.evaluation.protocol import visits
-from biofuse.io.reading import AUDIO, PICTURES, SUFFIXES
+from biofuse.io import Excerpts, read
+from biofuse.io.formats import medium_of
 from biofuse.samples import Source
 
 NOTES = {"readme", "notes", "license", "licence"}
@@ -14,8 +16,10 @@ NOTES = {"readme", "notes", "license", "licence"}
 
 def usual_modality(path: Path) -> str:
     """What a file is taken for when the user does not say."""
-    suffix = path.suffix.lower()
-    return "fingerprint" if suffix in {*PICTURES, ".iso"} else "voice" if suffix in AUDIO else "ecg"
+    medium = medium_of(path)
+    if medium == "picture" or path.suffix.lower() == ".iso":
+        return "fingerprint"
+    return "voice" if medium == "sound" else "ecg"
 
 
 def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> Inventory:
@@ -30,16 +34,12 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
         suffix = path.suffix.lower()
         if suffix != ".hea" and path.with_suffix(".hea").is_file():
             continue  # part of a WFDB record
-        if (
-            len(path.parts) < depth + 3
-            or path.stem.casefold() in NOTES
-            or not (modality or suffix in SUFFIXES)
-        ):
+        if len(path.parts) < depth + 3 or path.stem.casefold() in NOTES or not (modality or medium_of(path)):
             skipped += 1
             continue
         person, visit = path.parts[depth : depth + 2]
         name = modality or usual_modality(path)
-        source = Source(path, fs=None if suffix in PICTURES | AUDIO else fs)
+        source = Source(path, fs=fs if fs and _lacks_rate(path) else None)
         people[person][visit].setdefault(name, []).append(source)
     readings = visits.readings({visit for person in people.values() for visit in person})
     captures = []
@@ -50,3 +50,14 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
                 sources = {name: source for name, source in zip(labels[visit], group, strict=True) if source}
                 captures.append(ListedCapture(person, min(first) if visit in first else visit, sources))
     return Inventory(captures, counted("Files that are not captures in a visit's folder", skipped))
+
+
+def _lacks_rate(path: Path) -> bool:
+    """A manifest's rate overrules a file's own, so only a file that cannot be read without one gets it."""
+    if medium_of(path) in ("picture", "sound"):
+        return False
+    try:
+        read(path, excerpts=Excerpts(1, 1))
+    except ReadError:
+        return True
+    return False

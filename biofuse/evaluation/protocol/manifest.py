@@ -11,7 +11,7 @@ from typing import Literal
 
 from biofuse.errors import InputError, ManifestError, suggestion
 from biofuse.evaluation.protocol import visits
-from biofuse.io.reading import SUFFIXES
+from biofuse.io.formats import SUFFIXES
 from biofuse.io.tables.table import TableRow, TextTable, read_table, write_table
 from biofuse.io.text import printable
 from biofuse.samples import Source, positive

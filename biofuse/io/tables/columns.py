@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from biofuse.errors import ReadError
 from biofuse.io import limits
 from biofuse.io.labels import counts_samples, is_ramp, meaning, names_rate
-from biofuse.io.recording import Channel, Recording
+from biofuse.io.recording import Recording
 from biofuse.io.tables.clock import RATE_TOLERANCE, Timing, timing
 
 Column = tuple[str, NDArray[Any]]
@@ -46,10 +46,7 @@ def from_columns(
         holes = np.repeat(timed.rows, timed.missing)
         arrays = [np.insert(values.astype(np.float64), holes, np.nan) for values in arrays]
     fs = stated or (timed.fs if timed else None)
-    return Recording(
-        [Channel(name, len(arrays[0]), fs) for name, _ in signals],
-        lambda span, chosen: np.stack([np.asarray(arrays[column][span]) for column in chosen], axis=1),
-    )
+    return Recording.of([(name, values, fs) for (name, _), values in zip(signals, arrays, strict=True)])
 
 
 def _best_timing(path: Path, clocks: Sequence[Column], expected: float | None) -> Timing | None:

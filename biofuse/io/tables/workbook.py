@@ -13,7 +13,11 @@ from biofuse.io import limits
 
 
 def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in (".xlsx", ".xlsm") and path.is_file()
+    """By its content, since an upload has no suffix."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\3\4"
 
 
 def sheet_as_text(path: Path, fits: Callable[[str], bool]) -> str:
@@ -21,6 +25,8 @@ def sheet_as_text(path: Path, fits: Callable[[str], bool]) -> str:
     import openpyxl
 
     with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ReadError(f"{path} is not an Excel workbook. Save the table as .xlsx or CSV.")
         limits.check_size(path, sum(part.file_size for part in archive.infolist()), limits.MAX_TABLE_BYTES)
     first = ""
     with path.open("rb") as file, warnings.catch_warnings():

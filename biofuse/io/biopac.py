@@ -1,0 +1,36 @@
+"""BIOPAC AcqKnowledge files, through bioread."""
+
+import logging
+import zlib
+from pathlib import Path
+
+from bioread.reader import Reader
+
+from biofuse.errors import ReadError
+from biofuse.io import limits
+from biofuse.io.recording import Recording
+
+# bioread prints to the terminal when a file has no journal, which is no fault.
+logging.getLogger("bioread").setLevel(logging.CRITICAL)
+
+
+def open_biopac(path: Path) -> Recording:
+    limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
+    with path.open("rb") as file:
+        headers = Reader.read_headers(file)
+        if headers.datafile is None:
+            raise ReadError(f"{path} is damaged, or not the AcqKnowledge file it should be.")
+        channels = headers.datafile.channels
+        limits.check_channels(path, len(channels))
+        limits.check_values(path, sum(abs(channel.point_count) for channel in channels))
+        limits.check_complete(path, path.stat().st_size, headers.data_start_offset + headers.data_length)
+        for channel, packed in zip(channels, headers.channel_compression_headers, strict=False):
+            file.seek(packed.compressed_data_offset)  # bioread would unpack it whatever its size
+            data = zlib.decompressobj().decompress(
+                file.read(packed.compressed_data_len), channel.data_length + 1
+            )
+            if len(data) != channel.data_length:
+                raise ReadError(f"{path} is damaged: a channel does not have the length that it states.")
+        file.seek(0)
+        channels = Reader.read(file).datafile.channels
+    return Recording.of([(c.name.strip(), c.data, float(c.samples_per_second)) for c in channels])

@@ -1,0 +1,39 @@
+"""What the formats that are built on HDF5 share: OpenSignals and MATLAB 7.3."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from biofuse.errors import ReadError
+from biofuse.io import limits
+
+
+@contextmanager
+def datasets(path: Path) -> Iterator[list[Any]]:
+    """Every array in the file, once all are known to lie within it and to fit in memory."""
+    found: list[Any] = []
+
+    def note(_: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset):
+            if item.external or item.is_virtual:
+                raise ReadError(f"{path} keeps data in other files. Save the recording in one file.")
+            found.append(item)
+            limits.check_parts(path, len(found))
+
+    with path.open("rb") as stored, h5py.File(stored, "r") as file:
+        file.visititems(note)  # which follows no link to another file
+        unpacked = sum(
+            max(item.size or 0, int(np.prod(item.chunks or 0))) * item.dtype.itemsize for item in found
+        )
+        limits.check_size(path, unpacked, limits.MAX_FILE_BYTES)
+        yield found
+
+
+def attribute(item: Any, name: str) -> str:
+    """An attribute as text, however it was stored. It is empty if there is none."""
+    value = np.ravel(item.attrs.get(name, ""))[0]
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
