@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from biofuse.ecg.analysis import STRETCHES, analyse
 from biofuse.ecg.backend import apply_backend, learn_backend
 from biofuse.ecg.encoder import Encoder, shipped_encoder
+from biofuse.ecg.lead_sets import CODES, compare_leads, merge_leads, pairings
 from biofuse.ecg.liveness.checks import check_beats
 from biofuse.ecg.liveness.replay import find_replays, mark_of
 from biofuse.ecg.liveness.series import liveness_features
-from biofuse.ecg.pairing import CODES, compare_leads, merge_leads, pairings
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.io import read
 from biofuse.plugin import Batch, Calibration, Features, Finding, Labels, Modality
@@ -52,14 +52,6 @@ class Ecg(Modality):
     def __init__(self, model: str | Path | None = None) -> None:
         self._encode = shipped_encoder() if model is None else Encoder(Path(model))
         self.model_id = self._encode.model_id
-
-    @classmethod
-    def from_options(cls, **options: Any) -> Modality:
-        if "method" not in options:
-            return cls(**options)
-        from biofuse.ecg.methods.modality import MethodEcg  # the published methods are slow to import
-
-        return MethodEcg(**options)
 
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None

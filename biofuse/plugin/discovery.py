@@ -159,7 +159,7 @@ def construct(name: str, maker: object, options: Mapping[str, Any]) -> Modality:
     elif isinstance(maker, type) or not callable(maker):
         raise misfit
     with _loading(name):
-        plugin = getattr(maker, "from_options", maker)(**options)
+        plugin = maker(**options)
         if not isinstance(plugin, Modality):
             raise misfit
         check_declaration(name, plugin)

@@ -8,13 +8,13 @@ from zlib import crc32
 
 import numpy as np
 
+from biofuse.ecg.lead_sets import CODES, Codes, pair_leads
 from biofuse.ecg.leads import LEADS
 from biofuse.ecg.methods.arrays import Array
 from biofuse.ecg.methods.estimators import JointFeature
 from biofuse.ecg.methods.recipes import Recipe, Step
 from biofuse.ecg.methods.recipes.parts import CUTS, FEATURES
 from biofuse.ecg.methods.segments import Record
-from biofuse.ecg.pairing import CODES, Codes, pair_leads
 from biofuse.errors import BiofuseError, ConfigError
 
 Chain: TypeAlias = tuple[Step, ...]

@@ -14,12 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
+from biofuse.ecg.lead_sets import Codes
 from biofuse.ecg.methods.arrays import Array, spread_evenly
 from biofuse.ecg.methods.classifiers import LeadVote, similarity, votes
 from biofuse.ecg.methods.describing import Description, blaming, pair_channels
 from biofuse.ecg.methods.recipes import Recipe
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, CLOSED_SET, REDUCERS
-from biofuse.ecg.pairing import Codes
 from biofuse.errors import InputError
 from biofuse.plugin import Calibration
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE

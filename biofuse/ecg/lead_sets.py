@@ -14,6 +14,7 @@ from biofuse.plugin import Batch, Features
 
 Codes: TypeAlias = tuple[int, ...]
 
+JOINT_LEADS = ("I", "II", "V1", "V2", "V3", "V4", "V5", "V6")
 #: How leads are stored.
 CODES = {UNNAMED: -1} | {name: code for code, name in enumerate(LEADS)}
 _UNNAMED_ALONE = (CODES[UNNAMED],)
