@@ -1,7 +1,9 @@
 import datetime
 from dataclasses import replace
+from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -165,6 +167,48 @@ def test_an_empty_cell_is_a_missing_capture(load):
 def test_faults_are_named(load, text, message):
     with pytest.raises(ManifestError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize("other", ["ANNA MÜLLER", "anna müller", "Anna  Müller", "Anna\xa0Müller"])
+def test_two_spellings_of_a_name_are_one_person(load, other):
+    manifest = load(f"subject,session,ecg\nAnna Müller,1,1.hea\n{other},2,2.hea\nAnna Muller,1,3.hea\n")
+    assert [(row.subject, row.role) for row in manifest.rows] == [
+        ("Anna Müller", "enroll"),
+        ("Anna Müller", "probe"),
+        ("Anna Muller", "enroll"),
+    ]
+    assert "is taken to be 'Anna Müller'" in manifest.notes[0]
+    assert not load(CLEAN).notes
+
+
+def test_other_columns_and_dates_stay_available(load):
+    manifest = load("subject,session,ecg,Age,#Sessions\na,20240301,1.hea,41,x\na,13 Mar 2024,2.hea,,y\n")
+    first, second = manifest.rows
+    assert manifest.details == ("subject", "session", "age", "sessions")
+    assert (first.details["age"], second.details["age"], second.details["sessions"]) == ("41", "", "y")
+    assert second.day - first.day == 12
+    assert [row.day for row in load("subject,session,ecg\na,1,1.hea\nb,01/02/2024,2.hea\n").rows] == [
+        None
+    ] * 2
+
+
+def test_a_dataframe_reads_as_its_file_does(load, monkeypatch):
+    saved = load(
+        "subject,session,ecg,ecg.channel\n7,2024-02-01,a.hea,1\n7,2024-01-02,b.hea,\n8,2024-01-02,,\n"
+    )
+    frame = pd.read_csv(saved.path, parse_dates=["session"])
+    monkeypatch.chdir(saved.path.parent)
+    with_paths = frame.assign(ecg=[Path("a.hea").absolute(), Path("b.hea"), None])
+    for given_as in (frame, frame.set_index(["subject", "session"]), with_paths):
+        assert read_manifest(given_as, INSTALLED).rows == saved.rows
+    for wrong, message in [
+        (frame.assign(ecg=[[1.0, 2.0]] * 3), "row 2, column 'ecg' holds a list"),
+        (frame.drop(columns="subject"), "no column 'subject'"),
+        (frame[:0], "no rows"),
+        (frame.to_dict(), "a path or a pandas DataFrame, not dict"),
+    ]:
+        with pytest.raises(ManifestError, match=message):
+            read_manifest(wrong, INSTALLED)
 
 
 def test_a_missing_manifest(tmp_path):

@@ -9,6 +9,7 @@ from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, count
 from biofuse.evaluation.protocol import visits
 from biofuse.io import Excerpts, read
 from biofuse.io.formats import medium_of
+from biofuse.io.tables.table import one_spelling
 from biofuse.samples import Source
 
 NOTES = {"readme", "notes", "license", "licence"}
@@ -30,7 +31,9 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
     people: dict[str, dict[str, dict[str, list[Source]]]] = defaultdict(lambda: defaultdict(dict))
     depth = len(folder.resolve().parts)
     skipped = 0
-    for path, _ in walk(folder.resolve(), r"[^/]+"):
+    files = [path for path, _ in walk(folder.resolve(), r"[^/]+")]
+    spelling, notes = one_spelling(path.parts[depth] for path in files if len(path.parts) >= depth + 3)
+    for path in files:
         suffix = path.suffix.lower()
         if suffix != ".hea" and path.with_suffix(".hea").is_file():
             continue  # part of a WFDB record
@@ -40,7 +43,7 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
         person, visit = path.parts[depth : depth + 2]
         name = modality or usual_modality(path)
         source = Source(path, fs=fs if fs and _lacks_rate(path) else None)
-        people[person][visit].setdefault(name, []).append(source)
+        people[spelling[person]][visit].setdefault(name, []).append(source)
     readings = visits.readings({visit for person in people.values() for visit in person})
     captures = []
     for person, labels in people.items():
@@ -49,7 +52,7 @@ def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> 
             for group in itertools.zip_longest(*labels[visit].values()):
                 sources = {name: source for name, source in zip(labels[visit], group, strict=True) if source}
                 captures.append(ListedCapture(person, min(first) if visit in first else visit, sources))
-    return Inventory(captures, counted("Files that are not captures in a visit's folder", skipped))
+    return Inventory(captures, notes + counted("Files that are not captures in a visit's folder", skipped))
 
 
 def _lacks_rate(path: Path) -> bool:

@@ -2,19 +2,21 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from biofuse.errors import InputError, ManifestError, suggestion
 from biofuse.evaluation.protocol import visits
 from biofuse.io.formats import SUFFIXES
-from biofuse.io.tables.table import TableRow, TextTable, read_table, write_table
+from biofuse.io.tables.table import TableRow, TextTable, frame_table, read_table, write_table
 from biofuse.io.text import printable
 from biofuse.samples import Source, positive
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Role = Literal["enroll", "probe", "train"]
 Origin = Literal["virtual", "simulated"]
@@ -22,7 +24,8 @@ Origin = Literal["virtual", "simulated"]
 ROLES: dict[str, Role] = {"enroll": "enroll", "probe": "probe", "train": "train", "training": "train"}
 ROLES |= dict.fromkeys(("enrol", "enrollment", "enrolment"), ROLES["enroll"])
 ORIGINS = ("real", "virtual", "simulated")
-FIXED = ("subject", "session", "role", "origin")
+REQUIRED = ("subject", "session")
+FIXED = (*REQUIRED, "role", "origin")
 OPTIONS = ("channel", "fs", "dpi")
 SAMPLED_CELLS = 20
 #: How alike an extra column's name must be to a known one to count as a slip.
@@ -34,37 +37,74 @@ ModalityColumns = dict[str, dict[str, str]]
 
 @dataclass(frozen=True)
 class Row:
-    """One capture. `line` is its row number as a spreadsheet shows it; an empty cell gives no source."""
+    """One capture.
+
+    Attributes:
+        line: Its row number, as a spreadsheet shows it.
+        subject: The person.
+        session: The visit.
+        role: What the capture is used for.
+        sources: Each modality's file. An empty cell gives none.
+        details: The text in each of the manifest's `details` columns.
+        day: The session as days since 1 January 2000, if it is a date that reads only one way.
+    """
 
     line: int
     subject: str
     session: str
     role: Role
     sources: Mapping[str, Source]
+    details: Mapping[str, str] = field(default_factory=dict, compare=False)
+    day: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`virtual` says that each subject joins unrelated people, `simulated` that the subjects are made up."""
+    """The captures of a study.
+
+    Attributes:
+        path: The file. For a DataFrame it is a name in the current folder, and no file.
+        modalities: The modalities that have a column.
+        rows: The captures, in the table's order.
+        virtual: Whether each subject joins unrelated people.
+        simulated: Whether the subjects are made up.
+        details: The columns that describe a capture, such as `session` or `age`, in lower case.
+        notes: What the user should be told about how the table was read.
+    """
 
     path: Path
     modalities: tuple[str, ...]
     rows: tuple[Row, ...]
     virtual: bool = False
     simulated: bool = False
+    details: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 def read_manifest(
-    path: str | os.PathLike[str], installed: Collection[str], wanted: Collection[str] | None = None
+    path: "str | os.PathLike[str] | pd.DataFrame",
+    installed: Collection[str],
+    wanted: Collection[str] | None = None,
 ) -> Manifest:
-    """The captures that a CSV, TSV or xlsx manifest lists. The files themselves are not opened.
+    """Read the captures that a manifest lists. The files themselves are not opened.
 
     Args:
+        path: A CSV, TSV or xlsx file, or a DataFrame, whose relative paths start at the current folder.
         installed: The names of the modalities that a column may hold.
         wanted: Keep only these. Without it, a column of paths that nothing installed can read is an error.
+
+    Returns:
+        The manifest, in which every row has a role and every person one spelling.
+
+    Raises:
+        ManifestError: The table is missing or malformed. The message names the row and column.
     """
     try:
-        return _parse(read_table(Path(path), ("subject", "session")), installed, wanted)
+        if isinstance(path, str | os.PathLike):
+            return _parse(read_table(Path(path), REQUIRED), installed, wanted)
+        if not hasattr(path, "convert_dtypes") or path.ndim != 2:
+            raise ManifestError(f"A manifest is a path or a pandas DataFrame, not {type(path).__name__}.")
+        return _parse(frame_table(path, REQUIRED), installed, wanted)
     except ManifestError:
         raise
     except InputError as error:
@@ -75,7 +115,7 @@ def write_manifest(path: Path, rows: Iterable[Row], origin: Origin | None = None
     """Writes `rows` with paths relative to `path`, and only the option columns that some row uses."""
     table = [_cells(row, path.parent.resolve()) | ({"origin": origin} if origin else {}) for row in rows]
     used = dict.fromkeys(column for cells in table for column in cells)
-    modalities = [column for column in used if column not in ("subject", "session", "role", "origin")]
+    modalities = [column for column in used if column not in FIXED]
     columns = ["subject", "session", "role", *sorted(modalities), *(["origin"] if origin else [])]
     write_table(path, columns, ([cells.get(column) for column in columns] for cells in table))
 
@@ -96,6 +136,9 @@ def _parse(table: TextTable, installed: Collection[str], wanted: Collection[str]
     if not table.records:
         raise ManifestError(f"{table.path} has a header but no rows. Add one row for each capture.")
     layout = _modality_columns(table, installed, wanted)
+    notes = table.unify("subject")
+    table.unify("session")
+    details = _detail_columns(table, layout)
     people: dict[str, list[TableRow]] = defaultdict(list)
     for record in table.records:
         people[_required(table, record, "subject")].append(record)
@@ -109,7 +152,9 @@ def _parse(table: TextTable, installed: Collection[str], wanted: Collection[str]
         for record, role in zip(records, roles, strict=True):
             label = _required(table, record, "session")
             session = spellings.setdefault(readings[0][label] or label, label)
-            rows.append(Row(record.line, subject, session, role, _sources(table, record, kept, folder)))
+            sources, day = _sources(table, record, kept, folder), visits.day(label, readings)
+            texts = {name: record.cells[column] for name, column in details.items()} | {"session": session}
+            rows.append(Row(record.line, subject, session, role, sources, texts, day))
     origins = {_origin(table, record) for record in table.records}
     return Manifest(
         table.path,
@@ -117,13 +162,25 @@ def _parse(table: TextTable, installed: Collection[str], wanted: Collection[str]
         tuple(sorted(rows, key=lambda row: row.line)),
         virtual="virtual" in origins or all(re.fullmatch(r"virtual\d+", subject) for subject in people),
         simulated="simulated" in origins,
+        details=tuple(details),
+        notes=tuple(notes),
     )
+
+
+def _detail_columns(table: TextTable, layout: ModalityColumns) -> dict[str, str]:
+    """By name. A `#` keeps a column from being taken for a modality or a slip, and is no part of its name."""
+    paths = {columns["path"] for columns in layout.values()}
+    others = [column for column in table.columns if column != "role" and column not in paths]
+    return {
+        column if (name := column.lstrip("# ")) in table.columns or not name else name: column
+        for column in others
+    }
 
 
 def _required(table: TextTable, record: TableRow, column: str) -> str:
     if not record.cells[column]:
         raise ManifestError(f"{table.where(record, column)} is empty. Every capture needs its {column}.")
-    return unicodedata.normalize("NFC", record.cells[column])
+    return record.cells[column]
 
 
 def _origin(table: TextTable, record: TableRow) -> str:

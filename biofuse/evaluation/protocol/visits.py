@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar
 
 from dateutil import parser
@@ -28,7 +28,9 @@ MAX_LABEL = 100
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _NUMERIC_DATE = re.compile(r"\D*(\d{1,4})([-/._年 ]) ?(\d{1,2})[-/._月 ] ?(\d{1,4})(?!\d)[.日,]?(.*)")
-_PACKED_DATE = re.compile(r"(\d\d)(\d\d)((?:19|20)\d\d)")
+_YEAR_FIRST = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)")
+_YEAR_LAST = re.compile(r"(\d\d)(\d\d)((?:19|20)\d\d)")
+_DATE = "a date"
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -84,6 +86,12 @@ def earliest(labels: Collection[str], ways: Sequence[VisitOrder], where: Callabl
     return first
 
 
+def day(label: str, ways: Sequence[VisitOrder]) -> float | None:
+    """Days since 2000 began, for a date on which all the ways agree."""
+    key, *others = {way[label] for way in ways}
+    return key[1][0] if key and key[0] == _DATE and not others else None
+
+
 def _earliest(labels: Collection[str], way: VisitOrder, where: Callable[[str], object]) -> set[str]:
     keys: dict[str, VisitKey] = {}
     for label in labels:
@@ -103,9 +111,7 @@ def _key(label: str, order: str) -> VisitKey | None:
     label = label.casefold()
     if len(label) > MAX_LABEL:
         return None
-    packed = _PACKED_DATE.fullmatch(label)
-    # Eight digits that start with a year and a month are in order as plain numbers.
-    if packed and not re.match("(19|20)..(0[1-9]|1[0-2])", label):
+    if packed := _YEAR_FIRST.fullmatch(label) or _YEAR_LAST.fullmatch(label):
         label = "/".join(packed.groups())
     words = re.findall(r"[^\W\d_]+", label)
     if not re.search(r"\d", label):
@@ -138,6 +144,6 @@ def _key(label: str, order: str) -> VisitKey | None:
 def _moment(text: str) -> VisitKey | None:
     try:
         with warnings.catch_warnings(action="ignore", category=parser.UnknownTimezoneWarning):
-            return "a date", ((parser.parse(text.upper(), _MONTHS, default=_EPOCH) - _EPOCH).total_seconds(),)
+            return _DATE, ((parser.parse(text.upper(), _MONTHS, default=_EPOCH) - _EPOCH) / timedelta(1),)
     except (ValueError, ArithmeticError):
         return None

@@ -49,6 +49,8 @@ def read_scores(path: Path) -> tuple[Roster, list[System]]:
     table = read_table(path, COLUMNS)
     if not table.records:
         raise ManifestError(f"{path} has a header but no scores.")
+    for columns in (["system"], ["probe"], ["probe_subject", "reference_subject"]):
+        table.unify(*columns)
     systems: dict[str, int] = {}
     probes: dict[str, int] = {}
     people: dict[str, int] = {}

@@ -5,11 +5,13 @@ import difflib
 import io
 import itertools
 import math
+import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
@@ -17,9 +19,13 @@ from biofuse.io.tables.layout import find_delimiter
 from biofuse.io.tables.workbook import is_workbook, sheet_as_text
 from biofuse.io.text import decoding, printable, read_text
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MAX_TITLE_ROWS = 50
 MAX_COLUMNS = 1000
 MAX_NAME = 200
+MAX_NOTES = 5
 
 #: A last line that occurs in no text. An open quote swallows it.
 _END = "\0"
@@ -34,7 +40,7 @@ class TableRow:
     """A row's text by column name. `line` is its number as a spreadsheet shows it."""
 
     line: int
-    cells: Mapping[str, str]
+    cells: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,32 @@ class TextTable:
         except ValueError:
             raise ReadError(f"{self.where(record, column)}: {printable(cell)!r} is not a number.") from None
 
+    def unify(self, *columns: str) -> list[str]:
+        """Gives each name in these columns one spelling, and returns notes on what was joined."""
+        chosen, notes = one_spelling(record.cells[column] for record in self.records for column in columns)
+        for record in self.records:
+            for column in columns:
+                record.cells[column] = chosen[record.cells[column]]
+        return notes
+
+
+def one_spelling(names: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """Maps names that differ only in case, blanks or Unicode form to the first of them, with notes."""
+    firsts: dict[str, str] = {}
+    chosen, notes = {}, []
+    for name in dict.fromkeys(names):
+        composed = unicodedata.normalize("NFC", name)
+        key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+        chosen[name] = firsts.setdefault(key, composed)
+        if chosen[name] != composed:
+            notes.append(
+                f"{printable(composed)!r} is taken to be {printable(chosen[name])!r}, spelt another way. "
+                "If they are not the same, rename one."
+            )
+    if len(notes) > MAX_NOTES:
+        notes[MAX_NOTES:] = [f"So are {len(notes) - MAX_NOTES} more names."]
+    return chosen, notes
+
 
 def read_table(path: Path, required: Collection[str]) -> TextTable:
     """The CSV, TSV or xlsx table that starts at the first row to name every `required` column."""
@@ -66,6 +98,30 @@ def read_table(path: Path, required: Collection[str]) -> TextTable:
             )
         else:
             text = read_text(path, limits.MAX_TABLE_BYTES)
+    return _parse(path, text, required)
+
+
+def frame_table(frame: "pd.DataFrame", required: Collection[str]) -> TextTable:
+    """A DataFrame as if it were saved as CSV in the current folder. A named index counts as a column."""
+    import pandas as pd
+
+    path = Path.cwd() / "DataFrame"
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    for column, cells in frame.items():
+        for line, cell in enumerate(cells, start=2):
+            if not (pd.api.types.is_scalar(cell) or isinstance(cell, os.PathLike)):
+                if str(column).startswith("#"):
+                    break
+                raise ReadError(
+                    f"{path}, row {line}, column {column!r} holds a {type(cell).__name__}. A cell is text, "
+                    f"a number, a date or a file's path. To leave the column out, rename it '#{column}'."
+                )
+    # Or a gap in a column of whole numbers would turn 7 into 7.0.
+    return _parse(path, frame.convert_dtypes().to_csv(index=False, lineterminator="\n"), required)
+
+
+def _parse(path: Path, text: str, required: Collection[str]) -> TextTable:
     delimiter, start, header = _find_header(path, text, required)
     places = [(place, name) for place, name in enumerate(header) if name]
     columns = tuple(name for _, name in places)
