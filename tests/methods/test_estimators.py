@@ -24,7 +24,7 @@ OURS["lda"] = Lda
 #: The checks pass rows of any width, which marked beats cannot have.
 MARKED = [name for name, part in OURS.items() if issubclass(part, MarkedFeature)]
 #: UMAP places a row by the rows that come with it, and compiles anew for each kind of array.
-GENERAL = [name for name in OURS if name not in (*MARKED, "umap")]
+GENERAL = [name for name in OURS if name not in (*MARKED, "umap", "nearest-umap")]
 QUICK = {
     "evolved-cnn": {"population": 4, "generations": 2},
     "ensemble-mode-spectra": {"trials": 2, "modes": 2},

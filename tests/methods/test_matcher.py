@@ -16,6 +16,7 @@ from biofuse import (
     Signal,
     Verifier,
 )
+from biofuse.ecg.methods.arrays import unit
 from biofuse.ecg.methods.describing import Description
 from biofuse.ecg.methods.matching import CalibratedMatcher, people_needed
 from biofuse.ecg.methods.modality import MethodEcg
@@ -168,3 +169,27 @@ def test_the_default_matcher_imports_no_method():
         "v.verify('a', ecg=s.simulate_ecg(r(0), r(2))); print('biofuse.ecg.methods' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"
+
+
+@pytest.fixture(scope="module")
+def hybrid_features(heart):
+    method = MethodEcg("hybrid")
+    return method, [[method.extract(heart(person, visit)) for person in range(24)] for visit in (0, 1)]
+
+
+def test_feature_fusion_gets_the_features_after_the_methods_reduction(hybrid_features):
+    method, (enrolments, probes) = hybrid_features
+    fitted = method.fitted_to([[each] for each in enrolments])
+    known, unknown = (unit(np.array(list(map(fitted.vector, side)))) for side in (enrolments, probes))
+    scores = fitted.compare(probes, [fitted.merge([each])[0] for each in enrolments])
+    assert np.allclose(unknown @ known.T - 1, scores, atol=1e-4)
+
+
+def test_a_vector_keeps_its_meaning_in_another_gallery(hybrid_features):
+    """A profile's rule is learnt on one gallery, and the reducers are fitted again to each later one."""
+    method, (enrolments, probes) = hybrid_features
+    first, second = (
+        unit(np.array(list(map(method.fitted_to([[each] for each in gallery]).vector, probes))))
+        for gallery in (enrolments, enrolments[:4:-1])
+    )
+    assert np.vecdot(first, second).mean() > 0.8

@@ -29,7 +29,7 @@ def test_mfcc_agrees_with_librosa():
 
     bank = librosa.filters.mel(sr=250, n_fft=256, n_mels=24, fmax=42, htk=True, norm=None)
     power = np.abs(np.fft.rfft(NOISE[:256] * get_window("hamming", 256))) ** 2
-    expected = dct(librosa.power_to_db(bank @ power), norm="ortho")[:16]
+    expected = dct(10 * np.log10(bank @ power), norm="ortho")[:16]
     assert_allclose(parts.Mfcc().transform([NOISE[:256]])[0], expected, atol=1e-3)
 
 

@@ -10,7 +10,7 @@ from biofuse.ecg.methods.fiducial import Span
 from biofuse.ecg.methods.matching import RecipeMatcher
 from biofuse.ecg.methods.recipes import catalogue, find_recipes
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, CUTS, FEATURES, REDUCERS
-from biofuse.ecg.methods.reduction import Pca
+from biofuse.ecg.methods.reduction import NearestUmap, Pca
 from biofuse.ecg.methods.segments import Record
 from biofuse.evaluation.run import evaluate
 
@@ -161,6 +161,18 @@ def test_reducers_learn_from_train_rows_and_a_lost_file_is_a_miss(ecg_cohort, tm
     assert report.systems["pca"].failure_to_acquire.value == pytest.approx(1 / 12)
 
 
-def test_the_best_method_names_97_percent_of_160_people(data):
-    report = evaluate(data / "ecg-160-same-visit.csv", method=["svm"])
-    assert report.systems["svm"].rank["1"].value >= 0.97
+def test_the_variants_pass_the_papers_figures_on_separate_records(data):
+    papers = {"lda-umap-extra-trees": 0.9562, "lda-umap-stacking": 0.9688, "svm": 0.97}
+    report = evaluate(data / "ecg-160-same-visit.csv", method=list(papers))
+    assert all(report.systems[name].rank["1"].value > figure for name, figure in papers.items())
+
+
+def test_the_shipped_trees_beat_no_trees(data):
+    systems = evaluate(data / "ptb-xl-b-12-lead.csv", method=["adjacency", "evolved-cnn-matcher"]).systems
+    assert systems["evolved-cnn-matcher"].eer.value < systems["adjacency"].eer.value - 0.02
+
+
+def test_nearest_umap_places_a_row_by_itself(clusters):
+    rows, people = clusters
+    fitted = NearestUmap().fit(rows[::2], people[::2])
+    assert (fitted.transform(rows[1::2])[:3] == fitted.transform(rows[1:6:2])).all()

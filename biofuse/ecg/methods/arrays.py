@@ -107,6 +107,11 @@ def within_covariance(rows: Array, people: Array, shrinkage: float = 0.0) -> Arr
     return np.asarray((1 - shrinkage) * pooled + (shrinkage * pooled.diagonal().mean() + floor) * sphere)
 
 
+def whitening(rows: Array, people: Array, shrinkage: float) -> Array:
+    """The matrix that turns Mahalanobis distances under `within_covariance` into plain ones."""
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(within_covariance(rows, people, shrinkage))).T)
+
+
 def person_covariances(rows: Array, people: Array, shrinkage: float) -> Array:
     """Each person's own covariance, drawn towards everyone's: a person has too few beats to show theirs."""
     shared = within_covariance(rows, people)

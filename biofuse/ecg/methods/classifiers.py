@@ -21,10 +21,11 @@ from biofuse.ecg.methods.arrays import (
     Array,
     by_person,
     centred,
+    column,
     person_covariances,
     person_means,
     unit,
-    within_covariance,
+    whitening,
 )
 from biofuse.ecg.methods.estimators import Reducer, Supervised
 from biofuse.ecg.methods.fiducial import Wavelet
@@ -63,16 +64,24 @@ class ShapeScorer(Scorer):
         return tags
 
 
-def similarity(classifier: Any, rows: Array) -> Array:
-    """(rows, classes) from any fitted classifier or pipeline: its scores, or its log-probabilities."""
+def similarity(classifier: Any, rows: Array, people: int | None = None) -> Array:
+    """(rows, classes) from any fitted classifier or pipeline.
+
+    They are its scores, its log-probabilities, or else one for the class that it predicts and zero for the
+    rest. `people` is the number of classes, counted from zero, for a classifier that does not keep them.
+    """
     if isinstance(classifier, Pipeline):
-        return similarity(classifier[-1], classifier[:-1].transform(rows) if len(classifier) > 1 else rows)
+        reduced = classifier[:-1].transform(rows) if len(classifier) > 1 else rows
+        return similarity(classifier[-1], reduced, people)
     if isinstance(classifier, Scorer):
         return classifier.similarity(rows)
     if hasattr(classifier, "predict_proba"):
-        return np.asarray(np.log(classifier.predict_proba(rows) + _LEAST_CHANCE))
-    margins = classifier.decision_function(rows)
-    return np.column_stack([-margins, margins]) if margins.ndim == 1 else np.asarray(margins)
+        return np.asarray(np.log(np.add(classifier.predict_proba(rows), _LEAST_CHANCE)))
+    if hasattr(classifier, "decision_function"):
+        margins = np.asarray(classifier.decision_function(rows))
+        return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+    classes = classifier.classes_ if people is None else np.arange(people)
+    return np.asarray(column(classifier.predict(rows)) == classes, dtype=np.float64)
 
 
 def votes(scores: Array) -> Array:
@@ -130,7 +139,7 @@ class Mahalanobis(Scorer):
         self.shrinkage = shrinkage
 
     def _learn(self, rows: Array, people: Array) -> None:
-        self.whitening_ = np.linalg.inv(np.linalg.cholesky(within_covariance(rows, people, self.shrinkage))).T
+        self.whitening_ = whitening(rows, people, self.shrinkage)
         self.templates_ = person_means(rows, people) @ self.whitening_
 
     def _similarity(self, rows: Array) -> Array:
@@ -305,6 +314,21 @@ class LeadVote(Scorer):
         return votes(np.array(list(map(similarity, self.classifiers_, np.hsplit(rows, self.n_leads)))))
 
 
+class OneClassModels(Scorer):
+    """A copy of a density or a one-class model for each person. Its `score_samples` is the similarity."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.models_ = [clone(self.model, safe=False) for _ in self.classes_]
+        for model, own in zip(self.models_, by_person(rows, people), strict=True):
+            model.fit(own)
+
+    def _similarity(self, rows: Array) -> Array:
+        return np.column_stack([model.score_samples(rows) for model in self.models_])
+
+
 class OutOfFold(Reducer):
     """A classifier's probabilities as features, for a second classifier to learn from (umap-stacking).
 
@@ -354,7 +378,43 @@ _WINDOW = 100
 _NARROW = 10
 
 
-class RunningStatistics(Scorer):
+class _Running(Scorer):
+    """Each person's mean and variance at each point, which follow the rows that are accepted."""
+
+    def accepts(self, X: ArrayLike, person: object) -> Array:
+        """Whether each row passes as this person's."""
+        return np.asarray(self._excess(self._checked(X), self._index(person)) <= 1)
+
+    def update(self, X: ArrayLike, person: object) -> Array:
+        """Decide each row in turn, and add it by Welford's update if accepted. Returns the decisions."""
+        index, accepted = self._index(person), []
+        for row in self._checked(X):
+            accepted.append(self._excess(row[None], index)[0] <= 1)
+            if accepted[-1]:
+                self.counts_[index] += 1
+                step = row - self.means_[index]
+                self.means_[index] += step / self.counts_[index]
+                self.variances_[index] += (
+                    step * (row - self.means_[index]) - self.variances_[index]
+                ) / self.counts_[index]
+        return np.array(accepted)
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.counts_ = np.bincount(people)
+        self.means_ = person_means(rows, people)
+        self.variances_ = np.array([own.var(axis=0) for own in by_person(rows, people)])
+
+    @abstractmethod
+    def _excess(self, rows: Array, index: int) -> Array:
+        """How far each row lies from the person, where 1 is the limit."""
+
+    def _index(self, person: object) -> int:
+        if person not in (known := self.classes_.tolist()):
+            raise UnknownSubjectError(f"{person!r} is not among the people that were fitted.")
+        return int(known.index(person))
+
+
+class RunningStatistics(_Running):
     """Each person's mean, variance and deviation at each point of `around_r`, and the range decision.
 
     A row is the person's when every point of [-10, R, +10] lies within `narrow` deviations of its mean, and
@@ -374,24 +434,6 @@ class RunningStatistics(Scorer):
     def deviations_(self) -> Array:
         return np.asarray(np.sqrt(self.variances_))
 
-    def accepts(self, X: ArrayLike, person: object) -> Array:
-        """The range decision for each row."""
-        return np.asarray(self._excess(self._checked(X), self._index(person)) <= 1)
-
-    def update(self, X: ArrayLike, person: object) -> Array:
-        """Decide each row in turn, and add it by Welford's update if accepted. Returns the decisions."""
-        index, accepted = self._index(person), []
-        for row in self._checked(X):
-            accepted.append(self._excess(row[None], index)[0] <= 1)
-            if accepted[-1]:
-                self.counts_[index] += 1
-                step = row - self.means_[index]
-                self.means_[index] += step / self.counts_[index]
-                self.variances_[index] += (
-                    step * (row - self.means_[index]) - self.variances_[index]
-                ) / self.counts_[index]
-        return np.array(accepted)
-
     def summary(self, person: object) -> Array:
         """Table 5: (mean, variance, deviation) by (narrow, wide) by (min, median, average, max)."""
         index = self._index(person)
@@ -406,10 +448,7 @@ class RunningStatistics(Scorer):
         )
 
     def _learn(self, rows: Array, people: Array) -> None:
-        groups = by_person(rows, people)
-        self.counts_ = np.bincount(people)
-        self.means_ = np.array([own.mean(axis=0) for own in groups])
-        self.variances_ = np.array([own.var(axis=0) for own in groups])
+        super()._learn(rows, people)
         self.is_narrow_ = (
             np.abs(np.arange(rows.shape[1]) % _WINDOW - min(_WINDOW, rows.shape[1]) // 2) <= _NARROW
         )
@@ -422,17 +461,11 @@ class RunningStatistics(Scorer):
         return -np.column_stack(sizes)
 
     def _excess(self, rows: Array, index: int) -> Array:
-        """The share of its range that each row's worst point takes."""
         return np.asarray((np.abs(rows - self.means_[index]) / self._ranges(index)).max(axis=1))
 
     def _ranges(self, index: int) -> Array:
         deviations = np.maximum(np.sqrt(self.variances_[index]), self.floor + TINY)
         return np.asarray(np.where(self.is_narrow_, min(self.narrow, self.wide), self.wide) * deviations)
-
-    def _index(self, person: object) -> int:
-        if person not in (known := self.classes_.tolist()):
-            raise UnknownSubjectError(f"{person!r} is not among the people that were fitted.")
-        return int(known.index(person))
 
 
 def decision_measures(is_user: ArrayLike, accepted: ArrayLike) -> dict[str, float]:

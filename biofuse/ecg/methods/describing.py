@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple, TypeAlias
 from zlib import crc32
 
@@ -11,7 +11,7 @@ import numpy as np
 from biofuse.ecg.lead_sets import CODES, Codes, pair_leads
 from biofuse.ecg.leads import LEADS
 from biofuse.ecg.methods.arrays import Array
-from biofuse.ecg.methods.estimators import JointFeature
+from biofuse.ecg.methods.estimators import JointFeature, seeded
 from biofuse.ecg.methods.recipes import Recipe, Step
 from biofuse.ecg.methods.recipes.parts import CUTS, FEATURES
 from biofuse.ecg.methods.segments import Record
@@ -44,13 +44,14 @@ class Description(NamedTuple):
 
 
 class Describer:
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record, seed: int = 0) -> None:
         self._record = record
+        self._seed = seed
         self._done: dict[tuple[bool, str], tuple[Array, float]] = {}
 
     def describe(self, recipe: Recipe) -> Description:
         one = self._one_lead(recipe)
-        with blaming(recipe):
+        with running(recipe, self._seed):
             chains = [self._run(chain, one)[0] for chain in recipe.features]
         # Cuts differ in their number of rows, so the shorter ones repeat theirs.
         count = max(map(len, chains))
@@ -85,19 +86,20 @@ class Describer:
         return self._done[key]
 
     def _apply(self, step: Step, rows: Array) -> Array:
-        part = step.build(FEATURES)
+        part = step.build(FEATURES, self._seed)
         if not isinstance(part, JointFeature):
-            return np.asarray(part.transform(rows.reshape(-1, rows.shape[2])).reshape(*rows.shape[:2], -1))
+            return np.asarray(part.transform(rows.reshape(-1, rows.shape[2]))).reshape(*rows.shape[:2], -1)
         if hasattr(part, "leads"):
             part.leads = self._record.leads[: rows.shape[1]]
         return part.transform(rows)[:, None]
 
 
 @contextmanager
-def blaming(recipe: Recipe) -> Iterator[None]:
-    """A user's recipe may hold any setting, and the libraries refuse a bad one in many ways."""
+def running(recipe: Recipe, seed: int) -> Iterator[None]:
+    """Names the recipe in any failure, since it may hold any setting, and seeds the user's own parts."""
     try:
-        yield
+        with seeded(seed) if recipe.has_own_parts else nullcontext():
+            yield
     except BiofuseError:
         raise
     except Exception as error:

@@ -1,8 +1,12 @@
 """What the parts share: input checks, and the shape of scikit-learn's interfaces."""
 
+import random
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from threading import RLock
 from types import ModuleType
 from typing import Any, Self
 
@@ -15,6 +19,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from biofuse.ecg.methods.arrays import Array
 from biofuse.errors import InputError
 from biofuse.plugin import require_extra
+
+_GLOBAL_GENERATORS = RLock()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For code that draws from Python's or NumPy's global generator. Both are put back as they were."""
+    with _GLOBAL_GENERATORS:
+        pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        try:
+            yield
+        finally:
+            random.setstate(pythons)
+            np.random.set_state(numpys)  # noqa: NPY002
 
 
 @cache

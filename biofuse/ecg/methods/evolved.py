@@ -4,21 +4,20 @@ A matrix holds how the leads' wavelet bands correlate, and genetic programming e
 it. Every operator of a tree takes and gives a stack of square maps.
 """
 
+import json
 import math
 import random
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache, partial
-from threading import Lock
+from collections.abc import Callable
+from functools import cache, lru_cache, partial, reduce
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from biofuse.ecg.conditioning import RATE
 from biofuse.ecg.methods.arrays import TINY, Array, centred, halves, spread_evenly, unit
-from biofuse.ecg.methods.estimators import JointFeature, Reducer, library
+from biofuse.ecg.methods.estimators import JointFeature, Reducer, library, seeded
 from biofuse.parallel import tracked
 
 _BAND_HZ = (3.0, 28.0)
@@ -79,15 +78,17 @@ class Element:
 
 
 def convolve(maps: Array, kernel: Array) -> Array:
-    return np.asarray(ndimage.convolve(maps, kernel[None], mode="nearest"))
+    flipped = kernel[::-1, ::-1]
+    terms = map(np.multiply, _neighbours(maps, flipped), flipped[flipped != 0])
+    return np.asarray(reduce(np.add, terms, np.zeros_like(maps)))
 
 
 def erode(maps: Array, element: Array) -> Array:
-    return np.asarray(ndimage.grey_erosion(maps, footprint=element[None], mode="nearest"))
+    return reduce(np.minimum, _neighbours(maps, element))
 
 
 def dilate(maps: Array, element: Array) -> Array:
-    return np.asarray(ndimage.grey_dilation(maps, footprint=element[None], mode="nearest"))
+    return reduce(np.maximum, _neighbours(maps, element[::-1, ::-1]))
 
 
 def opening(maps: Array, element: Array) -> Array:
@@ -110,6 +111,15 @@ def relu(maps: Array) -> Array:
     return np.asarray(np.maximum(maps, 0))
 
 
+def magnitude(maps: Array) -> Array:
+    return np.asarray(np.abs(maps))
+
+
+def fisher(maps: Array) -> Array:
+    """Fisher's transform, which spreads out the correlations that crowd near 1."""
+    return np.asarray(np.arctanh(0.98 * np.clip(maps, -1, 1)))
+
+
 def add(first: Array, second: Array) -> Array:
     """The larger map is pooled until they fit."""
     while first.shape != second.shape:
@@ -119,6 +129,12 @@ def add(first: Array, second: Array) -> Array:
 
 def subtract(first: Array, second: Array) -> Array:
     return add(first, -second)
+
+
+def _neighbours(maps: Array, window: Array) -> list[Array]:
+    """The maps, shifted to each cell of a 3 x 3 window that is not zero. The edges extend outwards."""
+    padded, side = np.pad(maps, [(0, 0), (1, 1), (1, 1)], mode="edge"), maps.shape[1]
+    return [padded[:, row : row + side, column : column + side] for row, column in np.argwhere(window)]
 
 
 def _quarters(maps: Array) -> list[Array]:
@@ -134,7 +150,7 @@ def primitives() -> Any:
     signatures: list[tuple[list[Callable[..., Array]], list[type]]] = [
         ([convolve], [Maps, Kernel]),
         ([erode, dilate, opening, closing], [Maps, Element]),
-        ([max_pool, mean_pool, relu], [Maps]),
+        ([max_pool, mean_pool, relu, magnitude, fisher], [Maps]),
         ([add, subtract], [Maps, Maps]),
     ]
     for operators, takes in signatures:
@@ -162,8 +178,7 @@ _DEEPEST = 6
 _ELITE = 2
 _TOURNAMENT = 4
 _GENE_SWAP, _CROSSOVER = 0.25, 0.3
-_MOST_PEOPLE = 150
-_DEAP_RANDOMNESS = Lock()
+SHIPPED_TREES = Path(__file__).with_name("trees.json")
 
 
 class Individual(NamedTuple):
@@ -171,13 +186,45 @@ class Individual(NamedTuple):
     genes: tuple[str, ...]
 
 
-class EvolvedCnn(Reducer):
+class _Trees(Reducer):
+    """Gives the outputs of `trees_` side by side, each standardised on the fitted people."""
+
+    trees_: tuple[str, ...]
+
+    def _learn_scales(self, maps: Array) -> None:
+        outputs = [run_tree(tree, maps).astype(np.float64) for tree in self.trees_]
+        self.scales_ = [(output.mean(axis=0), _spread(output)) for output in outputs]
+
+    def _reduce(self, rows: Array) -> Array:
+        maps = _square(rows)
+        pairs = zip(self.trees_, self.scales_, strict=True)
+        return np.hstack([unit((run_tree(tree, maps) - mean) / spread) for tree, (mean, spread) in pairs])
+
+
+class ShippedTrees(_Trees):
+    """The trees that `python -m training.ecg.evolution` evolved on patients' repeat visits.
+
+    One set was evolved for the matrix of one lead and one for that of twelve. The set whose matrix is nearer
+    in size is used.
+
+    Attributes:
+        trees_: The trees, as text.
+    """
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        maps = _square(np.vstack(halves(rows, people)))
+        sets = json.loads(SHIPPED_TREES.read_text(encoding="utf-8"))
+        self.trees_ = tuple(min(sets, key=lambda each: abs(each["side"] - maps.shape[1]))["trees"])
+        self._learn_scales(maps)
+
+
+class EvolvedCnn(_Trees):
     """Evolves a few trees of convolution, pooling and morphology, and gives their outputs side by side.
 
     Rows are flattened square matrices. Fitness is d': how far the cosine between the two halves of one
     person's rows lies above that between two people's. List a person's visits in order, and the halves are
     visits. Evolution stops after `generations`, or once it has used `seconds` of processor time; only in
-    the first case does the seed settle the result.
+    the first case does the seed settle the result. Fitness is measured on at most `most_people`.
 
     Attributes:
         trees_: The best individual's trees, as text.
@@ -191,7 +238,9 @@ class EvolvedCnn(Reducer):
         generations: int = 20,
         seconds: float = 60.0,
         random_state: int = 0,
+        most_people: int = 150,
     ) -> None:
+        self.most_people = most_people
         self.genes = genes
         self.population = population
         self.generations = generations
@@ -201,14 +250,14 @@ class EvolvedCnn(Reducer):
     def _learn(self, rows: Array, people: Array) -> None:
         deadline = time.thread_time() + self.seconds
         earlier, later = halves(rows, people)
-        chosen = spread_evenly(len(earlier), _MOST_PEOPLE)
+        chosen = spread_evenly(len(earlier), self.most_people)
         maps = _square(np.vstack([earlier[chosen], later[chosen]]))
-        cosines = lru_cache(maxsize=4 * self.population * self.genes)(partial(_cosines, maps))
+        cosines = lru_cache(maxsize=self.population * self.genes)(partial(_cosines, maps))
 
         def judged(genes: tuple[str, ...]) -> Individual:
             return Individual(_separation(np.mean([cosines(gene) for gene in genes], axis=0)), genes)
 
-        with _seeded(self.random_state):
+        with seeded(self.random_state):
             living = [judged(tuple(_new_tree() for _ in range(self.genes))) for _ in range(self.population)]
             self.history_ = [max(living)]
             for _ in tracked(range(1, self.generations), "Evolving"):
@@ -218,13 +267,7 @@ class EvolvedCnn(Reducer):
                 living = elite + [judged(_child(living)) for _ in range(self.population - len(elite))]
                 self.history_.append(max(living))
         self.trees_ = self.history_[-1].genes
-        outputs = [run_tree(tree, maps).astype(np.float64) for tree in self.trees_]
-        self.scales_ = [(output.mean(axis=0), _spread(output)) for output in outputs]
-
-    def _reduce(self, rows: Array) -> Array:
-        maps = _square(rows)
-        pairs = zip(self.trees_, self.scales_, strict=True)
-        return np.hstack([unit((run_tree(tree, maps) - mean) / spread) for tree, (mean, spread) in pairs])
+        self._learn_scales(maps)
 
 
 def _square(rows: Array) -> Array:
@@ -280,15 +323,3 @@ def _crossed(own: Any, other: Any) -> Any:
     cut, graft = map(random.choice, branches)
     own[own.searchSubtree(cut)] = other[other.searchSubtree(graft)]
     return own
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """DEAP draws from Python's global generator, which is put back as it was."""
-    with _DEAP_RANDOMNESS:
-        state = random.getstate()
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(state)

@@ -1,6 +1,5 @@
 """A recipe as a `Verifier`'s ECG matcher: `Config(options={"ecg": {"method": NAME}})`."""
 
-import os
 from collections.abc import Sequence
 from hashlib import blake2b
 from pathlib import Path
@@ -12,7 +11,7 @@ from biofuse.ecg import Ecg
 from biofuse.ecg.methods.arrays import Array
 from biofuse.ecg.methods.describing import Describer, Description
 from biofuse.ecg.methods.matching import FEWEST_PEOPLE, CalibratedMatcher, people_needed
-from biofuse.ecg.methods.recipes import Recipe, find_recipes
+from biofuse.ecg.methods.recipes import Methods, Recipe, find_recipes
 from biofuse.ecg.methods.segments import Record
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
 from biofuse.plugin import Batch, Features, Modality
@@ -28,12 +27,12 @@ class MethodEcg(Ecg):
     gallery go back to the default matcher. They play no part in a score.
 
     Args:
-        method: A recipe's name, or a TOML file that holds one recipe.
+        method: One recipe: its name, its TOML file, or anything else that `find_recipes` takes.
     """
 
-    def __init__(self, method: str | os.PathLike[str], model: str | Path | None = None) -> None:
+    def __init__(self, method: Methods, model: str | Path | None = None) -> None:
         super().__init__(model)
-        recipes = find_recipes([os.fspath(method)]) if isinstance(method, str | os.PathLike) else []
+        recipes = find_recipes(method)
         if len(recipes) != 1:
             raise ConfigError(
                 f"The ecg option `method` must name one recipe, which {method!r:.200} does not."
@@ -84,9 +83,6 @@ class _GalleryMethod(Modality):
         self.calibration = enrolled.calibration
         self._enrolled = enrolled
         self._columns = {_digest(own).tobytes(): column for column, own in enumerate(people)}
-        self._centre = np.mean(
-            [own[0].rows[:, 0].mean(axis=0) for own in people if self._is_usual(own)], axis=0
-        )
 
     def extract(self, sample: Any) -> Features:
         raise NotImplementedError("MethodEcg extracts")
@@ -108,10 +104,9 @@ class _GalleryMethod(Modality):
 
     def vector(self, features: Features) -> Array | None:
         own = _described(self._enrolled.recipe, [features])
-        return np.asarray(own[0].rows[:, 0].mean(axis=0) - self._centre) if self._is_usual(own) else None
-
-    def _is_usual(self, captures: Sequence[Description]) -> bool:
-        return bool(captures) and captures[0].matrix(self._enrolled.kinds[0][:1]) is not None
+        usual = self._enrolled.kinds[0]
+        rows, model = own[0].matrix(usual) if own else None, self._enrolled.model(usual)[1]
+        return None if rows is None or model is None else model.vector(rows)
 
 
 def _described(recipe: Recipe, captures: Sequence[Features]) -> list[Description]:

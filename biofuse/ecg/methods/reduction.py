@@ -12,6 +12,7 @@ from scipy.stats import entropy
 from scipy.stats import f as f_distribution
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
+from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from biofuse.ecg.methods.arrays import (
@@ -28,6 +29,7 @@ from biofuse.ecg.methods.estimators import Reducer, library
 
 #: A feature that the chosen ones explain but for this share of its variance adds only rounding error.
 _TOLERANCE = 1e-4
+_UMAPS_TRANSFORM_SEED = 42
 
 
 class _Selection(Reducer):
@@ -222,6 +224,7 @@ class Umap(Reducer):
             n_epochs=self.epochs,
             init="random",  # a spectral start handles a graph in many pieces badly
             random_state=self.random_state,
+            transform_seed=_UMAPS_TRANSFORM_SEED + self.random_state,
             n_jobs=1,
             compatibility_layout=True,  # the algorithm as it was when the paper was written
         )
@@ -229,3 +232,20 @@ class Umap(Reducer):
 
     def _reduce(self, rows: Array) -> Array:
         return np.asarray(self.umap_.transform(rows), dtype=np.float64)
+
+
+class NearestUmap(Umap):
+    """`Umap` that gives a new row the place of the nearest fitted row.
+
+    UMAP's own placement averages the places of several neighbours. When they belong to different people, the
+    row lands in nobody's cluster. Here a row's place also does not depend on the rows that come with it.
+    """
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        super()._learn(rows, people)
+        self.rows_ = rows
+
+    def _reduce(self, rows: Array) -> Array:
+        return np.asarray(
+            self.umap_.embedding_[pairwise_distances_argmin(rows, self.rows_)], dtype=np.float64
+        )

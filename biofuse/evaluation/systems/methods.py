@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from biofuse.ecg.methods.describing import Describer, Description
-from biofuse.ecg.methods.matching import RecipeMatcher, general_steps
-from biofuse.ecg.methods.recipes import Recipe
+from biofuse.ecg.methods.matching import RecipeMatcher
+from biofuse.ecg.methods.recipes import Recipe, Step
 from biofuse.ecg.methods.segments import Record
 from biofuse.errors import BiofuseError, InputError, UnusableSampleError
 from biofuse.evaluation.from_manifest import Experiment
@@ -52,8 +52,8 @@ class MethodResults:
     failed: dict[str, BiofuseError] = field(default_factory=dict)
 
 
-def add_methods(findings: Findings, experiment: Experiment, recipes: Sequence[Recipe]) -> None:
-    comparison = method_systems(experiment, recipes)
+def add_methods(findings: Findings, experiment: Experiment, recipes: Sequence[Recipe], seed: int = 0) -> None:
+    comparison = method_systems(experiment, recipes, seed)
     if not comparison.systems:
         raise next(iter(comparison.failed.values()))
     default = _default_seconds(experiment)
@@ -75,7 +75,7 @@ def add_methods(findings: Findings, experiment: Experiment, recipes: Sequence[Re
     )
 
 
-def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> MethodResults:
+def method_systems(experiment: Experiment, recipes: Sequence[Recipe], seed: int = 0) -> MethodResults:
     """Each recipe's scores. Recipes share their cuts and features, and one that fails stops no other."""
     usable = [each.row for each in experiment.rows if "ecg" in each.attempt.captures]
     if not usable:
@@ -86,12 +86,14 @@ def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> MethodR
     tested = [row for row in usable if row.role != "train"]
     comparison = MethodResults()
     for batch in _batches(experiment.workers, recipes, training + tested):
-        rows = tested + training if any(map(general_steps, batch)) else tested
-        described = experiment.workers.map(partial(_describe, experiment.workers, batch), rows, "Describing")
+        rows = tested + training if any(recipe.general_steps for recipe in batch) else tested
+        described = experiment.workers.map(
+            partial(_describe, experiment.workers, _features_of(batch), seed), rows, "Describing"
+        )
         descriptions = {row.line: each for row, each in zip(rows, described, strict=True)}
         for recipe in tracked(batch, "Comparing methods"):
             try:
-                _compare(experiment, recipe, descriptions, comparison)
+                _compare(experiment, recipe, seed, descriptions, comparison)
             except BiofuseError as error:
                 comparison.failed[recipe.name] = error
     return comparison
@@ -99,7 +101,7 @@ def method_systems(experiment: Experiment, recipes: Sequence[Recipe]) -> MethodR
 
 def _batches(workers: Workers, recipes: Sequence[Recipe], rows: Sequence[Row]) -> Iterator[list[Recipe]]:
     # This also loads the libraries, which no sample's time should count.
-    sample = _describe(workers, recipes, rows[0])
+    sample = _describe(workers, recipes, 0, rows[0])
     sizes = {
         key: each.outcome.rows.nbytes for key, each in sample.items() if isinstance(each.outcome, Description)
     }
@@ -113,11 +115,23 @@ def _batches(workers: Workers, recipes: Sequence[Recipe], rows: Sequence[Row]) -
     yield batch
 
 
-def _describe(workers: Workers, recipes: Sequence[Recipe], row: Row) -> dict[int, TimedDescription]:
+def _features_of(recipes: Sequence[Recipe]) -> list[Recipe]:
+    """What the workers need. A user's classifier stays behind, since it may not survive pickling."""
+    return [
+        recipe.model_copy(update={"reduce": (), "classifier": Step(part="template")}) for recipe in recipes
+    ]
+
+
+def _describe(
+    workers: Workers, recipes: Sequence[Recipe], seed: int, row: Row
+) -> dict[int, TimedDescription]:
     signal = workers["ecg"].load(row.sources["ecg"])
     started = time.thread_time()
     record = Record(signal)
-    describer, _ = Describer(record), record.beats  # cut now, or the first recipe would be charged for all
+    describer, _ = (
+        Describer(record, seed),
+        record.beats,
+    )  # cut now, or the first recipe would be charged for all
     front_end = time.thread_time() - started
     described = {}
     for key, recipe in {recipe.features_id: recipe for recipe in recipes}.items():
@@ -132,7 +146,9 @@ def _describe(workers: Workers, recipes: Sequence[Recipe], row: Row) -> dict[int
     return described
 
 
-def _compare(experiment: Experiment, recipe: Recipe, descriptions: Descriptions, into: MethodResults) -> None:
+def _compare(
+    experiment: Experiment, recipe: Recipe, seed: int, descriptions: Descriptions, into: MethodResults
+) -> None:
     study, key = experiment.study, recipe.features_id
     found: dict[int, Description] = {}
     for line, described in descriptions.items():
@@ -148,7 +164,7 @@ def _compare(experiment: Experiment, recipe: Recipe, descriptions: Descriptions,
     for row in (each.row for each in experiment.rows if each.row.role == "train" and each.row.line in found):
         training[row.subject].append(found[row.line])
 
-    enrolled, started = RecipeMatcher(recipe, people, list(training.values())), time.thread_time()
+    enrolled, started = RecipeMatcher(recipe, people, list(training.values()), seed), time.thread_time()
     if not enrolled.kinds or enrolled.model(enrolled.kinds[0])[1] is None:
         raise InputError(f"The {recipe.name} method needs two or more people enrolled with the same leads.")
     fitted = time.thread_time()
@@ -165,7 +181,7 @@ def _compare(experiment: Experiment, recipe: Recipe, descriptions: Descriptions,
         [own == truth for own, truth in zip(choices, study.truth, strict=True) if truth >= 0]
     )
     teachers = (
-        "train rows" if general_steps(recipe) and enrolled.trainers(enrolled.kinds[0]) else "enrolments alone"
+        "train rows" if recipe.general_steps and enrolled.trainers(enrolled.kinds[0]) else "enrolments alone"
     )
     per_row = float(right.mean()) if len(right) > len(choices) else None
     into.details.append(

@@ -1,39 +1,109 @@
-"""Finds recipes by name or in a user's file. The named ones are written in the same format."""
+"""Turns whatever a user calls a method into recipes: a name, a file, a table or an estimator."""
 
+import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import count, takewhile
 from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 
 from pydantic import ValidationError
+from sklearn.pipeline import Pipeline
 
+from biofuse.ecg.methods import fiducial, nonfiducial
+from biofuse.ecg.methods.estimators import Feature
+from biofuse.ecg.methods.recipes import own
 from biofuse.ecg.methods.recipes.recipe import Recipe
+from biofuse.ecg.methods.segments import MarkedFeature
 from biofuse.errors import ConfigError, suggestion
 from biofuse.io.text import printable, read_text
 
+
+class Estimator(Protocol):
+    """Anything that is fitted as scikit-learn's estimators are."""
+
+    def fit(self, X: Any, y: Any, /) -> Any: ...
+
+
+Method: TypeAlias = str | os.PathLike[str] | Recipe | Estimator
+Methods: TypeAlias = Method | Iterable[Method] | Mapping[str, Any] | None
+
 _FILES = ("fiducial", "nonfiducial", "classifiers", "recent")
 _LARGEST_FILE = 1 << 20
+#: The cut that each kind of feature expects. Any other estimator gets beats from the P wave to the T wave.
+_CUT_BEFORE: dict[type | tuple[type, ...], str] = {
+    MarkedFeature: "marked-beats",
+    fiducial.HighFrequency: "wideband-beats",
+    (
+        nonfiducial.Autocorrelation,
+        nonfiducial.Chaos,
+        nonfiducial.LpcSpectrum,
+        nonfiducial.Mfcc,
+        nonfiducial.PhaseSpace,
+    ): "windows",
+}
 
 
 @cache
 def catalogue() -> Mapping[str, Recipe]:
+    """The named recipes. They are written in the same format as a user's."""
     folder = Path(__file__).parent
     return {recipe.name: recipe for name in _FILES for recipe in _read(folder / f"{name}.toml")}
 
 
-def find_recipes(wanted: Iterable[str]) -> list[Recipe]:
-    """Each word is a recipe's name, "all", or the path of a TOML file."""
+def find_recipes(wanted: Methods) -> list[Recipe]:
+    """The recipes for one method, a list of methods, or a mapping from names to methods.
+
+    Args:
+        wanted: A method is a recipe's name, "all", the path of a TOML file, a `Recipe`, a recipe's table as
+            a dict, or a scikit-learn estimator or pipeline. One string may list several, with commas.
+
+    Returns:
+        The recipes in their given order, each with a name of its own.
+
+    Raises:
+        ConfigError: A method is unknown or cannot work, or two different ones share a name.
+    """
     found: dict[str, Recipe] = {}
-    for word in wanted:
-        for recipe in _meant_by(word):
+    for method in _listed(wanted):
+        for recipe in _meant_by(method, found):
             if found.setdefault(recipe.name, recipe) != recipe:
-                raise ConfigError(
-                    f"Two different recipes are named {recipe.name!r}. Rename the one in your file."
-                )
+                raise ConfigError(f"Two different recipes are named {recipe.name!r}. Rename one of them.")
     return list(found.values())
 
 
-def _meant_by(word: str) -> Iterable[Recipe]:
+def _listed(wanted: object) -> list[object]:
+    if isinstance(wanted, str) and not os.path.isfile(wanted):  # noqa: PTH113 - never raises
+        return [word.strip() for word in wanted.split(",") if word.strip()]
+    # A forest or a pipeline can be iterated over too, and so can a recipe.
+    if isinstance(wanted, str | bytes | Mapping | Recipe) or own.is_estimator(wanted):
+        return [wanted]
+    if isinstance(wanted, Iterable):
+        return [method for each in wanted for method in _listed(each)]
+    return [] if wanted is None else [wanted]
+
+
+def _meant_by(method: object, taken: Mapping[str, Recipe]) -> Iterable[Recipe]:
+    if isinstance(method, Recipe):
+        return [method]
+    if isinstance(method, str):
+        return _named(method)
+    if isinstance(method, os.PathLike):
+        return _read(Path(method))
+    if isinstance(method, Mapping):
+        if isinstance(method.get("features"), list | tuple):
+            return [_recipe("The recipe", {"name": _unused("recipe", taken), **method})]
+        return [_renamed(name, each) for name, each in method.items()]
+    if own.is_estimator(method):
+        return [_of_estimator(method, taken)]
+    raise ConfigError(
+        f"{printable(repr(method))} is not a method. Give a name, the path of a .toml file, a recipe,"
+        " or an estimator with a fit method."
+    )
+
+
+def _named(word: str) -> Iterable[Recipe]:
     name = word.lower().replace("_", "-")
     if name.endswith(".toml"):
         return _read(Path(word))
@@ -47,6 +117,54 @@ def _meant_by(word: str) -> Iterable[Recipe]:
     return [catalogue()[name]]
 
 
+def _renamed(name: object, method: Methods) -> Recipe:
+    if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise ConfigError(f"A method's name must be one line of text, which {printable(repr(name))} is not.")
+    recipes = find_recipes(method)
+    if len(recipes) != 1:
+        raise ConfigError(f"The name {name!r} must stand for one method, not {len(recipes)}.")
+    return recipes[0].model_copy(update={"name": name})
+
+
+def _of_estimator(estimator: object, taken: Mapping[str, Recipe]) -> Recipe:
+    """A pipeline is taken apart: its features see one lead at a time, and its reducers `train` rows."""
+    steps = _flattened(estimator)
+    name = _unused("+".join(type(step).__name__ for step in steps), taken)
+    features = list(takewhile(lambda step: isinstance(step, Feature), steps))
+    learners = steps[len(features) :]
+    if not learners or (hasattr(learners[-1], "transform") and not own.classifies(learners[-1])):
+        learners.append({"part": "template", "metric": "cosine"})
+    # A search or an ensemble may hold features too. They stay inside it, so each lead needs its own copy.
+    inner = [] if features or not steps else _flattened(getattr(steps[0], "estimator", None))
+    inner = [step for step in inner if isinstance(step, Feature)]
+    table = {
+        "name": "estimator",
+        "features": [[*_cut_for(features or inner), *features]],
+        "reduce": learners[:-1],
+        "classifier": learners[-1],
+        "leads": "vote" if inner else "concatenate",
+    }
+    return _recipe(name, table).model_copy(update={"name": name or "template"})
+
+
+def _flattened(estimator: Any) -> list[Any]:
+    if type(estimator) is Pipeline:
+        return [inner for _, step in estimator.steps for inner in _flattened(step)]
+    return [] if estimator is None or isinstance(estimator, str) else [estimator]  # "passthrough"
+
+
+def _cut_for(features: list[Feature]) -> list[str]:
+    for kinds, cut in _CUT_BEFORE.items():
+        if features and isinstance(features[0], kinds):
+            return [cut]
+    return ["beats"] if any(isinstance(step, fiducial.Span) for step in features) else ["beats", "span"]
+
+
+def _unused(name: str, taken: Mapping[str, Recipe]) -> str:
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(each for each in names if each not in taken)
+
+
 def _read(path: Path) -> list[Recipe]:
     """A table for each recipe, or else one recipe that is named after the file."""
     try:
@@ -58,12 +176,12 @@ def _read(path: Path) -> list[Recipe]:
     return [_recipe(path, {"name": name} | table) for name, table in tables.items()]
 
 
-def _recipe(path: Path, table: dict[str, object]) -> Recipe:
+def _recipe(source: object, table: Mapping[str, Any]) -> Recipe:
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, [table["name"], *fault["loc"]]))
         raise ConfigError(
-            printable(f"{path}, {place}: {fault['msg'].removeprefix('Value error, ')}", 2000)
+            printable(f"{source}, {place}: {fault['msg'].removeprefix('Value error, ')}", 2000)
         ) from None

@@ -17,7 +17,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from biofuse.ecg.methods import classifiers, evolved, fiducial, nonfiducial, reduction, segments
-from biofuse.ecg.methods.classifiers import Scorer
 from biofuse.ecg.methods.estimators import Feature
 
 Parts: TypeAlias = dict[str, Callable[..., Any]]
@@ -89,9 +88,11 @@ CUTS = _named(
     segments.threshold_beats,
 )
 FEATURES = _exported(Feature, segments, fiducial, nonfiducial, evolved) | {"unit-length": Normalizer}
-REDUCERS = _exported(object, reduction) | _named(evolved.EvolvedCnn, classifiers.OutOfFold)
+REDUCERS = _exported(object, reduction) | _named(
+    evolved.EvolvedCnn, evolved.ShippedTrees, classifiers.OutOfFold
+)
 REDUCERS |= {"standardise": StandardScaler, "unit-length": Normalizer}
-CLASSIFIERS = _exported(Scorer, classifiers)
+CLASSIFIERS = _exported(classifiers.Scorer, classifiers)
 CLASSIFIERS |= {
     "lda": partial(LinearDiscriminantAnalysis, solver="lsqr", shrinkage=0.1),
     "mlp": partial(MLPClassifier, (128,), alpha=0.05, learning_rate_init=0.01, max_iter=40, random_state=0),
@@ -103,11 +104,16 @@ CLASSIFIERS |= {
     "extra-trees": partial(ExtraTreesClassifier, n_estimators=60, min_samples_split=4, random_state=0),
     "adaboost": _adaboost,
 }
-del CLASSIFIERS["lead-vote"]  # a recipe asks for it with leads = "vote"
+# A recipe asks for these with leads = "vote", and by naming a one-class model.
+del CLASSIFIERS["lead-vote"], CLASSIFIERS["one-class-models"]
 
 #: These keep a number for every person at every node or round, so their cost grows as the people squared.
 MOST_PEOPLE = dict.fromkeys(
     ("random-forest", "extra-trees", "adaboost", "out-of-fold", "lightgbm", "svm"), 400
 )
 #: Steps that learn about the enrolled people themselves, so `train` rows cannot stand in for them.
-CLOSED_SET = frozenset({"out-of-fold"})
+CLOSED_SET = frozenset(
+    name
+    for part in (classifiers.OutOfFold, reduction.NearestUmap)
+    for name in (*_named(part), f"{part.__module__}.{part.__name__}")
+)

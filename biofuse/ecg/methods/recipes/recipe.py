@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Iterator
+from inspect import Parameter, isclass, signature
 from typing import Annotated, Any, Literal, Self
 from zlib import crc32
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, model_validator
+from sklearn.base import clone
 
+from biofuse.ecg.methods.recipes import own
 from biofuse.ecg.methods.recipes.parts import (
     CLASSIFIERS,
+    CLOSED_SET,
     CUTS,
     FEATURES,
     MOST_PEOPLE,
@@ -20,39 +24,105 @@ from biofuse.errors import suggestion
 
 
 class Step(BaseModel):
-    """A part's name, or a table with `part` and that part's settings."""
+    """A part's name, a table with `part` and that part's settings, or an estimator.
+
+    A name with a dot or a colon in it is an importable class, such as "sklearn.svm.SVC".
+    """
 
     model_config = ConfigDict(frozen=True, extra="allow")
 
     part: str
+    _estimator: Any = None
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _from_name(cls, given: object) -> object:
-        return {"part": given} if isinstance(given, str) else given
+    def _from_any(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not own.is_estimator(given):
+            return validate({"part": given} if isinstance(given, str) else given)
+        if isclass(given):
+            raise ValueError(f"{given.__name__} is a class. Give an instance: {given.__name__}().")
+        step = validate(own.as_table(given))
+        step._estimator = given
+        return step
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The keywords for the part."""
         return dict(self.model_extra or {})
 
-    def build(self, parts: Parts) -> Any:
-        return parts[self.part](**self.settings)
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the user's estimator or class, and not one of the named parts."""
+        return "." in self.part or ":" in self.part
+
+    def build(self, parts: Parts, seed: int = 0) -> Any:
+        """A new, unfitted part. It takes `seed` unless it was given a seed of its own."""
+        if not self.is_own:
+            seeding = {"random_state": seed} if "random_state" in settings_of(parts[self.part]) else {}
+            return parts[self.part](**seeding | self.settings)
+        if self._estimator is None:
+            built = own.imported(self.part)(**{name: _built(value) for name, value in self.settings.items()})
+        else:
+            built = clone(self._estimator, safe=False)
+        own.prepare(built, seed)
+        return built
 
     def check(self, parts: Parts, job: str) -> None:
-        if self.part not in parts:
+        """Raise `ValueError` unless it can do this job, with these settings."""
+        if self.is_own and parts is not CUTS:
+            self._check_own(parts, job)
+        elif self.part in parts:
+            self._check_settings(settings_of(parts[self.part]))
+        else:
             hint = suggestion(self.part, parts) or f" There are {', '.join(parts)}."
             raise ValueError(f"{self.part!r} is not {job}.{hint}")
-        known = settings_of(parts[self.part])
+
+    def _check_own(self, parts: Parts, job: str) -> None:
+        if self._estimator is None:
+            known = signature(own.imported(self.part)).parameters
+            if all(each.kind is not Parameter.VAR_KEYWORD for each in known.values()):
+                self._check_settings(list(known))
+        try:
+            built = self.build(parts)
+        except (TypeError, AttributeError, RuntimeError) as error:
+            raise ValueError(f"{self.part} cannot be built: {error}") from None
+        if parts is not CLASSIFIERS:
+            if not hasattr(built, "transform"):
+                raise ValueError(f"{self.part} is not {job}: it has no transform method for new rows.")
+        elif not (own.classifies(built) or own.models_one_person(built)):
+            raise ValueError(
+                f"{self.part} is not {job}. Give one that learns labels and has predict, predict_proba or"
+                " decision_function, or a one-class model with score_samples."
+            )
+
+    def _check_settings(self, known: list[str]) -> None:
         for name in self.settings.keys() - known:
             raise ValueError(f"{self.part} has no setting {name!r}. It has {', '.join(known) or 'none'}.")
+
+
+def _built(setting: Any) -> Any:
+    """Among a class's settings, a table with a `part` is an estimator too."""
+    if isinstance(setting, list):
+        return tuple(map(_built, setting)) if _is_named_part(setting) else list(map(_built, setting))
+    if isinstance(setting, dict) and "part" in setting:
+        settings = {name: _built(value) for name, value in setting.items() if name != "part"}
+        return own.imported(setting["part"])(**settings)
+    return setting
+
+
+def _is_named_part(setting: list[Any]) -> bool:
+    """scikit-learn's ensembles want each of theirs as a tuple, which TOML cannot write."""
+    return [type(each) for each in setting] == [str, dict]
 
 
 class Recipe(BaseModel):
     """Cut and describe a record, reduce the features, and classify them.
 
     Attributes:
+        name: What the report calls it.
         features: Chains that each start with a cut. Their outputs are set side by side.
         reduce: Steps that learn from people.
+        classifier: What scores a row against each person.
         leads: Concatenate the leads' features, let a classifier for each lead vote, or use the first alone.
         pool: A probe's score: the mean of its rows' scores, their vote, or the score of its average row.
     """
@@ -80,7 +150,30 @@ class Recipe(BaseModel):
         return crc32(f"{self.model_dump_json(include={'features'})}{self.leads == 'first'}".encode())
 
     @property
+    def general_steps(self) -> int:
+        """How many of the first reducers could learn from any people, not only from those who enrol."""
+        return next((at for at, step in enumerate(self.reduce) if step.part in CLOSED_SET), len(self.reduce))
+
+    @property
+    def has_own_parts(self) -> bool:
+        """Whether any step is the user's estimator or class."""
+        return any(step.is_own for step, _, _ in self._steps())
+
+    @property
+    def is_random(self) -> bool:
+        """Whether another seed could change its scores."""
+        return any(
+            step.is_own or "random_state" in settings_of(parts[step.part]) for step, parts, _ in self._steps()
+        )
+
+    def record(self) -> dict[str, Any]:
+        """The recipe as JSON can hold it, with each estimator as its class and settings."""
+        table: dict[str, Any] = own.as_table(self.model_dump())
+        return table
+
+    @property
     def most_people(self) -> int | None:
+        """The largest gallery that its parts can hold, if they have a limit."""
         steps = (*self.reduce, self.classifier)
         return min((MOST_PEOPLE[step.part] for step in steps if step.part in MOST_PEOPLE), default=None)
 
@@ -107,6 +200,6 @@ def as_toml(recipe: Recipe) -> str:
 def _value(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, dict) and len(value) > 1:
+    if isinstance(value, dict) and value.keys() != {"part"}:
         return f"{{ {', '.join(f'{key} = {_value(each)}' for key, each in value.items())} }}"
     return json.dumps(value["part"] if isinstance(value, dict) else value, ensure_ascii=False)

@@ -1,0 +1,79 @@
+"""A researcher's own estimators: how they are named, checked, seeded and written into a report."""
+
+import pkgutil
+from collections.abc import Mapping
+from inspect import isclass, signature
+from typing import Any
+
+import numpy as np
+
+_SEED_NAMES = ("random_state", "seed")
+_SCORING_METHODS = ("predict_proba", "decision_function", "predict")
+
+
+def is_estimator(given: object) -> bool:
+    return callable(getattr(given, "fit", None))
+
+
+def classifies(estimator: object) -> bool:
+    """Whether it learns to tell labelled people apart. A regressor or a clusterer has `predict` too."""
+    return _kind(estimator) in ("classifier", None) and any(
+        hasattr(estimator, method) for method in _SCORING_METHODS
+    )
+
+
+def models_one_person(estimator: object) -> bool:
+    """Whether it is a density or a one-class model, of which each person needs their own."""
+    return hasattr(estimator, "score_samples") and not classifies(estimator)
+
+
+def imported(name: str) -> type:
+    """The class of this name. Only estimators are given out, so a recipe cannot call just anything."""
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(
+            f"{name!r} cannot be imported: {error}. Install its package, or add its folder to PYTHONPATH."
+        ) from None
+    if not (isclass(found) and is_estimator(found)):
+        raise ValueError(f"{name!r} is not an estimator class: one with a fit method.")
+    return found
+
+
+def as_table(value: Any) -> Any:
+    """An estimator or a setting, as a recipe would write it."""
+    if isinstance(value, np.ndarray | np.generic):
+        return as_table(value.tolist())
+    if isinstance(value, list | tuple):
+        return [as_table(each) for each in value]
+    if isinstance(value, Mapping):
+        return {str(key): as_table(each) for key, each in value.items()}
+    if is_estimator(value) and not isclass(value):
+        settings = value.get_params(deep=False) if hasattr(value, "get_params") else {}
+        return {**as_table(settings), "part": f"{type(value).__module__}.{type(value).__qualname__}"}
+    if isinstance(value, float) and not np.isfinite(value):  # JSON has no such numbers
+        return repr(value)
+    return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def prepare(estimator: Any, seed: int) -> None:
+    """Seed every nested part whose seed was left at its default, and ask an SVM for one score a person."""
+    if not hasattr(estimator, "get_params"):
+        return
+    settings = estimator.get_params()
+    for key, value in settings.items():
+        owner, _, name = key.rpartition("__")
+        if name == "decision_function_shape":
+            estimator.set_params(**{key: "ovr"})
+        elif name in _SEED_NAMES:
+            declared = signature(type(settings[owner] if owner else estimator)).parameters.get(name)
+            if declared and (value is None or value == declared.default):
+                estimator.set_params(**{key: seed})
+
+
+def _kind(estimator: object) -> str | None:
+    tags = getattr(estimator, "__sklearn_tags__", None)
+    try:
+        return tags().estimator_type if tags else None
+    except AttributeError:  # one of scikit-learn's mixins, without its base class
+        return None
