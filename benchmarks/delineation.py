@@ -4,14 +4,15 @@ The delineator's constants were set on the odd-numbered records, so the even-num
 """
 
 import argparse
+import os
 import time
 import warnings
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import wfdb
 
-from benchmarks.ecg_sets import data_folder
 from biofuse import BiofuseError, Signal, read
 from biofuse.ecg.methods.delineation import Mark, delineate
 
@@ -94,7 +95,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="score the odd-numbered records too")
     numbers = range(1, 201) if parser.parse_args().all else range(2, 201, 2)
-    cases = list(leads(data_folder() / "ludb", numbers))
+    cases = list(leads(Path(os.environ["BIOFUSE_DATA"]) / "ludb", numbers))
     results = [score(delineator, cases) for delineator in (ours, neurokit)]
     print("| Mark | Error, ms | Found, % | Precision, % | NeuroKit2: error | Found | Precision |")
     print("|---" * 7 + "|")

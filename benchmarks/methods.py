@@ -1,24 +1,25 @@
-"""The figures of docs/methods.md. Name the parts to run, or none for all."""
+"""The figures of docs/figures/methods.md. Name the parts to run, or none for all."""
 
 import argparse
+import os
 import resource
 import time
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.ecg_sets import data_folder
 from biofuse import BiofuseError, Config, read
-from biofuse.ecg.methods.classifiers import RunningStatistics, decision_measures
+from biofuse.ecg.methods.classifiers import decision_measures, similarity, votes
 from biofuse.ecg.methods.describing import Describer
-from biofuse.ecg.methods.evolved import EvolvedCnn
 from biofuse.ecg.methods.recipes import catalogue
+from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, REDUCERS
+from biofuse.ecg.methods.reduction import Umap
 from biofuse.ecg.methods.segments import Record
-from biofuse.evaluation.metrics.rates import eer_of
+from biofuse.evaluation import evaluate, measure_matrix
 from biofuse.evaluation.protocol.manifest import read_manifest
-from biofuse.evaluation.run import evaluate
 
-DATA = data_folder()
+DATA = Path(os.environ["BIOFUSE_DATA"])
 SEEDS = range(3)
 PAPER_MEASURES = (0.9101, 0.8002, 0.0899, 0.2999, 0.803, 0.906, 0.959, 0.932, 0.891, 0.895)
 #: Of the paper's 189 instances, 121 were the user's.
@@ -51,9 +52,23 @@ def described(manifest, method):
     return [own for own in people.values() if own["enroll"] and own["probe"]]
 
 
-def labelled(people, *roles):
-    own = [np.vstack([rows for role in roles for rows in person[role]]) for person in people]
+def separate_records(people):
+    """For each person, the rows of their enrolment and those of their probes."""
+    return [(np.vstack(person["enroll"]), np.vstack(person["probe"])) for person in people]
+
+
+def one_record(people):
+    """The same from the enrolment alone, whose beats are dealt to the two sides in turn."""
+    return [(rows[::2], rows[1::2]) for rows in (np.vstack(person["enroll"]) for person in people)]
+
+
+def labelled(pairs, side):
+    own = [pair[side] for pair in pairs]
     return np.vstack(own), np.repeat(np.arange(len(own)), list(map(len, own)))
+
+
+def spread(shares):
+    return f"{100 * np.mean(shares):.2f} ({100 * min(shares):.2f}-{100 * max(shares):.2f})"
 
 
 def table():
@@ -81,72 +96,94 @@ def table():
 
 
 def same_visit():
-    """The umap-stacking paper's methods on 160 people, and the best of the whole suite."""
-    report = evaluate(DATA / "ecg-160-same-visit.csv", method=["all"])
-    per_beat = {row[0]: row[1] for row in report.sections["methods"].rows}
-    rank_1 = {name: report.systems[name].rank["1"].value for name in catalogue()}
-    line("Method", "Per beat", "Per person")
-    for name in [name for name, recipe in catalogue().items() if recipe.paper == "umap-stacking"]:
-        line(f"`{name}`", f"{100 * per_beat[name]:.1f}", f"{100 * rank_1[name]:.2f}")
-    best = max(rank_1.values())
-    print(f"Best: {100 * best:.2f}% by {[name for name in rank_1 if rank_1[name] == best]}.")
-    print(f"{sum(value >= 0.97 for value in rank_1.values())} methods reach 97%.")
+    """The umap-stacking paper's methods and their variants on 160 people, on separate records."""
+    names = [name for name, recipe in catalogue().items() if recipe.paper.endswith("umap-stacking")]
+    reports = [evaluate(DATA / "ecg-160-same-visit.csv", method=names, seed=seed) for seed in SEEDS]
+    per_beat = [{row[0]: row[1] for row in report.sections["methods"].rows} for report in reports]
+    line("Method", "Per row", "Per person: mean of the seeds (range)")
+    for name in names:
+        per_person = [report.systems[name].rank["1"].value for report in reports]
+        line(f"`{name}`", f"{100 * np.mean([each[name] for each in per_beat]):.1f}", spread(per_person))
+
+
+def umap_protocol():
+    """The faithful recipes under the paper's protocol: UMAP embeds the training and test beats together."""
+    people = described("ecg-160-same-visit.csv", "umap-extra-trees")
+    line("Method", "Separate records", "Beats of one record")
+    for name in ("umap-extra-trees", "umap-stacking"):
+        shares = (
+            [embedded_together(catalogue()[name], split(people), seed) for seed in SEEDS]
+            for split in (separate_records, one_record)
+        )
+        line(f"`{name}`", *map(spread, shares))
+
+
+def embedded_together(recipe, pairs, seed):
+    """The share of people named rightly. UMAP sees the test beats, so it is given no labels."""
+    (known, people), (unknown, owners) = labelled(pairs, 0), labelled(pairs, 1)
+    for step in recipe.reduce[:-1]:
+        reducer = step.build(REDUCERS, seed)
+        known, unknown = reducer.fit_transform(known, people), reducer.transform(unknown)
+    together = (
+        Umap(random_state=seed).fit(np.vstack([known, unknown]), np.r_[people, owners]).umap_.embedding_
+    )
+    classifier = recipe.classifier.build(CLASSIFIERS, seed).fit(together[: len(known)], people)
+    scores = similarity(classifier, together[len(known) :])
+    pooled = np.array([votes(scores[owners == person]) for person in range(len(pairs))])
+    return measure_matrix(pooled, np.arange(len(pairs))).rank["1"].value
 
 
 def evolution():
-    """Evolve on half of the people, with both their visits, and test on the other half; then swap."""
-    people = described("ptb-xl-12-lead.csv", "evolved-cnn")
-    found = defaultdict(list)
-    for seed in SEEDS:
-        for seen, unseen in [(people[::2], people[1::2]), (people[1::2], people[::2])]:
-            for label, settings in [("First generation", {"generations": 1}), ("Last generation", {})]:
-                trees = EvolvedCnn(random_state=seed, **settings).fit(*labelled(seen, "enroll", "probe"))
-                found[label].append([trees.history_[-1].fitness, *_unseen_figures(trees, unseen)])
-    line("Best individual of", "Fitness d'", "Unseen: d'", "Unseen: EER", "Unseen: rank-1")
-    for label, runs in found.items():
-        line(label, *(f"{value:.2f}" for value in np.mean(runs, axis=0)))
-    first, last = map(np.array, found.values())
-    better = (last[:, 1] > first[:, 1]).sum(), (last[:, 2] < first[:, 2]).sum()
-    print(
-        f"Of {len(last)} runs, d' rose in {better[0]} and EER fell in {better[1]}.", *trees.trees_, sep="\n"
-    )
-
-
-def _unseen_figures(trees, people):
-    def vectors(captures):
-        means = np.array([trees.transform(rows).mean(axis=0) for rows in captures])
-        return means / np.linalg.norm(means, axis=1, keepdims=True)
-
-    truth = np.repeat(np.arange(len(people)), [len(person["probe"]) for person in people])
-    probes = vectors([rows for person in people for rows in person["probe"]])
-    scores = probes @ vectors([np.vstack(person["enroll"]) for person in people]).T
-    own = truth[:, None] == np.arange(len(people))
-    genuine, impostor = scores[own], scores[~own]
-    separation = (genuine.mean() - impostor.mean()) / np.sqrt((genuine.var() + impostor.var()) / 2)
-    return separation, 100 * eer_of(scores, truth), 100 * (scores.argmax(axis=1) == truth).mean()
+    """The shipped trees against no trees, on patients whom they were not evolved on."""
+    plain = catalogue()["adjacency"]
+    standardised = {**plain.record(), "name": "standardised", "reduce": ["standardise"]}
+    methods = [plain, standardised, "evolved-cnn-on-site", "evolved-cnn-matcher", "evolved-cnn"]
+    manifests = ("ptb-xl-b-12-lead", "ptb-xl-12-lead", "ptb-xl-b-lead-i")
+    reports = [evaluate(DATA / f"{name}.csv", method=methods) for name in manifests]
+    line("EER / rank-1, %", *manifests)
+    for name in reports[0].systems:
+        line(f"`{name}`", *(cell(report.systems[name]) for report in reports))
 
 
 def running():
-    """Each person's later beats, shuffled among strangers' in the paper's proportion, decided one by one."""
-    columns = {"Paper": PAPER_MEASURES}
-    for manifest in ("ecg-id-same-day", "ecg-id-cross-day"):
-        people, random = described(f"{manifest}.csv", "running-statistics"), np.random.default_rng(0)
-        model = RunningStatistics().fit(*labelled(people, "enroll"))
-        beats, owners = labelled(people, "probe")
-        is_user, accepted = [], []
-        for person in range(len(people)):
-            own = np.flatnonzero(owners == person)
-            others = random.choice(
-                np.flatnonzero(owners != person), round(len(own) * (1 / PAPER_USER_SHARE - 1))
-            )
-            stream = random.permutation(np.r_[own, others])
-            is_user += (owners[stream] == person).tolist()
-            accepted += model.update(beats[stream], person).tolist()
-        measures = decision_measures(is_user, accepted)
-        columns[f"{manifest} ({len(people)} people, {len(is_user)} beats)"] = measures.values()
+    """Each person's beats, shuffled among strangers' in the paper's proportion, decided one by one."""
+    rows = {"Paper": PAPER_MEASURES}
+    for manifest, split in [
+        ("ecg-id-same-day", one_record),
+        ("ecg-id-same-day", separate_records),
+        ("ecg-id-cross-day", separate_records),
+        ("ecg-160-same-visit", separate_records),
+    ]:
+        pairs = split(described(f"{manifest}.csv", "running-statistics"))
+        for name in ("running-statistics",):
+            is_user, accepted = np.hstack(list(streams(catalogue()[name], pairs)))
+            measures = decision_measures(is_user, accepted)
+            label = f"`{name}`, {manifest}, {split.__name__} ({len(pairs)} people, {len(is_user)} beats)"
+            rows[label] = measures.values()
     line("", *measures)
-    for label, values in columns.items():
+    for label, values in rows.items():
         line(label, *(f"{value:.3f}" for value in values))
+
+
+def streams(recipe, pairs):
+    """Half of the people enrol and the others are the strangers, whom the model never saw; then they swap."""
+    random = np.random.default_rng(0)
+    for users, others in [(pairs[::2], pairs[1::2]), (pairs[1::2], pairs[::2])]:
+        strangers = labelled(others, 1)[0]
+        for person, (_, own) in enumerate(users):
+            model = recipe.classifier.build(CLASSIFIERS).fit(*labelled(users, 0))
+            beats = np.vstack([own, random.choice(strangers, round(len(own) * (1 / PAPER_USER_SHARE - 1)))])
+            order = random.permutation(len(beats))
+            yield order < len(own), model.update(beats[order], person)
+
+
+def fusion():
+    """Feature fusion with `hybrid` as the ECG matcher, on virtual people."""
+    config = Config(options={"ecg": {"method": "hybrid"}})
+    rules = ["concat", "concat-pca", "concat-lda", "cca", "dca"]
+    report = evaluate(DATA / "chimeric.csv", modalities=["ecg", "voice"], fusion=rules, config=config)
+    for name, figures in report.systems.items():
+        line(f"`{name}`", cell(figures))
 
 
 def thresholds():
@@ -165,7 +202,10 @@ def thresholds():
 
 
 def main():
-    parts = {part.__name__: part for part in (table, same_visit, evolution, running, thresholds)}
+    parts = {
+        part.__name__: part
+        for part in (table, same_visit, umap_protocol, evolution, running, fusion, thresholds)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     for name in parser.parse_args().parts or parts:
