@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,10 +23,15 @@ _GOOD_ENOUGH, _UNSPOILT = 0.8, 0.5
 
 @dataclass(frozen=True, repr=False)
 class Analysis:
-    """One usable stretch of ECG. `leads` names the rows of `traces` and of the arrays in `beats`."""
+    """One usable stretch of ECG.
+
+    `leads` names the rows of `traces` and of the arrays in `beats`. `columns` holds the stretch as it was
+    recorded, shaped (samples, leads), with any gaps as NaN.
+    """
 
     leads: tuple[str, ...]
     start: float
+    columns: NDArray[Any]
     traces: Traces
     beats: Beats
     quality: float
@@ -74,4 +78,7 @@ def _analyse_stretch(columns: NDArray[Any], fs: float, leads: tuple[str, ...], s
     plausible = quality.plausible_leads(columns[:, alive.argmax(), None], fs, traces, kinds)
     traces = traces.only(plausible)
     beats, grade = quality.judged(average_beats(traces, found), traces, kinds[plausible])
-    return Analysis(tuple(compress(compress(leads, alive), plausible)), start, traces, beats, grade)
+    used = np.flatnonzero(alive)[plausible].tolist()
+    if len(used) < len(leads):
+        leads, columns = tuple(leads[at] for at in used), columns[:, used]
+    return Analysis(leads, start, columns, traces, beats, grade)
