@@ -20,7 +20,7 @@ from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.plugin.checked import CheckedModality
 from biofuse.profile import ModalityProfile, Profile, RuleProfile
 from biofuse.scoring.evidence import evidence_of
-from biofuse.scoring.trials import Array, Comparisons, Trials, trait_of_scores
+from biofuse.scoring.trials import Array, Comparisons, Trials, comparisons_of_scores
 
 #: Beyond this rate, how low an impostor's chance is no longer helps to choose between two systems.
 _CHOICE_FLOOR = 1e-3
@@ -137,7 +137,7 @@ def _fit_modality(
         calibration = calibration_of(name, raw, truth, shipped)
         if shipped is not None and not repeat_visits:  # one day's errors would overrate it in a fusion
             calibration = replace(calibration, eer=max(calibration.eer, shipped.eer))
-        return trait_of_scores(raw, calibration, plain.quality, modality.offers("sensor"))
+        return comparisons_of_scores(raw, calibration, plain.quality, modality.offers("sensor"))
 
     best = replace(calibrated(plain.raw), vectors=plain.vectors)
     learnt = modality.learn(study.visits(name)) if repeat_visits or shipped is None else None

@@ -15,7 +15,7 @@ from biofuse.evaluation.systems.score_file import read_scores
 from biofuse.evaluation.systems.system import UNFITTED, System
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule, is_rule
 from biofuse.fusion.trained import genuine_mask
-from biofuse.scoring.trials import Array, trait_of_scores
+from biofuse.scoring.trials import Array, comparisons_of_scores
 
 
 def score_findings(
@@ -51,7 +51,7 @@ def score_findings(
         return findings
     try:
         trials = {
-            each.name: trait_of_scores(
+            each.name: comparisons_of_scores(
                 each.scores, calibration_of(each.name, each.scores, each.truth(roster))
             )
             for each in systems

@@ -56,7 +56,9 @@ class LikelihoodRatio(Learner):
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:
         pairs = zip(trials.values(), learnt["tables"], strict=True)
-        total: Array = np.sum([np.interp(trait.evidence, _LEVELS, table) for trait, table in pairs], axis=0)
+        total: Array = np.sum(
+            [np.interp(compared.evidence, _LEVELS, table) for compared, table in pairs], axis=0
+        )
         return total
 
 
@@ -110,7 +112,7 @@ class BoostedTrees(Learner):
 
     def _inputs(self, trials: Trials) -> Array:
         evidence = _columns(trials)
-        quality = np.array([trait.quality for trait in trials.values()]).T[:, None]
+        quality = np.array([compared.quality for compared in trials.values()]).T[:, None]
         return np.concatenate([evidence, np.broadcast_to(quality, evidence.shape)], axis=-1)
 
 

@@ -35,12 +35,14 @@ class Projection(Learner):
         whole = (labels >= 0) & ~np.isnan(np.hstack(blocks)).any(axis=1)
         blocks, labels = [block[whole] for block in blocks], np.unique(labels[whole], return_inverse=True)[1]
         learnt = {}
-        for index, (block, trait) in enumerate(zip(blocks, trials.values(), strict=True)):
+        for index, (block, compared) in enumerate(zip(blocks, trials.values(), strict=True)):
             learnt[f"centre {index}"] = centre = block.mean(axis=0)
             some = _unit(block[:_ROWS_FOR_SPREAD] - centre)
             strangers = (some @ some.T)[labels[: len(some), None] != labels[: len(some)]]
             # A long vector's cosines spread little, and would count for nothing beside a short one's.
-            learnt[f"weight {index}"] = np.sqrt(trait.strength / (strangers.std() + 1e-6), dtype=np.float32)
+            learnt[f"weight {index}"] = np.sqrt(
+                compared.strength / (strangers.std() + 1e-6), dtype=np.float32
+            )
         return {**learnt, **self.learn_axes(_normalised(learnt, blocks), labels)}
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:
@@ -141,10 +143,10 @@ def _class_means(rows: Array, labels: Array) -> Array:
 
 def _vectors(trials: Trials) -> list[tuple[Array, Array]]:
     found = []
-    for name, trait in trials.items():
-        if trait.vectors is None or not trait.vectors()[0].shape[1]:
+    for name, compared in trials.items():
+        if compared.vectors is None or not compared.vectors()[0].shape[1]:
             raise InputError(f"Feature-level fusion needs a fixed-length vector, which {name} does not give.")
-        found.append(trait.vectors())
+        found.append(compared.vectors())
     return found
 
 

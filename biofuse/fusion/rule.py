@@ -95,4 +95,6 @@ class WeightedEvidence(Rule):
 def weights(trials: Trials) -> Array:
     """(modalities, probes)"""
     floor = _WEIGHT_AT_NO_QUALITY
-    return np.array([trait.strength * (floor + (1 - floor) * trait.quality) for trait in trials.values()])
+    return np.array(
+        [compared.strength * (floor + (1 - floor) * compared.quality) for compared in trials.values()]
+    )

@@ -63,17 +63,16 @@ class Normalised(Learner):
 
     def learn(self, trials: Trials, truth: Array) -> Features:
         scored = complete(trials)
-        scores = np.array([trait.raw[scored] for trait in trials.values()], dtype=np.float64)
+        scores = np.array([compared.raw[scored] for compared in trials.values()], dtype=np.float64)
         centre, scale = NORMALISATIONS[self.normalisation](
             scores, genuine_mask(truth, scored.shape[1])[scored]
         )
-        weights = np.array([trait.strength**2 for trait in trials.values()])
+        weights = np.array([compared.strength**2 for compared in trials.values()])
         return {"centre": centre, "scale": np.maximum(scale, 1e-12), "weights": weights / weights.sum()}
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:
-        scores = (np.stack([trait.raw for trait in trials.values()], axis=-1) - learnt["centre"]) / learnt[
-            "scale"
-        ]
+        raw = np.stack([compared.raw for compared in trials.values()], axis=-1)
+        scores = (raw - learnt["centre"]) / learnt["scale"]
         scores = np.nan_to_num(scores)
         if self.normalisation == "tanh":
             scores = (np.tanh(0.01 * scores) + 1) / 2

@@ -26,7 +26,7 @@ class Vote(Rule):
     def evidence(self, trials: Trials) -> Array:
         evidence = evidence_stack(trials)
         present = ~np.isnan(evidence)
-        votes = np.array([trait.strength**2 if self.weighted else 1.0 for trait in trials.values()])
+        votes = np.array([compared.strength**2 if self.weighted else 1.0 for compared in trials.values()])
         needed = self.quota * np.tensordot(votes, present, 1) + 1e-9
         # The strictest common threshold that still gathers the quota.
         gathered = np.array([np.tensordot(votes, evidence >= level, 1) for level in evidence])

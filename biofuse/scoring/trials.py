@@ -77,7 +77,7 @@ def match(matcher: Matcher, probes: Sequence[Capture | None], spread: Spread = m
     return Comparisons(scores.raw, scores.evidence, quality, scores.calibration, vectors)
 
 
-def trait_of_scores(
+def comparisons_of_scores(
     raw: Array, calibration: Calibration, quality: Array | None = None, may_loosen: bool = True
 ) -> Comparisons:
     """From one site's matrix of scores alone. Its rows and columns serve as the cohort."""
@@ -103,8 +103,8 @@ def _mean_vectors(modality: CheckedModality, groups: Sequence[Sequence[Features]
 
 def evidence_stack(trials: Trials) -> Array:
     """(modalities, probes, people)"""
-    return np.array([trait.evidence for trait in trials.values()])
+    return np.array([compared.evidence for compared in trials.values()])
 
 
 def part(trials: Trials, probes: Array, people: Array) -> Trials:
-    return {name: trait.part(probes, people) for name, trait in trials.items()}
+    return {name: compared.part(probes, people) for name, compared in trials.items()}

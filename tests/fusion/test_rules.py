@@ -73,8 +73,11 @@ def test_impostors_pass_at_the_target_rate_whatever_is_left_out(name):
 @pytest.mark.parametrize("name", SCORE_RULES)
 def test_more_evidence_never_scores_lower(name):
     rule, trials = ready(name), made_up(40, 3)
-    for modality, trait in trials.items():
-        better = {**trials, modality: replace(trait, raw=trait.raw + 0.5, evidence=trait.evidence + 0.5)}
+    for modality, compared in trials.items():
+        better = {
+            **trials,
+            modality: replace(compared, raw=compared.raw + 0.5, evidence=compared.evidence + 0.5),
+        }
         assert (rule.evidence(better) >= rule.evidence(trials) - 1e-4).all()
 
 
@@ -134,7 +137,7 @@ def test_one_fused_template_beats_each_vector(name):
             cosines, cosines * 3.5, np.ones(180), Calibration(NORMAL), lambda both=(probes, enrolled): both
         )
     fused = find_rule(name).cross_validated(trials, truth)
-    assert eer_of(fused, truth) < 0.8 * min(eer_of(trait.raw, truth) for trait in trials.values())
+    assert eer_of(fused, truth) < 0.8 * min(eer_of(compared.raw, truth) for compared in trials.values())
     assert (rate_of(fused)[truth[:, None] != np.arange(90)] <= 0.01).mean() < 0.02
 
 
