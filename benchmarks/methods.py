@@ -155,7 +155,7 @@ def running():
         ("ecg-160-same-visit", separate_records),
     ]:
         pairs = split(described(f"{manifest}.csv", "running-statistics"))
-        for name in ("running-statistics",):
+        for name in ("running-statistics", "running-statistics-whitened"):
             is_user, accepted = np.hstack(list(streams(catalogue()[name], pairs)))
             measures = decision_measures(is_user, accepted)
             label = f"`{name}`, {manifest}, {split.__name__} ({len(pairs)} people, {len(is_user)} beats)"

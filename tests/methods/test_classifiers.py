@@ -10,6 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from biofuse import UnknownSubjectError
 from biofuse.ecg.methods import classifiers as parts
 from biofuse.ecg.methods.classifiers import phrases
+from biofuse.ecg.methods.describing import Description
+from biofuse.ecg.methods.matching import RecipeMatcher
+from biofuse.ecg.methods.recipes import find_recipes
 
 ROWS, PEOPLE = np.array([[0, 0], [6, 8], [10, 0]]), ["a", "a", "b"]
 
@@ -84,9 +87,11 @@ def test_the_hierarchy_lets_appearance_decide_only_among_the_shortlisted():
 
 
 def test_two_leads_outvote_one_that_is_far_off():
-    rows, probe = [[0, 0, 0], [1, 1, 1]], [[0.4, 0.4, 50]]
-    assert parts.Template().fit(rows, ["a", "b"]).predict(probe) == "b"
-    assert parts.LeadVote(n_leads=3).fit(rows, ["a", "b"]).predict(probe) == "a"
+    people = [[Description((0, 1, 2), np.full((1, 3, 1), height))] for height in (0, 1)]
+    probe = Description((0, 1, 2), np.reshape([0.4, 0.4, 50], (1, 3, 1)))
+    for leads, named in [("concatenate", 1), ("vote", 0)]:
+        (recipe,) = find_recipes({"features": [["beats"]], "classifier": "template", "leads": leads})
+        assert RecipeMatcher(recipe, people).score([probe]).scores.argmax() == named
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))
@@ -140,3 +145,27 @@ def test_the_papers_measures_follow_from_its_confusion_matrix():
     measures = parts.decision_measures(np.repeat([1, 1, 0, 0], counts), np.repeat([1, 0, 1, 0], counts))
     printed = [0.9101, 0.8002, 0.0899, 0.2999, 0.803, 0.906, 0.959, 0.932, 0.891, 0.895]
     assert_allclose(list(measures.values()), printed, atol=6e-4)
+
+
+def test_whitened_statistics_forgive_a_usual_change_and_not_a_small_unusual_one():
+    """Every row has its own gain, which moves all points far more than people differ."""
+    random = np.random.default_rng(0)
+    shapes, people = 1 + random.normal(0, 0.05, (20, 30)), np.repeat(np.arange(20), 30)
+
+    def rows(of):
+        return shapes[of] + random.normal(0, 0.1, (len(of), 1)) + random.normal(0, 0.005, (len(of), 30))
+
+    model = parts.WhitenedStatistics().fit(rows(people[:300]), people[:300])
+    before = model.means_.copy()
+    assert not model.update(rows(people[300:]), 0).any()
+    assert (model.means_ == before).all()
+    assert model.update(rows(people[:30]), 0).all()
+    assert model.counts_[0] == 60
+
+
+def test_whitened_statistics_pass_the_papers_accuracy(data):
+    from benchmarks.methods import catalogue, described, separate_records, streams
+
+    pairs = separate_records(described("ecg-id-same-day.csv", "running-statistics-whitened"))
+    is_user, accepted = np.hstack(list(streams(catalogue()["running-statistics-whitened"], pairs)))
+    assert (is_user == accepted).mean() > 0.9101

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from biofuse.ecg.methods.classifiers import LeadVote, Template
+from biofuse.ecg.methods.classifiers import Template
 from biofuse.ecg.methods.fiducial import Amplitudes, Bazett
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, FEATURES, REDUCERS
 from biofuse.ecg.methods.reduction import Lda
@@ -17,7 +17,7 @@ from biofuse.errors import InputError
 
 OURS = {
     name: part
-    for name, part in (FEATURES | REDUCERS | CLASSIFIERS | {"lead-vote": LeadVote}).items()
+    for name, part in (FEATURES | REDUCERS | CLASSIFIERS).items()
     if isinstance(part, type) and part.__module__.startswith("biofuse")
 }
 OURS["lda"] = Lda

@@ -4,6 +4,7 @@ In order: one way to ask any classifier for scores, distances, ensembles, and ru
 """
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,12 @@ from biofuse.ecg.methods.arrays import (
     by_person,
     centred,
     column,
+    covariance,
     person_covariances,
     person_means,
     unit,
     whitening,
+    within_covariance,
 )
 from biofuse.ecg.methods.estimators import Reducer, Supervised
 from biofuse.ecg.methods.fiducial import Wavelet
@@ -290,30 +293,6 @@ class Hierarchy(Scorer):
         return rows[:, : self.n_analytic], rows[:, self.n_analytic :]
 
 
-class LeadVote(Scorer):
-    """One classifier for each lead, joined by their votes (survey: Agrafioti).
-
-    The columns are `n_leads` equal blocks. `classifier` is cloned for each, or is a list with one for each.
-    """
-
-    def __init__(self, classifier: Any = None, n_leads: int = 1) -> None:
-        self.classifier = classifier
-        self.n_leads = n_leads
-
-    def _learn(self, rows: Array, people: Array) -> None:
-        if rows.shape[1] % self.n_leads:
-            raise InputError(f"{rows.shape[1]} features cannot be shared equally among {self.n_leads} leads.")
-        given = Template() if self.classifier is None else self.classifier
-        each = given if isinstance(given, list) else [given] * self.n_leads
-        self.classifiers_ = [
-            clone(classifier).fit(lead, people)
-            for classifier, lead in zip(each, np.hsplit(rows, self.n_leads), strict=True)
-        ]
-
-    def _similarity(self, rows: Array) -> Array:
-        return votes(np.array(list(map(similarity, self.classifiers_, np.hsplit(rows, self.n_leads)))))
-
-
 class OneClassModels(Scorer):
     """A copy of a density or a one-class model for each person. Its `score_samples` is the similarity."""
 
@@ -376,37 +355,60 @@ class OutOfFold(Reducer):
 
 _WINDOW = 100
 _NARROW = 10
+_DIRECTIONS_SHRINKAGE = 0.03
 
 
 class _Running(Scorer):
-    """Each person's mean and variance at each point, which follow the rows that are accepted."""
+    """Each person's mean and spread, which follow the rows that are accepted."""
 
     def accepts(self, X: ArrayLike, person: object) -> Array:
-        """Whether each row passes as this person's."""
-        return np.asarray(self._excess(self._checked(X), self._index(person)) <= 1)
+        """Decide rows, and learn nothing from them.
+
+        Args:
+            X: The rows.
+            person: One of the labels that were fitted.
+
+        Returns:
+            Whether each row passes as this person's.
+
+        Raises:
+            UnknownSubjectError: The person was not fitted.
+        """
+        return self._passes(self._checked(X), self._index(person))
 
     def update(self, X: ArrayLike, person: object) -> Array:
-        """Decide each row in turn, and add it by Welford's update if accepted. Returns the decisions."""
+        """Decide each row in turn, and add it to the person's statistics by Welford's update if it passes.
+
+        Args:
+            X: The rows, in the order in which they came.
+            person: One of the labels that were fitted.
+
+        Returns:
+            Whether each row passed.
+
+        Raises:
+            UnknownSubjectError: The person was not fitted.
+        """
         index, accepted = self._index(person), []
         for row in self._checked(X):
-            accepted.append(self._excess(row[None], index)[0] <= 1)
+            accepted.append(self._passes(row[None], index)[0])
             if accepted[-1]:
                 self.counts_[index] += 1
-                step = row - self.means_[index]
-                self.means_[index] += step / self.counts_[index]
-                self.variances_[index] += (
-                    step * (row - self.means_[index]) - self.variances_[index]
-                ) / self.counts_[index]
+                before = row - self.means_[index]
+                self.means_[index] += before / self.counts_[index]
+                self._follow(index, before, row - self.means_[index])
         return np.array(accepted)
 
     def _learn(self, rows: Array, people: Array) -> None:
         self.counts_ = np.bincount(people)
         self.means_ = person_means(rows, people)
-        self.variances_ = np.array([own.var(axis=0) for own in by_person(rows, people)])
 
     @abstractmethod
-    def _excess(self, rows: Array, index: int) -> Array:
-        """How far each row lies from the person, where 1 is the limit."""
+    def _passes(self, rows: Array, index: int) -> Array: ...
+
+    @abstractmethod
+    def _follow(self, index: int, before: Array, after: Array) -> None:
+        """Update the spread, given a new row's deviation from the mean before and after that moved."""
 
     def _index(self, person: object) -> int:
         if person not in (known := self.classes_.tolist()):
@@ -449,6 +451,7 @@ class RunningStatistics(_Running):
 
     def _learn(self, rows: Array, people: Array) -> None:
         super()._learn(rows, people)
+        self.variances_ = np.array([own.var(axis=0) for own in by_person(rows, people)])
         self.is_narrow_ = (
             np.abs(np.arange(rows.shape[1]) % _WINDOW - min(_WINDOW, rows.shape[1]) // 2) <= _NARROW
         )
@@ -460,12 +463,84 @@ class RunningStatistics(_Running):
         ]
         return -np.column_stack(sizes)
 
+    def _follow(self, index: int, before: Array, after: Array) -> None:
+        self.variances_[index] += (before * after - self.variances_[index]) / self.counts_[index]
+
+    def _passes(self, rows: Array, index: int) -> Array:
+        return np.asarray(self._excess(rows, index) <= 1)
+
     def _excess(self, rows: Array, index: int) -> Array:
+        """How far each row lies from the person, where 1 is the limit."""
         return np.asarray((np.abs(rows - self.means_[index]) / self._ranges(index)).max(axis=1))
 
     def _ranges(self, index: int) -> Array:
         deviations = np.maximum(np.sqrt(self.variances_[index]), self.floor + TINY)
         return np.asarray(np.where(self.is_narrow_, min(self.narrow, self.wide), self.wide) * deviations)
+
+
+class WhitenedStatistics(_Running):
+    """The same running statistics, with one whitened distance in place of a range for each point.
+
+    Neighbouring points rise and fall together, which separate ranges ignore. So each person has a running
+    covariance, along the few directions in which people differ most. The similarity is the log of how much
+    likelier a row is under the person's mean and covariance than under everyone's, and a row is accepted
+    when it is positive. Both are Student's distributions, which forgive a noisy beat.
+
+    Args:
+        n_components: How many directions to keep.
+        shrinkage: How far a person's covariance is drawn towards the usual one.
+        drift: How much a person changes between records, as a share of the covariance between people.
+        freedom: The degrees of freedom. Fewer give heavier tails.
+    """
+
+    def __init__(
+        self, n_components: int = 6, shrinkage: float = 0.5, drift: float = 0.02, freedom: float = 10.0
+    ) -> None:
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+        self.drift = drift
+        self.freedom = freedom
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        if people.max() < 1:
+            raise InputError("Whitened statistics need two or more people, not one class.")
+        super()._learn(rows, people)
+        self.axes_ = Lda(self.n_components, _DIRECTIONS_SHRINKAGE).fit(rows, people).axes_
+        whitened = rows @ self.axes_
+        self.covariances_ = person_covariances(whitened, people, 0.0)
+        self.usual_ = within_covariance(whitened, people)
+        self.centre_ = whitened.mean(axis=0)
+        self.between_ = covariance(self.means_ @ self.axes_ - self.centre_)
+
+    def _follow(self, index: int, before: Array, after: Array) -> None:
+        product = np.outer(before @ self.axes_, after @ self.axes_)
+        self.covariances_[index] += (product - self.covariances_[index]) / self.counts_[index]
+
+    def _passes(self, rows: Array, index: int) -> Array:
+        return np.asarray(self._log_ratios(rows, [index])[:, 0] > 0)
+
+    def _similarity(self, rows: Array) -> Array:
+        return self._log_ratios(rows, range(len(self.classes_)))
+
+    def _log_ratios(self, rows: Array, people: Iterable[int]) -> Array:
+        whitened = rows @ self.axes_
+        shared = self.shrinkage * self.usual_ + self.drift * self.between_
+        own = [
+            self._log_density(
+                whitened - self.means_[index] @ self.axes_,
+                (1 - self.shrinkage) * self.covariances_[index] + shared,
+            )
+            for index in people
+        ]
+        anyone = self._log_density(whitened - self.centre_, self.usual_ + self.between_)
+        return np.asarray(np.column_stack(own) - column(anyone))
+
+    def _log_density(self, deviations: Array, shape: Array) -> Array:
+        """Without its constant."""
+        root = np.linalg.cholesky(shape)
+        squared = (solve_triangular(root, deviations.T, lower=True) ** 2).sum(axis=0)
+        tail = (self.freedom + len(shape)) / 2 * np.log1p(squared / self.freedom)
+        return np.asarray(-np.log(root.diagonal()).sum() - tail)
 
 
 def decision_measures(is_user: ArrayLike, accepted: ArrayLike) -> dict[str, float]:

@@ -104,8 +104,7 @@ CLASSIFIERS |= {
     "extra-trees": partial(ExtraTreesClassifier, n_estimators=60, min_samples_split=4, random_state=0),
     "adaboost": _adaboost,
 }
-# A recipe asks for these with leads = "vote", and by naming a one-class model.
-del CLASSIFIERS["lead-vote"], CLASSIFIERS["one-class-models"]
+del CLASSIFIERS["one-class-models"]  # a recipe asks for it by naming a one-class model
 
 #: These keep a number for every person at every node or round, so their cost grows as the people squared.
 MOST_PEOPLE = dict.fromkeys(
