@@ -1,4 +1,5 @@
 from .config import Config as Config
+from .engine.attempt import Attempt as Attempt
 from .errors import AlreadyEnrolledError as AlreadyEnrolledError
 from .errors import BiofuseError as BiofuseError
 from .errors import ConfigError as ConfigError
@@ -20,6 +21,7 @@ from .io import Excerpts as Excerpts
 from .io import read as read
 from .profile import Profile as Profile
 from .results import Check as Check
+from .results import Code as Code
 from .results import Enrolment as Enrolment
 from .results import Identification as Identification
 from .results import Liveness as Liveness

@@ -23,40 +23,83 @@ class _Settings(BaseModel):
 
 
 class GallerySettings(_Settings):
-    #: How many accepted and how many failed probes are remembered, for each person and modality.
+    """The `[gallery]` table.
+
+    Attributes:
+        accepted_history: How many accepted samples the replay check remembers, for each person and modality.
+        failed_history: Likewise, how many failed ones.
+        streamed_history: Likewise, how many stretches of the streams that monitors followed.
+        exact_up_to: `identify` compares everyone in a gallery of up to this many people. In a larger one it
+            searches an index first.
+        short_list: How many people the index then hands to the matcher, for a probe of one modality.
+        find_duplicates: Whether enrolment searches the gallery for the same person under another name.
+        timeout_seconds: How long a call waits for another process's write, or for a server.
+    """
+
     accepted_history: Count = 100
     failed_history: Count = 20
-    #: `identify` compares everyone in a gallery of up to this many people, and else searches an index first.
+    streamed_history: Count = 90
     exact_up_to: Count = 1000
-    #: How many people the index then hands to the matcher, for a probe of one modality.
     short_list: Count = 64
-    #: How long a call waits for another process's write, or for a server.
+    find_duplicates: bool = True
     timeout_seconds: Annotated[float, Field(gt=0, le=86400)] = 30
 
 
+class AttemptSettings(_Settings):
+    """The `[attempt]` table: the limits of `Verifier.attempt`.
+
+    Attributes:
+        samples: An attempt ends once it has taken this many usable samples.
+        seconds: It also ends this long after it began.
+    """
+
+    samples: Annotated[int, Field(ge=1, le=20)] = 6
+    seconds: Annotated[float, Field(gt=0, le=86400)] = 180
+
+
 class LockoutSettings(_Settings):
+    """The `[lockout]` table.
+
+    Attributes:
+        enabled: Whether failures are counted and lock a person out.
+        delay_after: This many failures in a row bring the first delay.
+        delay_seconds: That delay. It doubles with each further failure.
+        longest_delay_seconds: Where the doubling stops.
+        disable_after: This many failures in a row disable the person until `unlock`.
+    """
+
     enabled: bool = True
-    #: This many failures in a row bring the first delay, which doubles with each further one.
     delay_after: Count = 5
     delay_seconds: Seconds = 30
     longest_delay_seconds: Seconds = 3600
-    #: This many disable the person until `unlock`.
     disable_after: Count = 50
 
 
 class UpdateSettings(_Settings):
+    """The `[update]` table.
+
+    Attributes:
+        enabled: Whether a confident accept adds its samples to the template.
+        margin: How far an accept must score above the threshold, or above 30 if that is higher.
+        keep: How many learnt samples a template holds beside its enrolment. The oldest makes way.
+    """
+
     enabled: bool = False
-    #: How far an accept must score above the threshold, or above 30 if that is higher.
     margin: Annotated[float, Field(ge=0, le=100)] = 3
-    #: How many updates a template holds beside its enrolment. The oldest makes way.
     keep: Annotated[int, Field(ge=1, le=100)] = 5
 
 
 class LivenessSettings(_Settings):
+    """The `[liveness]` table.
+
+    Attributes:
+        enabled: Whether samples are checked at all.
+        required: The names of the checks that must have run and passed.
+        skipped: The names of the checks to leave out.
+    """
+
     enabled: bool = True
-    #: Checks that must have run and passed, by name.
     required: frozenset[str] = frozenset()
-    #: Checks to leave out, by name.
     skipped: frozenset[str] = frozenset()
 
     @model_validator(mode="after")
@@ -66,27 +109,45 @@ class LivenessSettings(_Settings):
         return self
 
 
-class Config(_Settings):
-    """Settings for a `Verifier` and for `biofuse eval`. docs/reference.md describes each."""
+class MonitorSettings(_Settings):
+    """The `[monitor]` table."""
 
-    #: The share of impostors that may be accepted, or of strangers that `identify` may name.
+
+class Config(_Settings):
+    """Settings for a `Verifier` and for `biofuse eval`. A table is given as a dict.
+
+    Attributes:
+        target_fmr: The share of impostors that may be accepted, or of strangers that `identify` may name.
+        fusion: The rule that joins several modalities. With None, the profile's choice, or else "default".
+        profile: A file from `biofuse fit`.
+        optional: Modalities that a person may leave out, or offer unusable, although they enrolled them.
+        veto: A modality whose own false-match rate is above its entry here rejects, whatever the others
+            say. With None, each modality's own `veto` holds.
+        options: For each modality, the keywords for its constructor.
+        attempt: The limits of an attempt.
+        liveness: Which checks run.
+        lockout: How guessing is limited.
+        update: When templates learn.
+        monitor: The timings of continuous verification.
+        gallery: The replay history, the search and waiting for the database.
+
+    Raises:
+        ConfigError: A setting is unknown or out of range.
+    """
+
     target_fmr: Annotated[float, Field(ge=1e-12, le=0.5)] = 1e-3
-    #: The rule that joins several modalities. With None, the profile's choice, or else "default".
     fusion: str | None = None
-    #: A file from `biofuse fit`.
     profile: Path | None = None
-    #: Modalities that a person may leave out, or offer unusable, although they enrolled them.
     optional: Annotated[
         frozenset[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
     ] = frozenset()
-    #: A modality whose own false-match rate is above its entry here rejects, whatever the others say.
-    #: With None, each modality's own `veto` holds.
     veto: Mapping[str, Rate] | None = None
-    #: Keywords for each modality's constructor.
     options: Mapping[str, Mapping[str, Any]] = {}
+    attempt: AttemptSettings = AttemptSettings()
     liveness: LivenessSettings = LivenessSettings()
     lockout: LockoutSettings = LockoutSettings()
     update: UpdateSettings = UpdateSettings()
+    monitor: MonitorSettings = MonitorSettings()
     gallery: GallerySettings = GallerySettings()
 
     def __init__(self, /, **settings: Any) -> None:
@@ -97,6 +158,17 @@ class Config(_Settings):
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Self:
+        """Read settings from a file.
+
+        Args:
+            path: A TOML file. A `profile` in it is relative to the file.
+
+        Returns:
+            The settings.
+
+        Raises:
+            ConfigError: The file cannot be read, or a setting is unknown or out of range.
+        """
         try:
             config = cls(**tomllib.loads(read_text(Path(path), MAX_HEADER_BYTES)))
         except ReadError as error:
@@ -106,7 +178,17 @@ class Config(_Settings):
         return config.with_changes(profile=config.profile and Path(path).parent / config.profile)
 
     def with_changes(self, **settings: Any) -> Self:
-        """A validated copy, with each setting that is not None replaced."""
+        """Make a copy with other values.
+
+        Args:
+            **settings: The new values. None leaves a setting as it is, and a table is replaced whole.
+
+        Returns:
+            The copy.
+
+        Raises:
+            ConfigError: A setting is unknown or out of range.
+        """
         changes = {name: value for name, value in settings.items() if value is not None}
         return type(self)(**(dict(self) | changes)) if changes else self
 

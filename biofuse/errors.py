@@ -37,13 +37,15 @@ class AlreadyEnrolledError(InputError):
 
 
 class MixedEnrolmentError(InputError):
-    """The samples of one enrolment plainly come from different people."""
+    """The samples of one enrolment are unlike each other, or unlike what the person enrolled before."""
 
 
 class UnusableSampleError(BiofuseError):
     """A capture was read but is too poor, or the wrong kind of signal, to recognise anyone by.
 
-    `problem` is a short stable code such as "too_short"; `reason` says why and what to do.
+    Args:
+        problem: A short stable code, such as "too_short". It is an attribute too.
+        reason: Why, and what to do. It is the message, and an attribute too.
     """
 
     def __init__(self, problem: str, reason: str) -> None:

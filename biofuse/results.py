@@ -10,12 +10,65 @@ Value = TypeVar("Value")
 
 
 class Outcome(StrEnum):
+    """The kind of answer. `Code` gives its cause.
+
+    Attributes:
+        ACCEPT: The samples match, and no check failed.
+        REJECT: They are another person's, or the same person's on a bad day.
+        UNUSABLE: Nothing could be decided from what was offered. Try again, as the reason says.
+        SPOOF: A liveness check failed.
+        LOCKED: The person may not be recognised at present, so the samples were not judged.
+    """
+
     ACCEPT = "accept"
     REJECT = "reject"
-    #: Nothing could be decided from what was offered: try again, as the reason says.
     UNUSABLE = "unusable"
     SPOOF = "spoof"
     LOCKED = "locked"
+
+
+class Code(StrEnum):
+    """The cause of an answer, as a word that stays the same between releases. It equals that word as text.
+
+    Attributes:
+        ACCEPTED: The one code of `ACCEPT`.
+        NO_MATCH: `REJECT`. The score is below the threshold.
+        VETOED: `REJECT`. The score suffices, but one modality clearly does not match.
+        NO_CANDIDATE: `REJECT`. A search found nobody with whom the samples can be compared.
+        ATTEMPT_OVER: `REJECT`. The attempt has ended, or has used up its samples or its time.
+        MORE_NEEDED: `UNUSABLE`. The score does not suffice yet, and a modality in `needs` is still untried.
+        MISSING_SAMPLE: `UNUSABLE`. A required modality was not offered.
+        POOR_SAMPLE: `UNUSABLE`. A sample is too poor. `ModalityResult.problem` may say how.
+        INCOMPARABLE: `UNUSABLE`. A sample has other leads, or is of another kind, than the enrolment.
+        MISSING_PLUGIN: `UNUSABLE`. The person enrolled a modality whose plugin is not installed.
+        UNPROVEN: `UNUSABLE`. A required liveness check could not tell.
+        REPLAY: `SPOOF`. The recording was enrolled or offered before.
+        NOT_LIVE: `SPOOF`. Another liveness check failed.
+        DELAYED: `LOCKED` for `retry_after` seconds, after too many failures.
+        SEARCH_DELAYED: `LOCKED` for `retry_after` seconds, after too many failed searches. `verify` works.
+        DISABLED: `LOCKED` until `Verifier.unlock`.
+        EXPIRED: `LOCKED` until `Verifier.expire` extends the enrolment.
+        REVOKED: The enrolment that a monitor followed was changed or deleted.
+    """
+
+    ACCEPTED = "accepted"
+    NO_MATCH = "no_match"
+    VETOED = "vetoed"
+    NO_CANDIDATE = "no_candidate"
+    ATTEMPT_OVER = "attempt_over"
+    MORE_NEEDED = "more_needed"
+    MISSING_SAMPLE = "missing_sample"
+    POOR_SAMPLE = "poor_sample"
+    INCOMPARABLE = "incomparable"
+    MISSING_PLUGIN = "missing_plugin"
+    UNPROVEN = "unproven"
+    REPLAY = "replay"
+    NOT_LIVE = "not_live"
+    DELAYED = "delayed"
+    SEARCH_DELAYED = "search_delayed"
+    DISABLED = "disabled"
+    EXPIRED = "expired"
+    REVOKED = "revoked"
 
 
 class ByModality(Mapping[str, Value]):
@@ -42,92 +95,23 @@ class ByModality(Mapping[str, Value]):
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    """What all results can do."""
+
     def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns:
+            A dict that holds only dicts, lists, text, numbers, booleans and None.
+        """
         return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
 
     def to_json(self) -> str:
+        """Give the fields as JSON.
+
+        Returns:
+            `to_dict` as one line of text.
+        """
         return json.dumps(self.to_dict(), allow_nan=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ModalityResult(Result):
-    """One modality's part. `problem` is a code such as "noise" when its sample could not be used."""
-
-    score: float | None = None
-    fmr: float | None = None
-    quality: float | None = None
-    #: Its share of the weight in the default fusion.
-    weight: float | None = None
-    problem: str | None = None
-    #: Whether it passed its liveness checks; None if none could say.
-    liveness: bool | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Enrolment(Result):
-    """The quality of each capture that this call stored."""
-
-    subject: str
-    qualities: Mapping[str, tuple[float | None, ...]]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Match(Result):
-    """How alike the samples and one person are.
-
-    `fmr` is the chance that another person scores this high, and `score` is -10 log10 of it.
-    `extrapolated` marks a rate below what the calibration's data can show.
-    """
-
-    subject: str
-    score: float
-    fmr: float
-    extrapolated: bool
-    modalities: Mapping[str, ModalityResult]
-
-    def __bool__(self) -> bool:
-        raise TypeError("A Match holds no decision. Use verify(), or compare its score with a threshold.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decision(Result):
-    """True only when accepted. `threshold` is the score that had to be reached."""
-
-    outcome: Outcome
-    reason: str
-    threshold: float
-    score: float | None = None
-    fmr: float | None = None
-    extrapolated: bool = False
-    modalities: Mapping[str, ModalityResult] = ByModality()
-    #: The modalities to offer with the next attempt, beside these.
-    needs: tuple[str, ...] = ()
-    liveness: "Liveness | None" = None
-
-    @property
-    def accepted(self) -> bool:
-        return self.outcome is Outcome.ACCEPT
-
-    def __bool__(self) -> bool:
-        return self.accepted
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"accepted": self.accepted, **super().to_dict()}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Verification(Decision):
-    """The answer to "is this `subject`?"."""
-
-    subject: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Identification(Decision):
-    """The answer to "who is this?". The scores are the first candidate's, who is not thereby recognised."""
-
-    subject: str | None = None
-    candidates: tuple[Match, ...] = ()
 
 
 def _plain(value: Any) -> Any:
@@ -142,7 +126,14 @@ def _plain(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Result):
-    """`passed` is None when the check lacked the evidence to say."""
+    """One liveness check.
+
+    Attributes:
+        name: What the `[liveness]` settings call it.
+        modalities: The samples that it judged.
+        passed: The verdict, or None when the check lacked the evidence to say.
+        reason: One sentence.
+    """
 
     name: str
     modalities: tuple[str, ...]
@@ -152,7 +143,13 @@ class Check(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Liveness(Result):
-    """`live` means that no check failed and that every required check ran."""
+    """All the liveness checks of some samples. It is true when `live` is.
+
+    Attributes:
+        live: No check failed, and every required check passed.
+        reason: One sentence.
+        checks: Each check that ran.
+    """
 
     live: bool
     reason: str
@@ -160,6 +157,7 @@ class Liveness(Result):
 
     @property
     def failed(self) -> tuple[Check, ...]:
+        """The checks that failed."""
         return tuple(check for check in self.checks if check.passed is False)
 
     def __bool__(self) -> bool:
@@ -167,35 +165,195 @@ class Liveness(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ModalityResult(Result):
+    """One modality's part in a result. A field is None where it does not apply.
+
+    Attributes:
+        score: This modality's own score.
+        fmr: This modality's own false-match rate.
+        quality: The sample's, from 0 to 1.
+        weight: Its share of the weight in the default fusion.
+        problem: A code such as "noise", when the sample could not be used.
+        liveness: Whether it passed its liveness checks; None if none could say.
+    """
+
+    score: float | None = None
+    fmr: float | None = None
+    quality: float | None = None
+    weight: float | None = None
+    problem: str | None = None
+    liveness: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Match(Result):
+    """How alike some samples and one person are. It holds no decision, and raises in an `if`.
+
+    Attributes:
+        subject: The person's name.
+        score: -10 log10 of `fmr`, so 30 is one in a thousand.
+        fmr: The chance that another person scores this high.
+        extrapolated: The rate is below what the calibration's data can show.
+        modalities: Each sample's part.
+    """
+
+    subject: str
+    score: float
+    fmr: float
+    extrapolated: bool
+    modalities: Mapping[str, ModalityResult]
+
+    def __bool__(self) -> bool:
+        raise TypeError("A Match holds no decision. Use verify(), or compare its score with a threshold.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Enrolment(Result):
+    """What `Verifier.enroll` stored.
+
+    Attributes:
+        subject: The person's name.
+        qualities: For each modality, the quality of each capture that this call stored.
+        matches: The other enrolled people whom `identify` could name by one of these samples, best first.
+            This may be one person under two names.
+    """
+
+    subject: str
+    qualities: Mapping[str, tuple[float | None, ...]]
+    matches: tuple[Match, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(Result):
+    """What `Verification` and `Identification` share. It is true only when accepted.
+
+    Attributes:
+        outcome: The kind of answer.
+        code: Its cause, for programs.
+        reason: Its cause, as a sentence that may change between releases.
+        threshold: The score that had to be reached.
+        score: -10 log10 of `fmr`. It is None when nothing was scored, and for `SPOOF` and `LOCKED`.
+        fmr: The chance that another person scores this high.
+        extrapolated: The rate is below what the calibration's data can show.
+        modalities: Each sample's part.
+        needs: From `verify`, the modalities to offer next time, beside these. From an attempt, those of
+            which a further sample would help; it is empty once the attempt has ended.
+        liveness: The checks that ran.
+        retry_after: The seconds until a delay ends, or None if there is none to wait out.
+    """
+
+    outcome: Outcome
+    code: Code
+    reason: str
+    threshold: float
+    score: float | None = None
+    fmr: float | None = None
+    extrapolated: bool = False
+    modalities: Mapping[str, ModalityResult] = ByModality()
+    needs: tuple[str, ...] = ()
+    liveness: Liveness | None = None
+    retry_after: float | None = None
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the outcome is `ACCEPT`."""
+        return self.outcome is Outcome.ACCEPT
+
+    def __bool__(self) -> bool:
+        return self.accepted
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the fields as plain values.
+
+        Returns:
+            As for any result, with `accepted` too.
+        """
+        return {"accepted": self.accepted, **super().to_dict()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification(Decision):
+    """The answer to "is this `subject`?".
+
+    Attributes:
+        subject: The name that was claimed.
+    """
+
+    subject: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identification(Decision):
+    """The answer to "who is this?". The scores are the first candidate's, who is not thereby recognised.
+
+    Attributes:
+        subject: Who was recognised, or None.
+        candidates: The nearest people, best first.
+    """
+
+    subject: str | None = None
+    candidates: tuple[Match, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Status(Result):
-    """One person. `captures` counts what they enrolled, and `updates` the accepts that can be rolled back."""
+    """One enrolled person. Times are in seconds since 1970.
+
+    Attributes:
+        subject: Their name.
+        pseudonym: What stands for them in the audit log.
+        captures: For each modality, how many samples they enrolled.
+        updates: How many template updates can be rolled back.
+        failures: How many attempts have failed since the last success.
+        wait_seconds: What is left of a delay.
+        disabled: Whether they are locked out until `unlock`.
+        search_wait_seconds: What is left of a delay that binds `identify` alone.
+        enrolled_at: When they were first enrolled; None if that was by release 0.1.
+        expires: When the enrolment ends, if it does.
+        expired: Whether it has ended.
+    """
 
     subject: str
     pseudonym: str
     captures: Mapping[str, int]
     updates: int
     failures: int
-    #: What is left of a delay.
     wait_seconds: float
-    #: Until `unlock`.
     disabled: bool
+    search_wait_seconds: float
+    enrolled_at: float | None
+    expires: float | None
+    expired: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event(Result):
-    """A line of the audit log. `time` is in seconds since 1970; `pseudonym` is empty if it is nobody's."""
+    """A line of the audit log.
+
+    Attributes:
+        time: In seconds since 1970.
+        pseudonym: Whom it concerns; empty if nobody.
+        action: What was done, such as "verify".
+        outcome: How it ended, such as "accept".
+        context: What the caller passed as `context`.
+    """
 
     time: float
     pseudonym: str
     action: str
     outcome: str
+    context: Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Health(Result):
-    """True when `faults` is empty.
+    """What a check of the gallery found. It is true when `faults` is empty.
 
-    `outdated` counts the templates of an earlier model, and `uninstalled` those of a missing plugin.
+    Attributes:
+        people: How many are enrolled.
+        faults: A sentence for each thing that is damaged.
+        outdated: For each modality, how many templates are of an earlier model.
+        uninstalled: For each modality whose plugin is missing, how many templates there are.
     """
 
     people: int
@@ -209,17 +367,33 @@ class Health(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Copied(Result):
-    """`skipped` were enrolled already. `key_file` is a copy of the key, if one was made."""
+    """What a backup, an export or an import did.
+
+    Attributes:
+        people: How many were copied.
+        skipped: How many were not imported because they were enrolled already.
+        deleted: The names that were not imported because they had been deleted from this gallery.
+        key_file: A copy of the key, if one was made.
+    """
 
     people: int
     skipped: int = 0
+    deleted: tuple[str, ...] = ()
     key_file: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class BulkEnrolment(Result):
-    """`skipped` were enrolled already. `refused` gives the reason for each person who could not be."""
+    """What `enroll_many` did.
+
+    Attributes:
+        enrolled: How many people were stored.
+        skipped: How many were enrolled already.
+        refused: For each person who could not be enrolled, the reason.
+        matches: For each new person whose samples match other people's, those people's names.
+    """
 
     enrolled: int
     skipped: int
     refused: Mapping[str, str]
+    matches: Mapping[str, tuple[str, ...]]

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 from biofuse.config import Config, as_config
 from biofuse.engine.acquisition import Presentation, acquire, checked_name, offered
+from biofuse.engine.attempt import Attempt
 from biofuse.engine.decision import Policy
-from biofuse.engine.enrolment import Registrar, acquire_all
+from biofuse.engine.enrolment import Expiry, Registrar, acquire_all, expiry
 from biofuse.engine.liveness import histories
+from biofuse.engine.lockout import cleared
 from biofuse.engine.population import Population
 from biofuse.engine.recognition import Recogniser
 from biofuse.engine.search import Search
-from biofuse.engine.template_update import serials
 from biofuse.errors import InputError
 from biofuse.gallery.index.entries import entry
 from biofuse.gallery.sql.backends import database_at
-from biofuse.gallery.store import Store
+from biofuse.gallery.store import Context, Store, in_context
 from biofuse.monitor import Monitor, MonitorSession
 from biofuse.profile import Profile, configure
 from biofuse.results import ByModality, Enrolment, Identification, Liveness, Match, Status, Verification
@@ -30,16 +31,33 @@ if TYPE_CHECKING:
 class Verifier:
     """Enrols people and recognises them. Threads may share one instance, and processes one gallery.
 
-    Samples are keywords named after their modality, such as `ecg=`. Each is a path, a `Signal` or an
-    `Image`; None counts as not offered. `simultaneous=True` says that the signals began together.
+    Samples are keywords named after their modality, such as `ecg=`. Each is a `Signal`, an `Image`, a path, a
+    `Source`, or a file's content as bytes or an open binary file. None counts as not offered.
+
+    A call that leaves an event in the audit log takes `context`: a small dict, such as
+    `{"device": "door-3"}`, that is stored unencrypted with the event. Every call raises `GalleryError` if the
+    gallery cannot be used.
 
     Args:
         gallery: A SQLite file or a PostgreSQL URL. With none, people are kept in memory.
         create: Whether to create a gallery that does not exist.
         key: Encrypts the gallery. With none, `BIOFUSE_KEY` does, or else a key file beside the SQLite file.
-        clock: Gives the seconds since 1970, for the lockout and the audit log.
+        clock: Gives the seconds since 1970, for the lockout, expiry and the audit log.
         config: The settings, or a TOML file of them. The keywords after it overrule it.
-        liveness, lockout, update: Switch these on or off. Only template update is off unless set.
+        target_fmr: The share of impostors that may be accepted; 0.001 unless set.
+        fusion: The rule that joins several modalities.
+        optional: The modalities that a person may leave out although they enrolled them.
+        profile: What `biofuse fit` learnt about this site, or its file.
+        liveness: Switches the liveness checks, which are on unless set.
+        lockout: Switches the lockout, which is on unless set.
+        update: Switches template update, which is off unless set.
+
+    Attributes:
+        config: The settings in force.
+
+    Raises:
+        ConfigError: A setting is unknown or out of range.
+        GalleryError: The gallery cannot be opened. `GalleryKeyError` says that the key is at fault.
     """
 
     def __init__(
@@ -75,8 +93,8 @@ class Verifier:
         self._store = Store(database, key, create, clock, lambda name, t: entry(modalities.get(name), t))
         self._population = Population(self._store, modalities)
         self._search = Search(self._store, self._population, config.gallery)
-        self._recogniser = Recogniser(config, self._policy, self._store, self._population)
-        self._registrar = Registrar(config, self._store, self._population)
+        self._recogniser = Recogniser(self._policy, self._store, self._population)
+        self._registrar = Registrar(self._policy, self._store, self._population, self._search)
 
     def __enter__(self) -> Self:
         return self
@@ -85,7 +103,26 @@ class Verifier:
         self.close()
 
     def close(self) -> None:
+        """Let go of the gallery. People who were kept in memory are forgotten."""
         self._store.close()
+
+    def warm_up(self, *modalities: str, search: bool = False) -> None:
+        """Load now what the first call would otherwise wait for. Nothing is stored or logged.
+
+        Args:
+            *modalities: Their names. With none, those that anyone enrolled, or all in an empty gallery.
+            search: Load the search index too, for `identify` and for enrolment.
+
+        Raises:
+            UnknownModalityError: A named modality is not installed.
+            PluginError: It fails to load.
+        """
+        known = () if modalities else self._store.modalities() or self._modalities.names()
+        names = modalities or [name for name in known if self._modalities.get(name)]
+        for name in names:
+            self._recogniser.warm_up(name)
+        if search:
+            self._search.warm_up(names)
 
     def enroll(
         self,
@@ -93,42 +130,152 @@ class Verifier:
         *,
         add: bool = False,
         replace: bool = False,
+        supervised: bool = False,
+        expires: Expiry | None = None,
         simultaneous: bool = False,
+        context: Context = None,
         **samples: Any,
     ) -> Enrolment:
-        """Store a person, from one sample or a list of them for each modality. All is stored, or nothing.
+        """Store a person. All is stored, or nothing.
 
-        A name that is taken needs `add`, which keeps the earlier samples, or `replace`, which drops them all.
+        Args:
+            subject: Their name, which is any text of up to 256 characters.
+            add: The name may be taken, and its earlier samples stay.
+            replace: The name may be taken, and its earlier samples of these modalities go. Others stay.
+            supervised: Someone you trust saw the person give these samples. They are then stored even if they
+                are unlike each other or the enrolment, or show a heart as steady as a clock.
+            expires: When the enrolment ends, as for `expire`. With None, that stays as it is.
+            simultaneous: The signals began together. Of lists, the first ones did, and so on.
+            context: For the audit log.
+            **samples: For each modality, one sample or a list of up to 100.
+
+        Returns:
+            The samples' quality, and any other enrolled people whom they match.
+
+        Raises:
+            AlreadyEnrolledError: The name is taken, and neither `add` nor `replace` is set.
+            MixedEnrolmentError: The samples seem to be different people's.
+            UnusableSampleError: A sample is too poor.
+            SpoofError: A sample failed a liveness check.
+            InputError: A sample cannot be read.
         """
         if add and replace:
             raise InputError("Pass add or replace, not both.")
         checked_name(subject)
-        attempts = acquire_all(self._modalities, self._offered(samples), simultaneous)
-        return self._registrar.enroll(subject, attempts, add, replace)
+        ends = expiry(expires, self._store.clock())
+        with in_context(context):
+            presented = acquire_all(self._modalities, self._offered(samples), simultaneous)
+            matches = self._registrar.duplicates(subject, presented)
+            stored = self._registrar.enroll(subject, presented, add, replace, supervised, ends)
+        qualities = {name: tuple(each.quality for each in captures) for name, captures in stored.items()}
+        return Enrolment(subject=subject, qualities=ByModality(qualities), matches=tuple(matches))
 
-    def verify(self, subject: str, *, simultaneous: bool = False, **samples: Any) -> Verification:
-        """Decide whether the samples are `subject`'s. A poor capture gives `UNUSABLE`, not an error."""
+    def verify(
+        self,
+        subject: str,
+        *,
+        target_fmr: float | None = None,
+        simultaneous: bool = False,
+        context: Context = None,
+        **samples: Any,
+    ) -> Verification:
+        """Decide whether the samples are this person's. To take samples one by one, use `attempt`.
+
+        Args:
+            subject: The name that is claimed.
+            target_fmr: A target for this call alone, as for a riskier action.
+            simultaneous: The signals began together. Those of one record always count as such.
+            context: For the audit log.
+            **samples: One for each modality.
+
+        Returns:
+            The decision. A poor sample gives `UNUSABLE`, not an error.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            InputError: A sample cannot be read.
+            NotCalibratedError: A modality has no calibration that shows the target rate.
+        """
         given = self._offered(samples)
-        return self._recogniser.verify(
-            checked_name(subject), lambda: acquire(self._modalities, given, simultaneous)
-        )
+        with in_context(context):
+            return self._recogniser.verify(
+                checked_name(subject), lambda: acquire(self._modalities, given, simultaneous), target_fmr
+            )
 
-    def identify(self, *, top: int = 5, simultaneous: bool = False, **samples: Any) -> Identification:
-        """Name the person, or nobody: a stranger is named at the target rate at most. Lists `top` candidates.
+    def attempt(
+        self, subject: str, *, id: str | None = None, target_fmr: float | None = None, context: Context = None
+    ) -> Attempt:
+        """Begin one try that takes samples one by one, or go on with one.
 
-        For the lockout, it is an attempt on the first candidate.
+        Args:
+            subject: The name that is claimed.
+            id: The `id` of the attempt to go on with, which may have begun in another process.
+            target_fmr: A target for the whole of this attempt. One that is resumed keeps its own.
+            context: For the audit log.
+
+        Returns:
+            The attempt. Nothing is stored or counted before its first sample.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            InputError: `id` is not that of an attempt by this person.
+        """
+        return Attempt(self._recogniser, checked_name(subject), id, target_fmr, context)
+
+    def identify(
+        self,
+        *,
+        top: int = 5,
+        target_fmr: float | None = None,
+        simultaneous: bool = False,
+        context: Context = None,
+        **samples: Any,
+    ) -> Identification:
+        """Name the person, or nobody. A stranger is named at the target rate at most.
+
+        Failed searches delay further searches that lead to the same person, and never their `verify`.
+
+        Args:
+            top: How many candidates to list.
+            target_fmr: A target for this call alone.
+            simultaneous: The signals began together.
+            context: For the audit log.
+            **samples: One for each modality.
+
+        Returns:
+            The decision, with the nearest people.
+
+        Raises:
+            InputError: A sample cannot be read.
+            NotCalibratedError: A modality has no calibration that shows the target rate.
         """
         if not isinstance(top, int) or top < 1:
             raise InputError(f"top must be a whole number from 1, not {top!r}.")
-        return self._recogniser.identify(self._acquire(samples, simultaneous), self._search, top)
+        with in_context(context):
+            presented = self._acquire(samples, simultaneous)
+            return self._recogniser.identify(presented, self._search, top, target_fmr)
 
     def compare(self, subject: str, *, simultaneous: bool = False, **samples: Any) -> Match:
-        """Score the samples against `subject`, with no decision. For your own analysis: it has no lockout."""
+        """Score samples with no decision, liveness or lockout. It must not face end users.
+
+        Args:
+            subject: Whom to compare them with.
+            simultaneous: The signals began together.
+            **samples: One for each modality.
+
+        Returns:
+            The scores. Nothing is stored.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            UnusableSampleError: A sample is too poor.
+            InputError: A sample cannot be read, or cannot be compared with what the person enrolled.
+        """
         person = self._store.require(checked_name(subject))
-        attempt = self._acquire(samples, simultaneous)
-        for refusal in attempt.unusable.values():
+        presented = self._acquire(samples, simultaneous)
+        for refusal in presented.unusable.values():
             raise refusal
-        if (match := self._recogniser.judgement(person, attempt).best()) is not None:
+        if (match := self._recogniser.judgement(person, presented).best()) is not None:
             return match
         raise InputError(
             f"These samples cannot be compared with {subject!r}, who enrolled other leads or modalities."
@@ -137,58 +284,152 @@ class Verifier:
     def check_liveness(
         self, subject: str | None = None, *, simultaneous: bool = False, **samples: Any
     ) -> Liveness:
-        """Run every check that the samples allow, and store nothing. The replay check needs a `subject`."""
-        attempt = self._acquire(samples, simultaneous)
+        """Run every liveness check that the samples allow, and store nothing.
+
+        Args:
+            subject: Whose samples they are said to be. The replay check needs it.
+            simultaneous: The signals began together.
+            **samples: One for each modality.
+
+        Returns:
+            Each check's verdict.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            InputError: A sample cannot be read.
+        """
+        presented = self._acquire(samples, simultaneous)
         if subject is None:
-            return self._recogniser.checker.check(attempt)
-        rings = self._store.require(checked_name(subject)).rings
-        return self._recogniser.checker.check(attempt, histories(rings, attempt.captures))
+            return self._recogniser.checker.check(presented)
+        person = self._store.require(checked_name(subject))
+        return self._recogniser.checker.check(presented, histories(person, presented.captures))
 
     def monitor(self, subject: str, *, fs: float, channels: Sequence[str] | str | None = None) -> Monitor:
-        """Verify `subject` continuously, from a stream of ECG."""
+        """Verify a person continuously, from a stream of ECG.
+
+        Args:
+            subject: The name that is claimed.
+            fs: The stream's sampling rate, in hertz.
+            channels: The names of its leads.
+
+        Returns:
+            The monitor to feed the stream to.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            InputError: The person cannot be accepted by an ECG alone.
+        """
         return Monitor(
             subject, fs, channels, self.config, MonitorSession(checked_name(subject), self._recogniser)
         )
 
     def subjects(self) -> list[str]:
-        """The enrolled names, sorted."""
+        """List who is enrolled.
+
+        Returns:
+            The names, sorted.
+        """
         return self._store.names()
 
     def status(self, subject: str) -> Status:
-        """What a person enrolled, and how their lockout stands."""
-        person, lockout = self._store.require(checked_name(subject)), self._recogniser.lockout
-        return Status(
-            subject=subject,
-            pseudonym=person.pseudonym,
-            captures=ByModality(
-                {name: len(template.captures) for name, template in person.templates.items()}
-            ),
-            updates=len(serials(person.templates)),
-            failures=person.failures.in_a_row,
-            wait_seconds=lockout.wait(person.failures),
-            disabled=lockout.disables(person.failures),
-        )
+        """Say what a person enrolled, and how their lockout and expiry stand.
 
-    def unlock(self, subject: str) -> None:
-        """Clear a person's failures, and with them any delay or disabling."""
-        self._registrar.unlock(checked_name(subject))
+        Args:
+            subject: Their name.
 
-    def rollback(self, subject: str, steps: int | None = None) -> int:
-        """Undo the last `steps` template updates, or all of them. Returns how many were undone."""
-        return self._registrar.rollback(checked_name(subject), steps)
+        Returns:
+            Their status.
 
-    def delete(self, subject: str) -> None:
-        """Erase a person, and the link between their name and the audit log."""
-        self._store.delete(checked_name(subject))
-        self._population.forget_changed()
-        self._search.forget_changed()
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+        """
+        return self._recogniser.status(self._store.require(checked_name(subject)))
+
+    def unlock(self, subject: str, *, context: Context = None) -> None:
+        """Clear a person's failures, and with them any delay or disabling.
+
+        Args:
+            subject: Their name.
+            context: For the audit log.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+        """
+        with in_context(context):
+            self._registrar.change_access(checked_name(subject), "unlock", cleared)
+
+    def expire(self, subject: str, when: Expiry | None, *, context: Context = None) -> None:
+        """Set when an enrolment ends. From then on the person is `LOCKED`, until it is extended.
+
+        Args:
+            subject: Their name.
+            when: A `datetime`, a `timedelta` from now, seconds since 1970, or the last `date` on which it is
+                valid. Without a time zone, local time is meant. With None, it never ends.
+            context: For the audit log.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            InputError: `when` is none of those.
+        """
+        ends = expiry(when, self._store.clock())
+        with in_context(context):
+            self._registrar.change_access(
+                checked_name(subject), "expire", lambda access: access._replace(expires=ends)
+            )
+
+    def rollback(self, subject: str, steps: int | None = None, *, context: Context = None) -> int:
+        """Undo template updates, the latest first. The person's running attempts and monitors end.
+
+        Args:
+            subject: Their name.
+            steps: How many to undo. With None, all of them.
+            context: For the audit log.
+
+        Returns:
+            How many were undone.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+        """
+        with in_context(context):
+            return self._registrar.rollback(checked_name(subject), steps)
+
+    def remove(self, subject: str, modality: str, *, context: Context = None) -> None:
+        """Erase one of a person's modalities. From then on they are recognised by the others alone.
+
+        Args:
+            subject: Their name.
+            modality: Its name. Its plugin need not be installed.
+            context: For the audit log.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            InputError: They did not enrol this modality, or enrolled no other.
+        """
+        with in_context(context):
+            self._registrar.remove(checked_name(subject), modality)
+        self._registrar.erase_traces()
+
+    def delete(self, subject: str, *, context: Context = None) -> None:
+        """Erase a person, and the link between their name and the audit log.
+
+        Args:
+            subject: Their name.
+            context: For the audit log.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+        """
+        with in_context(context):
+            self._store.delete(checked_name(subject))
+        self._registrar.erase_traces()
 
     @cached_property
     def gallery(self) -> "Administration":
         """Bulk enrolment, checks, backups, exports, key rotation and the audit log."""
         from biofuse.engine.administration import Administration
 
-        return Administration(self._store, self._population, self._registrar, self.config, self._profile)
+        return Administration(self._recogniser, self._registrar, self._profile)
 
     def _acquire(self, samples: Mapping[str, object], simultaneous: bool) -> Presentation:
         return acquire(self._modalities, self._offered(samples), simultaneous)

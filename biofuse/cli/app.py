@@ -1,5 +1,6 @@
 """The list of commands, and how errors end a run."""
 
+import io
 import sys
 import traceback
 from typing import Annotated
@@ -21,10 +22,12 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command(**TAKES_SAMPLES)(people.enroll)
 app.command(**TAKES_SAMPLES)(people.verify)
+app.command(**TAKES_SAMPLES)(people.attempt)
 app.command(**TAKES_SAMPLES)(people.identify)
 app.command(**TAKES_SAMPLES)(liveness.liveness)
 app.command("list")(people.list_people)
 app.command()(people.delete)
+app.command()(people.remove)
 app.command()(gallery.unlock)
 app.add_typer(gallery.app, name="gallery")
 app.command()(inspect.inspect)
@@ -55,6 +58,8 @@ def _about(
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that its encoding lacks must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="biofuse")
     except BiofuseError as error:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from datetime import date, datetime
 from enum import IntEnum
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -39,6 +40,9 @@ ProfileOption = Annotated[Path | None, typer.Option(help="A profile from `biofus
 Opener = Callable[..., "Verifier"]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SimultaneousOption = Annotated[bool, typer.Option("--simultaneous", help="The signals began together.")]
+SupervisedOption = Annotated[
+    bool, typer.Option("--supervised", help="You saw the person give these samples: store even unusual ones.")
+]
 
 #: For commands that take samples: a plugin's name is an option as soon as the plugin is installed.
 TAKES_SAMPLES: dict[str, Any] = {
@@ -62,6 +66,10 @@ class Reply(NamedTuple):
     code: Exit = Exit.ACCEPT
 
 
+_ContextOption = Annotated[
+    list[str] | None,
+    typer.Option("--context", metavar="NAME=VALUE", help="For the audit log; may be repeated."),
+]
 _OVERRULING: dict[str, Any] = {
     "target_fmr": TargetOption,
     "fusion": Annotated[str | None, typer.Option(help="The rule that joins several modalities.")],
@@ -72,18 +80,21 @@ _OVERRULING: dict[str, Any] = {
 def on_gallery(
     *overruling: str, create: bool = False
 ) -> Callable[[Callable[..., Reply]], Callable[..., None]]:
-    """Gives a command `--gallery`, `--config`, `--json`, and an option for each setting in `overruling`.
+    """Gives a command `--gallery`, `--config`, `--context`, `--json`, and an option for each of `overruling`.
 
     Its first parameter receives a function that opens the `Verifier`, which is closed after the command.
     """
 
     def decorate(command: Callable[..., Reply]) -> Callable[..., None]:
         @wraps(command)
-        def run(gallery: str, config: Path | None, as_json: bool, **given: Any) -> None:
+        def run(
+            gallery: str, config: Path | None, about: list[str] | None, as_json: bool, **given: Any
+        ) -> None:
+            from biofuse.gallery.store import in_context
             from biofuse.verifier import Verifier
 
             chosen = settings(config, **{name: given.pop(name) for name in overruling})
-            with ExitStack() as opened:
+            with ExitStack() as opened, in_context(_context_of(about)):
                 reply = command(
                     lambda place=gallery: opened.enter_context(Verifier(place, config=chosen, create=create)),
                     **given,
@@ -95,7 +106,11 @@ def on_gallery(
                     say(line)
             raise typer.Exit(reply.code)
 
-        shared = [("gallery", GalleryOption, "people.db"), ("config", ConfigOption, None)]
+        shared = [
+            ("gallery", GalleryOption, "people.db"),
+            ("config", ConfigOption, None),
+            ("about", _ContextOption, None),
+        ]
         shared += [*((name, _OVERRULING[name], None) for name in overruling), ("as_json", JsonOption, False)]
         added = [Parameter(n, Parameter.KEYWORD_ONLY, annotation=kind, default=d) for n, kind, d in shared]
         parameters = [*list(signature(command).parameters.values())[1:], *added]
@@ -104,6 +119,24 @@ def on_gallery(
         return run
 
     return decorate
+
+
+def _context_of(words: list[str] | None) -> dict[str, str] | None:
+    if not words:
+        return None
+    if not all("=" in word for word in words):
+        raise InputError("--context takes a name and a value, as in: --context device=door-3")
+    return dict(word.split("=", 1) for word in words)
+
+
+def parse_expiry(text: str | None) -> date | None:
+    """None for "never" too."""
+    if text is None or text == "never":
+        return None
+    for kind in (date, datetime):
+        with suppress(ValueError):
+            return kind.fromisoformat(text)
+    raise InputError(f"An expiry is 2031-12-31, 2031-12-31T18:00+01:00 or never, not {text!r:.60}.")
 
 
 def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Source"]]]:
@@ -117,7 +150,8 @@ def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Sour
         if word.startswith("--"):
             option, _, value = word[2:].partition("=")
             values = options.setdefault(option.replace("-", "_"), [])
-            values += [value] * bool(value)
+            if value:
+                values.append(value)
         else:
             values.append(word)
     for option, given in options.items():
@@ -145,13 +179,13 @@ def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Sour
 
 
 def one_each(words: Sequence[str]) -> dict[str, Any]:
-    """The samples of one attempt."""
+    """One sample for each modality."""
     plain, samples = parse_samples(words)
     if plain:
         raise InputError(f"Name the modality of {plain[0]!r}, as in: --ecg {plain[0]}")
     for name, sources in samples.items():
         if len(sources) > 1:
-            raise InputError(f"An attempt has one {name} sample, not {len(sources)}.")
+            raise InputError(f"Give one {name} sample at a time, not {len(sources)}.")
     return {name: sources[0] for name, sources in samples.items()}
 
 

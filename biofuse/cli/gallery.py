@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from biofuse.cli.common import Exit, JsonOption, Opener, Reply, on_gallery, say, say_json
+from biofuse.cli.common import (
+    Exit,
+    JsonOption,
+    Opener,
+    Reply,
+    SupervisedOption,
+    on_gallery,
+    parse_expiry,
+    say,
+    say_json,
+)
 from biofuse.cli.people import Subject
 from biofuse.errors import InputError
 
@@ -63,21 +73,65 @@ def export(opened: Opener, file: NewFile) -> Reply:
 def import_people(
     opened: Opener,
     file: Annotated[Path, typer.Argument(help="A file from `export`.", exists=True, dir_okay=False)],
+    restore_deleted: Annotated[
+        bool, typer.Option("--restore-deleted", help="Import even those who were deleted from this gallery.")
+    ] = False,
 ) -> Reply:
     """Add the people of an export. Its key is in BIOFUSE_IMPORT_KEY or FILE.key, or is the gallery's own."""
-    done = opened().gallery.import_people(file, os.environ.get("BIOFUSE_IMPORT_KEY"))
-    return Reply(done.to_dict(), [f"Imported: {done.people}. Already enrolled, and kept: {done.skipped}."])
+    key = os.environ.get("BIOFUSE_IMPORT_KEY")
+    done = opened().gallery.import_people(file, key, restore_deleted=restore_deleted)
+    lines = [f"Left out {name}, who was deleted; --restore-deleted overrules that." for name in done.deleted]
+    lines.append(f"Imported: {done.people}. Already enrolled, and kept: {done.skipped}.")
+    return Reply(done.to_dict(), lines)
+
+
+@app.command()
+@on_gallery()
+def export_person(opened: Opener, subject: Subject, file: NewFile) -> Reply:
+    """Write all that is stored of one person to a JSON file, which is not encrypted."""
+    opened().gallery.export_person(subject, file)
+    return Reply(
+        {"subject": subject, "file": str(file)}, [f"Wrote all that is stored of {subject} to {file}."]
+    )
+
+
+@app.command()
+@on_gallery()
+def expire(
+    opened: Opener,
+    subject: Subject,
+    when: Annotated[str, typer.Argument(help="The last valid day or moment, such as 2031-12-31; or never.")],
+) -> Reply:
+    """Set when a person's enrolment ends."""
+    ends, verifier = parse_expiry(when), opened()
+    verifier.expire(subject, ends)
+    found = verifier.status(subject)
+    moment = "never" if found.expires is None else _moment(found.expires)
+    return Reply(found.to_dict(), [f"The enrolment of {subject} ends: {moment}."])
+
+
+@app.command()
+@on_gallery()
+def delete_expired(opened: Opener) -> Reply:
+    """Erase everyone whose enrolment has ended."""
+    names = opened().gallery.delete_expired()
+    return Reply(
+        {"deleted": names}, [*(f"Deleted {name}." for name in names), f"People deleted: {len(names)}."]
+    )
 
 
 @app.command()
 @on_gallery()
 def rotate_key(opened: Opener) -> Reply:
     """Encrypt everything anew, under the key in BIOFUSE_NEW_KEY. A key file gets a random one without it."""
-    opened().gallery.rotate_key(os.environ.get("BIOFUSE_NEW_KEY"))
-    advice = "Set BIOFUSE_KEY to" if "BIOFUSE_KEY" in os.environ else "The key file holds"
-    return Reply(
-        {"rotated": True}, [f"Rotated. {advice} the new key. Earlier backups still need the old one."]
+    given = os.environ.get("BIOFUSE_NEW_KEY")
+    opened().gallery.rotate_key(given)
+    advice = (
+        "The key file holds the new key."
+        if given is None
+        else "Set BIOFUSE_KEY to the new key: no file holds it."
     )
+    return Reply({"rotated": True}, [f"Rotated. {advice} Earlier backups still need the old one."])
 
 
 @app.command()
@@ -98,6 +152,7 @@ def enroll(
     manifest: Annotated[Path, typer.Argument(help="A manifest, as for `biofuse eval`.")],
     probes: Annotated[bool, typer.Option("--probes", help="Enrol from the probe rows too.")] = False,
     modalities: Annotated[str | None, typer.Option(help="Enrol only these, such as ecg,voice.")] = None,
+    supervised: SupervisedOption = False,
 ) -> Reply:
     """Enrol a manifest's people, on all cores. Run it again to resume. Exits 3 if anyone was refused."""
     from biofuse.evaluation.protocol.manifest import read_manifest
@@ -105,15 +160,21 @@ def enroll(
 
     wanted = None if modalities is None else [name.strip() for name in modalities.split(",")]
     people: dict[str, dict[str, list[Any]]] = defaultdict(dict)
-    for row in read_manifest(manifest, Modalities().names(), wanted).rows:
+    listed = read_manifest(manifest, Modalities().names(), wanted)
+    for row in listed.rows:
         if row.role == "enroll" or (probes and row.role == "probe"):
             samples = people[row.subject]
             for name, source in row.sources.items():
                 samples.setdefault(name, []).append(source)
     if not people:
         raise InputError(f"{manifest} has no row with the role enroll.")
-    done = opened().gallery.enroll_many(people)
+    for note in listed.notes:
+        say(note, error=True)
+    done = opened().gallery.enroll_many(people, supervised=supervised)
     lines = [f"Refused {name}: {reason}" for name, reason in done.refused.items()]
+    lines += [
+        f"The samples of {name} also match {', '.join(others)}." for name, others in done.matches.items()
+    ]
     lines.append(
         f"Enrolled: {done.enrolled}. Already enrolled: {done.skipped}. Refused: {len(done.refused)}."
     )
@@ -156,9 +217,15 @@ def audit(
     """Print the audit log, oldest first."""
     events, lines = opened().gallery.audit(subject), []
     for event in events:
-        moment = datetime.fromtimestamp(event.time, UTC).isoformat(timespec="seconds")
-        lines.append(f"{moment}  {event.pseudonym or '-':24}  {event.action} {event.outcome}")
+        context = "".join(f"  {name}={value}" for name, value in event.context.items())
+        lines.append(
+            f"{_moment(event.time)}  {event.pseudonym or '-':24}  {event.action} {event.outcome}{context}"
+        )
     return Reply({"events": [event.to_dict() for event in events]}, lines)
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _copied(copied: "Copied", file: Path) -> Reply:

@@ -4,11 +4,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from biofuse.cli.common import Exit, Opener, Reply, SimultaneousOption, on_gallery, one_each, parse_samples
+from biofuse.cli.common import (
+    Exit,
+    Opener,
+    Reply,
+    SimultaneousOption,
+    SupervisedOption,
+    TargetOption,
+    on_gallery,
+    one_each,
+    parse_expiry,
+    parse_samples,
+)
 from biofuse.errors import InputError
 
 if TYPE_CHECKING:
-    from biofuse.results import Decision
+    from biofuse.results import Decision, Verification
 
 
 def _before_samples(name: str) -> str:
@@ -27,16 +38,34 @@ def enroll(
     context: typer.Context,
     subject: Claimed,
     add: Annotated[bool, typer.Option("--add", help="Add to the person's samples.")] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="Drop the person's earlier samples.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop the person's earlier samples of these modalities.")
+    ] = False,
+    supervised: SupervisedOption = False,
+    expires: Annotated[
+        str | None, typer.Option(help="The last valid day or moment, such as 2031-12-31.")
+    ] = None,
     simultaneous: SimultaneousOption = False,
 ) -> Reply:
     """Store a person, from one or more files of each modality."""
     plain, sources = parse_samples(context.args)
     one_each(plain)
     samples: dict[str, Any] = sources
-    result = opened().enroll(subject, add=add, replace=replace, simultaneous=simultaneous, **samples)
+    ends = parse_expiry(expires)
+    result = opened().enroll(
+        subject,
+        add=add,
+        replace=replace,
+        supervised=supervised,
+        expires=ends,
+        simultaneous=simultaneous,
+        **samples,
+    )
     counts = ", ".join(f"{len(qualities)} {name}" for name, qualities in result.qualities.items())
-    return Reply(result.to_dict(), [f"Enrolled {subject}: {counts}."])
+    lines = [f"Enrolled {subject}: {counts}."]
+    for match in result.matches:
+        lines.append(f"These samples also match {match.subject}, with a score of {match.score:.1f}.")
+    return Reply(result.to_dict(), lines)
 
 
 @on_gallery("target_fmr", "fusion", "profile")
@@ -45,10 +74,34 @@ def verify(
 ) -> Reply:
     """Decide whether samples are this person's. Exits 0 on accept, 1 on reject, 2 on error, 3 if unusable."""
     samples = one_each(context.args)
-    result = opened().verify(subject, simultaneous=simultaneous, **samples)
-    parts = result.modalities.items()
-    lines = [f"{name}: score {part.score:.1f}" for name, part in parts if part.score is not None]
-    return _decided(result, subject, lines if len(lines) > 1 else [])
+    return _verified(opened().verify(subject, simultaneous=simultaneous, **samples))
+
+
+@on_gallery("fusion", "profile")
+def attempt(
+    opened: Opener,
+    context: typer.Context,
+    subject: Claimed,
+    id: Annotated[str | None, typer.Option(help="Go on with the attempt that printed this id.")] = None,
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="You proved by other means who it was: learn from the samples.")
+    ] = False,
+    target_fmr: TargetOption = None,
+    simultaneous: SimultaneousOption = False,
+) -> Reply:
+    """Verify a person from samples that come one at a time. Exits as `verify` does."""
+    samples = one_each(context.args)
+    if confirm and (samples or id is None):
+        raise InputError("--confirm takes the --id of an attempt, and no sample.")
+    begun = opened().attempt(subject, id=id, target_fmr=target_fmr)
+    if confirm:
+        learnt = begun.confirm()
+        return Reply({"learnt": learnt}, [f"Learnt from: {', '.join(learnt) or 'nothing'}."])
+    result = begun.add(simultaneous=simultaneous, **samples)
+    _, lines, code = _verified(result)
+    if result.needs:
+        lines = [*lines, f"To go on, add {' or '.join(result.needs)} with: --id={begun.id}"]
+    return Reply(result.to_dict() | {"id": begun.id}, lines, code)
 
 
 @on_gallery("target_fmr", "fusion", "profile")
@@ -78,6 +131,21 @@ def delete(opened: Opener, subject: Subject) -> Reply:
     """Remove all that is stored of a person."""
     opened().delete(subject)
     return Reply({"deleted": subject}, [f"Deleted {subject}."])
+
+
+@on_gallery()
+def remove(
+    opened: Opener, subject: Subject, modality: Annotated[str, typer.Argument(help="Such as voice.")]
+) -> Reply:
+    """Erase one of a person's modalities, and keep the others."""
+    opened().remove(subject, modality)
+    return Reply({"subject": subject, "removed": modality}, [f"Removed {modality} from {subject}."])
+
+
+def _verified(result: "Verification") -> Reply:
+    parts = result.modalities.items()
+    lines = [f"{name}: score {part.score:.1f}" for name, part in parts if part.score is not None]
+    return _decided(result, result.subject, lines if len(lines) > 1 else [])
 
 
 def _decided(result: "Decision", subject: str, details: list[str]) -> Reply:

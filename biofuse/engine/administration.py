@@ -1,5 +1,6 @@
 """What is done to a gallery as a whole: `Verifier.gallery`."""
 
+import json
 import os
 from collections.abc import Mapping
 from functools import lru_cache, partial
@@ -11,7 +12,7 @@ from uuid import UUID, uuid4
 from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation, checked_name, offered
 from biofuse.engine.enrolment import Registrar, acquire_all
-from biofuse.engine.population import Population
+from biofuse.engine.recognition import Recogniser
 from biofuse.errors import (
     AlreadyEnrolledError,
     InputError,
@@ -20,7 +21,6 @@ from biofuse.errors import (
 )
 from biofuse.gallery.maintenance import copies, integrity, rotation
 from biofuse.gallery.sql import statements
-from biofuse.gallery.store import Store
 from biofuse.parallel import run_all
 from biofuse.plugin.discovery import Modalities
 from biofuse.profile import Profile, configure
@@ -32,83 +32,226 @@ _ONE_PERSONS_FAULT = (InputError, SpoofError, UnusableSampleError)
 
 
 class Administration:
-    """Other processes may use the gallery meanwhile. `rotate_key` and `import_people` make them wait."""
+    """What is done to a gallery as a whole. It is `Verifier.gallery`.
 
-    def __init__(
-        self, store: Store, population: Population, registrar: Registrar, config: Config, profile: Profile
-    ) -> None:
-        self._store, self._population, self._registrar = store, population, registrar
-        self._modalities = population.modalities
-        self._settings = config.model_dump_json(), profile.model_dump_json()
+    Other threads and processes may use the gallery meanwhile. Only `rotate_key` and `import_people` make
+    them wait. Every method raises `GalleryError` if the gallery cannot be read or written.
+    """
 
-    def enroll_many(self, people: Mapping[str, Mapping[str, Any]]) -> BulkEnrolment:
-        """Enrol each name with its samples, given as for `enroll`, on all cores.
+    def __init__(self, recogniser: Recogniser, registrar: Registrar, profile: Profile) -> None:
+        self._recogniser, self._registrar = recogniser, registrar
+        self._store, self._lockout = recogniser.store, recogniser.lockout
+        self._modalities = recogniser.population.modalities
+        self._settings = recogniser.config.model_dump_json(), profile.model_dump_json()
 
-        Whoever is enrolled already is skipped, so a run that was cut short can be started again.
+    def enroll_many(
+        self, people: Mapping[str, Mapping[str, Any]], *, supervised: bool = False
+    ) -> BulkEnrolment:
+        """Enrol many people, on all cores. Whoever is enrolled already is skipped, so it can be run again.
+
+        Args:
+            people: For each name, the samples by modality, as for `Verifier.enroll`.
+            supervised: As for `Verifier.enroll`, for all of them.
+
+        Returns:
+            How many were enrolled and skipped, who was refused and why, and who matches someone else.
+
+        Raises:
+            InputError: A name is not text of 1 to 256 characters.
         """
         store = self._store
         store.refresh()
-        waiting = [name for name in people if store.failures(checked_name(name)) is None]
+        waiting = [name for name in people if store.access(checked_name(name)) is None]
         work = partial(_acquire, uuid4(), *self._settings)
         acquired = zip(waiting, run_all(work, [people[name] for name in waiting], "Enrolling"), strict=True)
-        enrolled, refused = 0, {}
+        enrolled, refused, matches = 0, {}, {}
         while batch := list(islice(acquired, _BATCH)):
+            stored = {}
             with store.changing():
-                for name, attempts in batch:
-                    if isinstance(attempts, str):
-                        refused[name] = attempts
+                for name, presented in batch:
+                    if isinstance(presented, str):
+                        refused[name] = presented
                         continue
                     try:
-                        self._registrar.enroll(name, attempts)
-                        enrolled += 1
+                        self._registrar.enroll(name, presented, supervised=supervised)
+                        stored[name] = presented
                     except AlreadyEnrolledError:  # by another process, meanwhile
                         pass
                     except _ONE_PERSONS_FAULT as error:
                         refused[name] = str(error)
+            enrolled += len(stored)
+            for name, presented in stored.items():
+                if found := self._registrar.duplicates(name, presented):
+                    matches[name] = tuple(match.subject for match in found)
+        store.database.checkpoint()
         skipped = len(people) - enrolled - len(refused)
-        return BulkEnrolment(enrolled=enrolled, skipped=skipped, refused=ByModality(refused))
+        return BulkEnrolment(
+            enrolled=enrolled, skipped=skipped, refused=ByModality(refused), matches=ByModality(matches)
+        )
 
     def check(self) -> Health:
-        """Decrypt and cross-check everything. It changes nothing."""
-        return integrity.check(self._store, self._modalities)
+        """Decrypt and cross-check everything, and change nothing.
+
+        Returns:
+            What is damaged, and how many templates are of another model or a missing plugin.
+        """
+        with self._store.apart() as store:
+            return integrity.check(store, self._modalities)
 
     def backup(self, path: str | os.PathLike[str]) -> Copied:
-        """Copy the gallery as it stands at one moment to a new SQLite gallery, with the same key."""
-        return copies.backup(self._store, Path(path))
+        """Copy the gallery, as it stands at one moment, to a new SQLite gallery with the same key.
+
+        Args:
+            path: The file to write. If biofuse keeps the key, it is copied to this name plus `.key`.
+
+        Returns:
+            How many people were copied, and where the key was.
+
+        Raises:
+            GalleryError: The file exists already, or cannot be written.
+        """
+        with self._store.apart() as store:
+            return copies.backup(store, Path(path))
 
     def export_people(self, path: str | os.PathLike[str]) -> Copied:
-        """Write everyone's templates, history and lockout to a new text file, under this gallery's key."""
-        return copies.export_people(self._store, Path(path))
+        """Write everyone's templates, replay marks, lockout and expiry as text, under this gallery's key.
 
-    def import_people(self, path: str | os.PathLike[str], key: str | bytes | None = None) -> Copied:
-        """Add the people of an export. Its key is `key`, the key file beside it, or else this gallery's."""
-        return copies.import_people(self._store, Path(path), key, self._population.admitted)
+        Args:
+            path: The file to write. If biofuse keeps the key, it is copied to this name plus `.key`.
+
+        Returns:
+            How many people were written, and where the key was.
+
+        Raises:
+            GalleryError: The file exists already or cannot be written, or a record is damaged.
+        """
+        with self._store.apart() as store:
+            return copies.export_people(store, Path(path))
+
+    def export_person(self, subject: str, path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+        """Give what is stored of one person in readable form, as when they ask for their data.
+
+        Args:
+            subject: Their name.
+            path: A new JSON file to write too. Only its owner may read it, and it is not encrypted.
+
+        Returns:
+            Their `status`, their templates and replay marks under `modalities`, and their `events`.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+            GalleryError: The file exists already, or cannot be written.
+        """
+        person = self._store.require(checked_name(subject))
+        self._store.log(person.pseudonym, "export", "done")
+        readable = {
+            "status": self._recogniser.status(person).to_dict(),
+            "modalities": copies.readable(person),
+            "events": [event.to_dict() for event in self.audit(subject)],
+        }
+        if path is not None:
+            copies.write_json(Path(path), readable)
+        return readable
+
+    def import_people(
+        self, path: str | os.PathLike[str], key: str | bytes | None = None, *, restore_deleted: bool = False
+    ) -> Copied:
+        """Add the people of an export, all or none. Whoever is enrolled already stays as they are.
+
+        Args:
+            path: A file from `export_people`.
+            key: The export's key. Without it, the key file beside the export or else this gallery's key.
+            restore_deleted: Import even those whose name was deleted from this gallery.
+
+        Returns:
+            How many were imported and skipped, and the names that were left out because they were deleted.
+
+        Raises:
+            GalleryKeyError: The key does not open the export.
+            GalleryError: The file is no export, or is cut short or altered.
+        """
+        return copies.import_people(self._store, Path(path), key, restore_deleted, self._modalities.get)
 
     def rotate_key(self, new_key: str | bytes | None = None) -> None:
-        """Encrypt everything anew. With no `new_key`, the gallery's key file gets a random one."""
+        """Encrypt everything anew, in one transaction.
+
+        Args:
+            new_key: A key that you keep from now on. It is written nowhere, and the key file is removed.
+                Without it, the key file gets a random key.
+
+        Raises:
+            GalleryKeyError: The new key is too weak, or there is neither a new key nor a key file.
+        """
         rotation.rotate_key(self._store, new_key)
 
     def rederive(self) -> int:
-        """Store the installed models' vectors, which are otherwise derived at each start. Counts people."""
+        """Store the installed models' vectors, which each process otherwise derives for itself.
+
+        Returns:
+            How many people were brought up to date.
+        """
         numbers = self._store.numbers()
         batches = (numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH))
         return sum(self._store.rederive(batch, self._modalities.get) for batch in batches)
 
+    def delete_expired(self) -> list[str]:
+        """Erase everyone whose enrolment has expired, as `Verifier.delete` does.
+
+        Returns:
+            Their names, sorted.
+        """
+        with self._store.apart() as store:
+            due = sorted(
+                name for name, access in store.accesses().items() if self._lockout.has_expired(access)
+            )
+        deleted = []
+        for name in due:
+            with self._store.changing():
+                person = self._store.find(name, hold=True)
+                if person and self._lockout.has_expired(person.access):  # it may have been extended
+                    self._store.delete(name, "expired")
+                    deleted.append(name)
+        self._store.forget_ended_attempts()
+        self._registrar.erase_traces()
+        return deleted
+
     def audit(self, subject: str | None = None) -> list[Event]:
-        """The log, oldest first: all of it, or one person's part."""
-        store = self._store
-        pseudonym = None if subject is None else store.require(checked_name(subject)).pseudonym
-        with store.snapshot():
+        """Read the audit log.
+
+        Args:
+            subject: Give only this person's events.
+
+        Returns:
+            The events, oldest first.
+
+        Raises:
+            UnknownSubjectError: Nobody of this name is enrolled.
+        """
+        pseudonym = None if subject is None else self._store.require(checked_name(subject)).pseudonym
+        with self._store.apart() as store, store.snapshot():
             rows = store.database.rows(
                 statements.EVENTS_OF if pseudonym else statements.EVENTS, pseudonym=pseudonym
             )
         return [
-            Event(time=time, pseudonym=pseudonym, action=action, outcome=outcome)
-            for time, pseudonym, action, outcome in rows
+            Event(
+                time=time,
+                pseudonym=whose,
+                action=action,
+                outcome=outcome,
+                context=ByModality(json.loads(context or "{}")),
+            )
+            for time, whose, action, outcome, context in rows
         ]
 
     def prune_audit(self, before: float) -> int:
-        """Drop the events before this time, in seconds since 1970, and count them."""
+        """Drop old events from the audit log.
+
+        Args:
+            before: The time from which events are kept, in seconds since 1970.
+
+        Returns:
+            How many were dropped.
+        """
         with self._store.changing():
             dropped = self._store.database.run(statements.PRUNE_EVENTS, before=float(before))
             self._store.log("", "prune-audit", "done")

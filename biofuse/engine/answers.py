@@ -8,16 +8,18 @@ import numpy as np
 
 from biofuse.engine.acquisition import Presentation
 from biofuse.engine.decision import Decisions, Policy
+from biofuse.engine.liveness import REPLAY
 from biofuse.errors import NotCalibratedError
 from biofuse.fusion.rule import weights
 from biofuse.gallery.records import Enrollee
-from biofuse.results import ByModality, Liveness, Match, ModalityResult, Outcome
+from biofuse.results import ByModality, Code, Liveness, Match, ModalityResult, Outcome
 from biofuse.scoring.evidence import score_of
 from biofuse.scoring.trials import Trials
 
 
 class Verdict(NamedTuple):
     outcome: Outcome
+    code: Code
     reason: str
     needs: tuple[str, ...] = ()
 
@@ -32,7 +34,7 @@ def lacking(policy: Policy, enrolled: Collection[str], present: Collection[str])
 class Judgement:
     """One presentation against some people, who are the columns of `trials`.
 
-    `among` is the size of the gallery, if it was searched.
+    `among` is the size of the gallery, if it was searched, and `look` numbers the answers of an attempt.
     """
 
     def __init__(
@@ -42,15 +44,16 @@ class Judgement:
         trials: Trials,
         people: Sequence[Enrollee],
         among: int = 0,
+        look: int | None = None,
     ) -> None:
         self._policy, self._presented, self._trials = policy, presented, trials
-        self._people, self._among = people, among
+        self._people, self._among, self._look = people, among, look
         self.threshold = policy.threshold(among)
         self._decided = None
         if trials:
             names = {name for person in people for name in person.templates}
             enrolled = {name: np.array([name in person.templates for person in people]) for name in names}
-            self._decided = policy.decide(trials, enrolled, among=among)
+            self._decided = policy.decide(trials, enrolled, among=among, look=look)
             self._extrapolated = policy.rule.extrapolated(trials)[0]
 
     def candidates(self, top: int) -> list[int]:
@@ -75,11 +78,12 @@ class Judgement:
         scores: dict[str, Any] = {}
         refusal = self._refusal(column)
         if liveness is not None and liveness.failed:
-            verdict = Verdict(Outcome.SPOOF, liveness.reason)
+            replayed = all(check.name == REPLAY for check in liveness.failed)
+            verdict = Verdict(Outcome.SPOOF, Code.REPLAY if replayed else Code.NOT_LIVE, liveness.reason)
         elif refusal:
             verdict = refusal
         elif liveness is not None and not liveness.live:
-            verdict = Verdict(Outcome.UNUSABLE, liveness.reason)
+            verdict = Verdict(Outcome.UNUSABLE, Code.UNPROVEN, liveness.reason)
         else:
             assert self._decided is not None and column is not None  # noqa: PT018
             verdict, scores = self._verdict(self._decided, column), self._scores(column, liveness)
@@ -91,8 +95,12 @@ class Judgement:
         unusable = self._presented.unusable
         if column is None:
             nobody = "Nobody is enrolled with samples that these can be compared with."
-            return self._asking_for(list(unusable)) if unusable else Verdict(Outcome.REJECT, nobody)
-        present = self._compared(column) if self._trials else self._presented.captures
+            return (
+                self._asking_for(list(unusable))
+                if unusable
+                else Verdict(Outcome.REJECT, Code.NO_CANDIDATE, nobody)
+            )
+        present = self.compared(column) if self._trials else self._presented.captures
         missing = lacking(self._policy, self._people[column].templates, present)
         if self._among:  # a searcher is told what someone enrolled only if the rest matches
             missing = [name for name in missing if name in unusable]
@@ -105,40 +113,60 @@ class Judgement:
             for masks in (decided.lacking, decided.vetoes, decided.doubts)
         )
         if decided.accepted[0, column]:
-            return Verdict(Outcome.ACCEPT, f"The score of {score:.1f} reaches the {threshold:.1f} needed.")
+            return Verdict(
+                Outcome.ACCEPT, Code.ACCEPTED, f"The score of {score:.1f} reaches the {threshold:.1f} needed."
+            )
         if score >= threshold:
             if vetoing:
                 reason = f"The {vetoing[0]} clearly does not match, which nothing else outweighs."
-                return Verdict(Outcome.REJECT, reason)
+                return Verdict(Outcome.REJECT, Code.VETOED, reason)
             if missing:
                 return self._asking_for(missing)
             reason = f"The {doubtful[0]} is too poor to confirm the other samples. Record it again."
-            return Verdict(Outcome.UNUSABLE, reason, tuple(doubtful))
-        if self._policy.rule.staged and not vetoing:
-            for name in self._policy.stages(self._people[column].templates):
-                if name not in self._compared(column):
-                    advice = self._presented.unusable.get(name, f"Add a {name} sample.")
-                    return Verdict(Outcome.UNUSABLE, f"The answer is still open. {advice}", (name,))
+            return Verdict(Outcome.UNUSABLE, Code.POOR_SAMPLE, reason, tuple(doubtful))
+        if (self._policy.rule.staged or self._look) and not vetoing and (untried := self._untried(column)):
+            advice = self._presented.unusable.get(untried[0], f"Add a {untried[0]} sample.")
+            reason = f"The answer is still open. {advice}"
+            # A cascade takes its stages in order, and an attempt in any.
+            return Verdict(Outcome.UNUSABLE, Code.MORE_NEEDED, reason, untried if self._look else untried[:1])
         if self._among:
             reason = f"Nobody among {self._among} reaches the score of {threshold:.1f} needed to be named."
         else:
             reason = f"The score of {score:.1f} is below the {threshold:.1f} needed; try a new sample."
-        return Verdict(Outcome.REJECT, reason)
+        return Verdict(Outcome.REJECT, Code.NO_MATCH, reason)
 
     def _asking_for(self, missing: list[str]) -> Verdict:
-        reason = f"This person enrolled {' and '.join(missing)}, so that must be offered too."
+        code, reason = (
+            Code.MISSING_SAMPLE,
+            f"This person enrolled {' and '.join(missing)}, so that must be offered too.",
+        )
         for name in reversed(missing):
             if name in self._presented.unusable:
-                reason = self._presented.unusable[name].reason
+                code, reason = Code.POOR_SAMPLE, self._presented.unusable[name].reason
             elif name in self._presented.captures:
+                code = Code.INCOMPARABLE
                 reason = (
                     f"The {name} cannot be compared with what was enrolled. Use the same leads or sensor."
                 )
-            elif self._policy.modalities.get(name) is None:
+            elif not self._is_installed(name):
+                code = Code.MISSING_PLUGIN
                 reason = f"This person enrolled {name}, whose plugin is not installed. Install it."
-        return Verdict(Outcome.UNUSABLE, reason, tuple(missing))
+        return Verdict(Outcome.UNUSABLE, code, reason, tuple(missing))
 
-    def _compared(self, column: int) -> Trials:
+    def _is_installed(self, name: str) -> bool:
+        return self._policy.modalities is not None and self._policy.modalities.get(name) is not None
+
+    def _untried(self, column: int) -> tuple[str, ...]:
+        enrolled, compared = self._policy.stages(self._people[column].templates), self.compared(column)
+        return tuple(name for name in enrolled if name not in compared and self._is_installed(name))
+
+    def helpful(self, column: int) -> tuple[str, ...]:
+        """The modalities of which another sample could turn a refusal into an accept."""
+        vetoes = self._decided.vetoes if self._decided else {}
+        vetoing = tuple(name for name, mask in vetoes.items() if mask[0, column])
+        return vetoing or (*self._untried(column), *self.compared(column))
+
+    def compared(self, column: int) -> Trials:
         return {name: each for name, each in self._trials.items() if not math.isnan(each.raw[0, column])}
 
     def _scores(self, column: int, liveness: Liveness | None) -> dict[str, Any]:
@@ -146,7 +174,7 @@ class Judgement:
         return {
             **_rates(self._decided.score[0, column]),
             "extrapolated": bool(self._extrapolated[column]),
-            "modalities": self._parts(self._compared(column), column, liveness),
+            "modalities": self._parts(self.compared(column), column, liveness),
         }
 
     def _parts(self, compared: Trials, column: int, liveness: Liveness | None) -> ByModality[ModalityResult]:

@@ -1,14 +1,21 @@
 """Changes who is enrolled, and with what."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from itertools import compress
+from numbers import Real
+from operator import attrgetter
 
 import numpy as np
 
-from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation, acquire, lasting
-from biofuse.engine.liveness import Checker
+from biofuse.engine.answers import Judgement
+from biofuse.engine.decision import Policy
+from biofuse.engine.liveness import Checker, History
 from biofuse.engine.population import Population
+from biofuse.engine.search import Search
 from biofuse.engine.template_update import serials, without
 from biofuse.errors import (
     AlreadyEnrolledError,
@@ -17,19 +24,31 @@ from biofuse.errors import (
     SpoofError,
     UnusableSampleError,
 )
-from biofuse.gallery.records import Failures, Person, StoredTemplate
+from biofuse.gallery.records import Access, Person, StoredTemplate
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
-from biofuse.results import ByModality, Enrolment
-from biofuse.scoring.evidence import evidence_of
+from biofuse.results import Match
+from biofuse.scoring.cohort import Cohort
+from biofuse.scoring.evidence import evidence_of, score_of
+from biofuse.scoring.matcher import Matcher
+from biofuse.scoring.trials import Capture
+
+Expiry = datetime | date | timedelta | float
 
 MAX_CAPTURES = 100
 #: Two captures are plainly different people's when they match no better than this share of impostors,
 #: or than this many times the equal error rate of a weaker modality.
 _DIFFERENT_PEOPLE_RATE = 0.2
 _EERS_TO_DIFFERENT_PEOPLE = 2.5
+#: Likewise for a sample that is added, which meets the whole template and so can be held to more.
+_ADDED_RATE, _EERS_TO_ADD = 0.1, 1.5
+#: How many of a modality's samples are searched for among the other people.
+_SEARCHED_CAPTURES = 3
+#: In points of score.
+_MOST_COHORT_GAIN = 20
+_SCORE = attrgetter("score")
 
 
 def acquire_all(
@@ -78,52 +97,118 @@ def check_one_person(modality: CheckedModality, captures: Sequence[Features]) ->
     if len(apart):
         first, second = apart[0] + 1
         raise MixedEnrolmentError(
-            f"{modality.name} samples {first} and {second} (counting any enrolled before) seem to be"
-            " different people's. Nothing was stored. Check them, or record again."
+            f"{modality.name} samples {first} and {second} seem to be different people's. Nothing was"
+            " stored. Record them again or, if you saw one person give them, enrol them as supervised."
         )
 
 
+def expiry(expires: Expiry | None, now: float) -> float | None:
+    """In seconds since 1970."""
+    if isinstance(expires, timedelta):
+        return now + expires.total_seconds()
+    if isinstance(expires, datetime):
+        return expires.timestamp()
+    if isinstance(expires, date):  # it is valid through that day
+        return datetime.combine(expires, time.max).timestamp()
+    if expires is None or (
+        isinstance(expires, Real) and not isinstance(expires, bool) and math.isfinite(expires)
+    ):
+        return None if expires is None else float(expires)
+    raise InputError(
+        f"expires must be a datetime, a date, a timedelta or seconds since 1970, not {expires!r:.60}."
+    )
+
+
 class Registrar:
-    def __init__(self, config: Config, store: Store, population: Population) -> None:
-        self._config, self._store, self._population = config, store, population
-        self._checker = Checker(population.modalities, config.liveness)
+    def __init__(self, policy: Policy, store: Store, population: Population, search: Search) -> None:
+        self._policy, self._config = policy, policy.config
+        self._store, self._population, self._search = store, population, search
+        self._checker = Checker(population.modalities, self._config.liveness)
 
     def enroll(
-        self, subject: str, attempts: Sequence[Presentation], add: bool = False, renew: bool = False
-    ) -> Enrolment:
-        """A refusal comes before anything is written, so it spoils no larger transaction."""
-        for attempt in attempts if self._config.liveness.enabled else ():
-            self._require_live(attempt)
-        # Pinned even with liveness off: a gallery is often filled under other settings than it is used with.
+        self,
+        subject: str,
+        presented: Sequence[Presentation],
+        add: bool = False,
+        renew: bool = False,
+        supervised: bool = False,
+        expires: float | None = None,
+    ) -> Mapping[str, Sequence[Capture]]:
+        """What was stored. A refusal comes before anything is written, so it spoils no larger transaction."""
+        if self._config.liveness.enabled:
+            known = self._store.find(subject) if add or renew else None
+            for each in presented:
+                self._require_live(each, known, supervised)
+        # Marked even with liveness off: a gallery is often filled under other settings than it is used with.
         room = self._config.gallery
         marks = [
-            mark for each in attempts for mark in self._checker.marks(each, "enrolled", each.captures, room)
+            mark for each in presented for mark in self._checker.marks(each, "enrolled", each.captures, room)
         ]
-        names = dict.fromkeys(name for attempt in attempts for name in attempt.captures)
-        captures = {
-            name: [each.captures[name] for each in attempts if name in each.captures] for name in names
-        }
+        captures = by_modality(presented)
         with self._store.changing():
             person = self._store.find(subject, hold=True)
             if person and not (add or renew):
                 raise AlreadyEnrolledError(
                     f"{subject!r} is already enrolled. Ask to add samples or to replace them."
                 )
-            templates = dict(person.templates) if person and add else {}
+            earlier = person.templates if person else {}
+            templates = dict(earlier)
             for name, new in captures.items():
-                features = [lasting(capture.features) for capture in new]
-                templates[name] = self._template(name, features, templates.get(name), person)
-            outcome = "new" if person is None else "added" if add else "replaced"
-            self._store.save(
-                person or self._store.add(subject), [("enroll", outcome)], None, marks, templates
-            )
+                templates[name] = self._template(name, new, earlier.get(name) if add else None, supervised)
+            events = [("enroll", "new" if person is None else "added" if add else "replaced")]
+            if supervised:
+                events.append(("supervise", "done"))
+            person = person or self._store.add(subject)
+            access = person.access if add and templates.keys() == earlier.keys() else _revoked(person)
+            if expires is not None:
+                access = access._replace(expires=expires)
+            self._store.save(person, events, access, marks, templates)
         self._store.database.checkpoint()
-        qualities = {name: tuple(capture.quality for capture in new) for name, new in captures.items()}
-        return Enrolment(subject=subject, qualities=ByModality(qualities))
+        return captures
 
-    def unlock(self, subject: str) -> None:
-        while not self._store.save(self._store.require(subject), [("unlock", "done")], Failures()):
-            pass
+    def duplicates(self, subject: str, presented: Sequence[Presentation]) -> list[Match]:
+        """Whom else `identify` could name by any one of these samples, best first."""
+        found: dict[str, Match] = {}
+        if self._config.gallery.find_duplicates:
+            for name, captures in by_modality(presented).items():
+                for capture in captures[:_SEARCHED_CAPTURES]:
+                    for match in self._named_by(name, capture, subject):
+                        found[match.subject] = max(match, found.get(match.subject, match), key=_SCORE)
+        return sorted(found.values(), key=_SCORE, reverse=True)
+
+    def _named_by(self, name: str, capture: Capture, subject: str) -> list[Match]:
+        modality, alone = self._population.modalities[name], Presentation({name: capture})
+        if modality.calibration is None or modality.offers("fitted_to"):  # each would cost a new fit
+            return []
+        nearest, size = self._search.nearest(name, capture.features)
+        others = [person for person in nearest if person.name != subject]
+        references = [self._population.references(name, person.templates[name]) for person in others]
+        # Each enrolment changes the cohort, so it is worked out only for whoever comes close without it.
+        plain = Matcher(Cohort(modality), references).score([capture.features]).evidence[0]
+        close = score_of(plain) >= self._policy.threshold(size) - _MOST_COHORT_GAIN
+        named = []
+        for person in compress(others, close):
+            trials = self._population.trials(person.templates, alone)
+            judged = Judgement(self._policy, alone, trials, [person], among=size)
+            if (match := judged.best()) is not None and match.score >= judged.threshold:
+                named.append(match)
+        return named
+
+    def remove(self, subject: str, modality: str) -> None:
+        with self._store.changing():
+            person = self._store.require(subject, hold=True)
+            kept = {name: template for name, template in person.templates.items() if name != modality}
+            if len(kept) == len(person.templates):
+                raise InputError(f"{subject!r} enrolled {' and '.join(kept)}, and not {modality!r:.60}.")
+            if not kept:
+                raise InputError(f"{subject!r} enrolled nothing but {modality}. Delete the person instead.")
+            self._store.save(person, [("remove", "done")], _revoked(person), templates=kept)
+
+    def change_access(self, subject: str, action: str, change: Callable[[Access], Access]) -> None:
+        while True:
+            person = self._store.require(subject)
+            if self._store.save(person, [(action, "done")], change(person.access)):
+                return
 
     def rollback(self, subject: str, steps: int | None) -> int:
         if steps is not None and (not isinstance(steps, int) or steps < 1):
@@ -132,25 +217,82 @@ class Registrar:
             person = self._store.require(subject, hold=True)
             undone = serials(person.templates)[-(steps or 0) :]
             if undone:
-                self._store.save(person, [("rollback", "done")], templates=without(person.templates, undone))
+                kept = without(person.templates, undone)
+                self._store.save(person, [("rollback", "done")], _revoked(person), templates=kept)
         return len(undone)
 
-    def _template(
-        self, name: str, new: list[Features], kept: StoredTemplate | None, person: Person | None
-    ) -> StoredTemplate:
-        modality = self._population.modalities[name]
-        base = kept.under(modality) if kept else StoredTemplate(modality.plugin.model_id, [], False)
-        template = base.changed(captures=[*base.captures, *new])
-        check_count(name, len(template.captures))
-        check_one_person(modality, template.captures)
-        if person is not None and name in person.templates and person.templates[name].in_cohort:
-            return template.changed(in_cohort=True)
-        return self._population.admitted(name, template)
+    def erase_traces(self) -> None:
+        """Take whatever was deleted out of this process's memory and out of the files."""
+        self._population.forget_changed()
+        self._search.forget_changed()
+        self._store.database.purge()
 
-    def _require_live(self, attempt: Presentation) -> None:
-        """The history is left out: whoever may enrol may use a recording that they have used before."""
-        liveness = self._checker.check(attempt, {})
+    def _template(
+        self, name: str, new: Sequence[Capture], kept: StoredTemplate | None, supervised: bool
+    ) -> StoredTemplate:
+        modality, features = self._population.modalities[name], [lasting(each.features) for each in new]
+        base = kept.under(modality) if kept else StoredTemplate(modality.plugin.model_id, [])
+        check_count(name, len(base.captures) + len(new))
+        for group in [[each] for each in features] if supervised else [features]:
+            check_one_person(modality, group)
+        if kept and not supervised:
+            self._require_likeness(modality, base, new)
+        return base.changed(captures=[*base.captures, *features])
+
+    def _require_likeness(
+        self, modality: CheckedModality, kept: StoredTemplate, new: Sequence[Capture]
+    ) -> None:
+        """Each added sample must resemble the whole template, as the gallery scores it.
+
+        Those that do may vouch for the others, since a visit's samples are most like each other.
+        """
+        name = modality.name
+        if modality.calibration is None:
+            return
+        least = evidence_of(min(0.9, max(_ADDED_RATE, _EERS_TO_ADD * modality.calibration.eer)))
+        waiting = dict(enumerate(new, 1))
+        while waiting:
+            # A sample that cannot be compared, such as another lead, says nothing against the person.
+            passed = [
+                number
+                for number, capture in waiting.items()
+                if not self._population.trials({name: kept}, Presentation({name: capture}))[name].evidence[
+                    0, 0
+                ]
+                < least
+            ]
+            if not passed:
+                raise MixedEnrolmentError(
+                    f"{name} sample {min(waiting)} is unlike what this person enrolled. Nothing was stored."
+                    " Record it again or, if you saw them give it, enrol it as supervised."
+                )
+            kept = kept.changed(captures=[*kept.captures, *(waiting.pop(each).features for each in passed)])
+
+    def _require_live(self, presented: Presentation, person: Person | None, supervised: bool) -> None:
+        """Replay is left out: whoever may enrol may use a recording that they have used before.
+
+        A supervised capture is judged against itself, which is how a paced heart is enrolled.
+        """
+        itself = {
+            name: History(captures=[lasting(each.features)]) for name, each in presented.captures.items()
+        }
+        templates = person.templates if person else {}
+        enrolled = {name: History(captures=template.captures) for name, template in templates.items()}
+        liveness = self._checker.check(presented, itself if supervised else enrolled)
         if liveness.failed:
-            raise SpoofError(f"{liveness.reason} Nothing was stored.")
+            advice = ""
+            if not supervised and self._checker.check(presented, itself).live:
+                advice = " If you saw the person give this sample, enrol it as supervised."
+            raise SpoofError(f"{liveness.reason} Nothing was stored.{advice}")
         if not liveness.live:
             raise UnusableSampleError("liveness", liveness.reason)
+
+
+def by_modality(presented: Sequence[Presentation]) -> dict[str, list[Capture]]:
+    names = dict.fromkeys(name for each in presented for name in each.captures)
+    return {name: [each.captures[name] for each in presented if name in each.captures] for name in names}
+
+
+def _revoked(person: Person) -> Access:
+    """Ends the attempts and monitors that began under the earlier templates."""
+    return person.access._replace(generation=person.access.generation + 1)

@@ -6,7 +6,7 @@ from itertools import permutations
 
 from biofuse.config import GallerySettings, LivenessSettings
 from biofuse.engine.acquisition import Presentation, lasting
-from biofuse.gallery.records import Kind, NewMark, Ring, Rings
+from biofuse.gallery.records import Kind, NewMark, Person, Ring
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
@@ -17,6 +17,7 @@ PLAUSIBILITY, REPLAY, SYNCHRONY = "plausibility", "replay", "synchrony"
 _UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "unreadable", "error"})
 #: Twice what a person may enrol, so the present enrolment is always there, and replaced ones linger.
 _ENROLMENT_MARKS = 200
+_OFFERED: tuple[Kind, ...] = ("learnt", "streamed", "accepted", "failed")
 _SYNCHRONY = {
     True: "The {} keeps time with the {}, beat by beat.",
     None: "The {} has too few clear beats, or too even a rhythm, to show that it keeps time with the {}.",
@@ -26,18 +27,23 @@ _SYNCHRONY = {
 
 @dataclass(frozen=True, repr=False)
 class History:
-    """The marks of one person's earlier captures in one modality."""
+    """One person in one modality: the marks of their earlier captures, and the enrolled captures."""
 
     enrolled: Sequence[Features] = ()
     offered: Sequence[Features] = ()
+    captures: Sequence[Features] = ()
 
 
-def histories(rings: Rings, modalities: Iterable[str]) -> dict[str, History]:
+def histories(person: Person, modalities: Iterable[str]) -> dict[str, History]:
     def marks(name: str, kind: Kind) -> tuple[Features, ...]:
-        return rings.get((name, kind), Ring()).marks
+        return person.rings.get((name, kind), Ring()).marks
 
     return {
-        name: History(marks(name, "enrolled"), marks(name, "accepted") + marks(name, "failed"))
+        name: History(
+            marks(name, "enrolled"),
+            [mark for kind in _OFFERED for mark in marks(name, kind)],
+            person.templates[name].captures if name in person.templates else (),
+        )
         for name in modalities
     }
 
@@ -49,14 +55,20 @@ class Checker:
 
     def check(self, attempt: Presentation, histories: Mapping[str, History] | None = None) -> Liveness:
         """With no `histories`, replay is not checked, and so not required either."""
-        checks = tuple(
+        return self.judge(self.run(attempt, histories), excused=[REPLAY] if histories is None else [])
+
+    def run(self, attempt: Presentation, histories: Mapping[str, History] | None) -> list[Check]:
+        return [
             check for check in self._checks(attempt, histories) if check.name not in self._settings.skipped
-        )
+        ]
+
+    def judge(self, made: Iterable[Check], excused: Iterable[str] = ()) -> Liveness:
+        checks = tuple(made)
         for check in checks:
             if check.passed is False:
                 reason = f"The {check.name} check failed. {check.reason}"
                 return Liveness(live=False, reason=reason, checks=checks)
-        required = self._settings.required - ({REPLAY} if histories is None else set())
+        required = self._settings.required.difference(excused)
         for check in checks:
             if check.passed is None and (check.name in required or check.name == PLAUSIBILITY):
                 reason = f"The {check.name} check must pass, and could not tell. {check.reason}"
@@ -83,6 +95,7 @@ class Checker:
             "enrolled": _ENROLMENT_MARKS,
             "accepted": room.accepted_history,
             "failed": room.failed_history,
+            "streamed": room.streamed_history,
         }
         found = {name: self._mark_once(attempt, name) for name in names if name in attempt.captures}
         return [NewMark(name, kind, lasting(mark), keep[kind]) for name, mark in found.items() if mark]
@@ -98,10 +111,11 @@ class Checker:
             yield Check(name=PLAUSIBILITY, modalities=(name,), passed=verdict, reason=refusal.reason)
         for name, capture in attempt.captures.items():
             modality = self._modalities[name]
-            for found in modality.liveness(capture.features):
+            history = None if histories is None else histories.get(name, History())
+            for found in modality.liveness(capture.features, history and Batch(history.captures)):
                 yield Check(name=found.name, modalities=(name,), passed=found.passed, reason=found.reason)
-            if histories is not None and (mark := self._mark_once(attempt, name)) is not None:
-                passed, reason = _replay(modality, mark, histories.get(name, History()))
+            if history is not None and (mark := self._mark_once(attempt, name)) is not None:
+                passed, reason = _replay(modality, mark, history)
                 yield Check(name=REPLAY, modalities=(name,), passed=passed, reason=reason)
         yield from self._synchrony(attempt)
 

@@ -84,10 +84,6 @@ class Population:
         people = [[] if template is None else self.references(name, template) for template in templates]
         return Matcher(self.cohort(name), people)
 
-    def admitted(self, name: str, template: StoredTemplate) -> StoredTemplate:
-        modality = self.modalities.get(name)
-        return template if modality is None else template.under(modality)
-
     def cohort(self, name: str) -> _GalleryCohort:
         store, modality = self._store, self.modalities[name]
         stamp, cohort = self._cohorts.get(name, (None, None))

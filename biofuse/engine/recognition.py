@@ -1,140 +1,202 @@
-"""Takes an attempt through lockout, liveness and matching, and stores what it leaves behind.
+"""Takes samples through lockout, liveness and matching, and stores what they leave behind.
 
 A result is returned only once it is stored, and it is stored only if the person's record is still the one
-that it was judged by. So attempts that arrive at once, from any thread or process, count one after another.
+that it was judged by. So calls that arrive at once, from any thread or process, count one after another.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from biofuse.config import Config
-from biofuse.engine.acquisition import Presentation
+import numpy as np
+
+from biofuse.engine.acquisition import Presentation, acquire, lasting
 from biofuse.engine.answers import Judgement, lacking
 from biofuse.engine.decision import Policy
-from biofuse.engine.liveness import Checker, histories
-from biofuse.engine.lockout import Lockout
+from biofuse.engine.liveness import Checker, History, histories
+from biofuse.engine.lockout import Bar, Lockout
 from biofuse.engine.population import Population
 from biofuse.engine.search import Search, ShortList
-from biofuse.engine.template_update import Updater
-from biofuse.errors import GalleryError
-from biofuse.gallery.records import Kind, NewMark, Person, StoredTemplate
+from biofuse.engine.template_update import Lesson, Updater, serials
+from biofuse.errors import GalleryError, NotCalibratedError
+from biofuse.gallery.records import Enrollee, Failures, Kind, NewMark, Person, StoredTemplate
 from biofuse.gallery.store import Store
-from biofuse.results import Decision, Identification, Liveness, Outcome, Verification
+from biofuse.results import (
+    ByModality,
+    Code,
+    Decision,
+    Identification,
+    Liveness,
+    Outcome,
+    Status,
+    Verification,
+)
 
 _SEARCHES = 10
+_WANTING = (Code.MISSING_SAMPLE, Code.INCOMPARABLE, Code.MISSING_PLUGIN)
 
 
 class Recogniser:
-    def __init__(self, config: Config, policy: Policy, store: Store, population: Population) -> None:
-        self.lockout = Lockout(config.lockout, store.clock)
-        self.checker = Checker(population.modalities, config.liveness)
-        self.config, self.policy, self.store, self.population = config, policy, store, population
-        self._updater = Updater(config.update, policy, population)
+    def __init__(self, policy: Policy, store: Store, population: Population) -> None:
+        self.config, self.policy, self.store, self.population = policy.config, policy, store, population
+        self.lockout = Lockout(self.config.lockout, store.clock)
+        self.checker = Checker(population.modalities, self.config.liveness)
+        self.updater = Updater(self.config.update, population)
 
-    def verify(self, subject: str, acquire: Callable[[], Presentation]) -> Verification:
-        presented = None
+    def verify(
+        self, subject: str, present: Callable[[], Presentation], target_fmr: float | None = None
+    ) -> Verification:
+        policy, presented = self.policy.with_target(target_fmr), None
         while True:
             person = self.store.require(subject)
-            if refusal := self.refusal(person, "verify"):
-                threshold = self.policy.threshold()
-                return Verification(
-                    subject=subject, outcome=Outcome.LOCKED, reason=refusal, threshold=threshold
-                )
-            presented = presented or acquire()
-            complete = not lacking(self.policy, person.templates, presented.captures)
+            if bar := self.barred(person, "verify"):
+                return Verification(subject=subject, **locked(bar, policy.threshold()))
+            presented = presented or present()
+            complete = not lacking(policy, person.templates, presented.captures)
             trials = self.population.trials(person.templates, presented) if complete else {}
-            judged = Judgement(self.policy, presented, trials, [person])
+            judged = Judgement(policy, presented, trials, [person])
             result = Verification(subject=subject, **judged.answer(0, self._liveness(presented, person)))
-            if self._record(
-                person, "verify", result, presented, self._updater.updated(person, presented, result)
-            ):
+            rates = self.updater.earned(policy, person, presented, result)
+            learnt = [(name, presented) for name in self.updater.resembling(person, presented, rates)]
+            if self._record(person, "verify", result, presented, self.updater.lesson(person, learnt)):
                 return result
 
-    def identify(self, presented: Presentation, search: Search, top: int) -> Identification:
-        """It counts as an attempt on the first candidate, so it buys no guess that `verify` would refuse."""
+    def identify(
+        self, presented: Presentation, search: Search, top: int, target_fmr: float | None = None
+    ) -> Identification:
+        policy = self.policy.with_target(target_fmr)
         for _ in range(_SEARCHES):
-            if (result := self._identification(presented, search.find(presented, top), top)) is not None:
+            found = search.find(presented, top)
+            if (result := self._identification(policy, presented, found, top)) is not None:
                 return result
         raise GalleryError("The closest person's record keeps vanishing. Run `biofuse gallery check`.")
 
-    def _identification(self, presented: Presentation, found: ShortList, top: int) -> Identification | None:
-        """None if the first candidate has been deleted since the search."""
-        judged = Judgement(self.policy, presented, found.trials, found.people, found.size)
-        if not (columns := judged.candidates(top)):
-            result = Identification(**judged.answer(None, self._liveness(presented, None)))
-            self.store.log("", "identify", result.outcome.value)
-            return result
-        first = found.people[columns[0]]
-        listed = columns[:1] + [column for column in columns[1:] if self._is_open(found.people[column].name)]
-        while (person := self.store.find(first.name)) is not None and person.number == first.number:
-            if refusal := self.refusal(person, "identify"):
-                reason = f"The closest match is locked out. {refusal}"
-                return Identification(outcome=Outcome.LOCKED, reason=reason, threshold=judged.threshold)
-            answer = judged.answer(columns[0], self._liveness(presented, person))
-            result = Identification(
-                subject=person.name if answer["outcome"] is Outcome.ACCEPT else None,
-                candidates=tuple(map(judged.match, listed)) if "score" in answer else (),
-                **answer,
-            )
-            if self._record(person, "identify", result, presented):
-                return result
-        return None
+    def warm_up(self, name: str) -> None:
+        """Takes a made-up sample down the whole path, which loads the model and the cohort."""
+        modality, random = self.population.modalities[name], np.random.default_rng(0)
+        if not modality.offers("fitted_to"):
+            self.population.cohort(name)
+        if (sample := modality.call(modality.plugin.simulate, random, random)) is None:
+            return
+        presented = acquire(self.population.modalities, {name: sample})
+        for capture in presented.captures.values():
+            marks = self.checker.marks(presented, "failed", [name], self.config.gallery)
+            self.checker.check(presented, {name: History(offered=[mark.features for mark in marks])})
+            template = StoredTemplate(modality.plugin.model_id, [lasting(capture.features)])
+            with suppress(NotCalibratedError):
+                self.population.trials({name: template}, presented)
 
     def judgement(self, person: Person, presented: Presentation) -> Judgement:
-        return Judgement(
-            self.policy, presented, self.population.trials(person.templates, presented), [person]
+        trials = self.population.trials(person.templates, presented)
+        return Judgement(self.policy, presented, trials, [person])
+
+    def barred(self, person: Person, action: str, counted: Failures | None = None) -> Bar | None:
+        """Why the person is locked out or expired, if they are. That is logged, but lengthens no delay."""
+        bar = self.lockout.bar(person.access, action == "identify", counted)
+        if bar:
+            self._correct_clock(person)
+            self.store.log(person.pseudonym, action, "expired" if bar.code is Code.EXPIRED else "locked")
+        return bar
+
+    def status(self, person: Person) -> Status:
+        self._correct_clock(person)
+        access = self.lockout.corrected(person.access)
+        return Status(
+            subject=person.name,
+            pseudonym=person.pseudonym,
+            captures=ByModality({name: len(each.captures) for name, each in person.templates.items()}),
+            updates=len(serials(person.templates)),
+            failures=access.failures.in_a_row,
+            wait_seconds=self.lockout.wait(access.failures),
+            disabled=self.lockout.disables(access.failures),
+            search_wait_seconds=self.lockout.wait(access.searches),
+            enrolled_at=access.enrolled_at or None,
+            expires=access.expires,
+            expired=self.lockout.has_expired(access),
         )
 
-    def refusal(self, person: Person, action: str) -> str | None:
-        """Why the person is locked out, if they are. That is logged, but lengthens no delay."""
-        refusal = self.lockout.refusal(person.failures)
-        if refusal:
-            self.store.log(person.pseudonym, action, Outcome.LOCKED.value)
-        return refusal
+    def _correct_clock(self, person: Person) -> None:
+        if (access := self.lockout.corrected(person.access)) != person.access:
+            self.store.save(person, [], access)
 
     def count(
         self,
         person: Person,
         events: list[tuple[str, str]],
         succeeded: bool,
-        marks: list[NewMark],
+        marks: Sequence[NewMark],
         templates: Mapping[str, StoredTemplate] | None = None,
+        searching: bool = False,
     ) -> bool:
-        failures = self.lockout.after(person.failures, succeeded)
-        events = events + self.lockout.events(person.failures, failures)
-        return self.store.save(person, events, failures, marks, templates)
+        """Store a success or a failure. False if the person has changed meanwhile."""
+        access = self.lockout.after(person.access, succeeded, searching)
+        events = events + self.lockout.events(person.access, access)
+        return self.store.save(person, events, access, marks, templates)
+
+    def _identification(
+        self, policy: Policy, presented: Presentation, found: ShortList, top: int
+    ) -> Identification | None:
+        """None if the first candidate has been deleted or changed since the search."""
+        judged = Judgement(policy, presented, found.trials, found.people, found.size)
+        if not (columns := judged.candidates(top)):
+            result = Identification(**judged.answer(None, self._liveness(presented, None)))
+            self.store.log("", "identify", result.outcome.value)
+            return result
+        first = found.people[columns[0]]
+        listed = columns[:1] + [column for column in columns[1:] if self._is_open(found.people[column].name)]
+        while (person := self.store.find(first.name)) is not None and _stamps(person) == _stamps(first):
+            if bar := self.barred(person, "identify"):
+                bar = bar._replace(reason=f"The closest match is locked out. {bar.reason}")
+                return Identification(**locked(bar, judged.threshold))
+            answer = judged.answer(columns[0], self._liveness(presented, person))
+            result = Identification(
+                subject=person.name if answer["outcome"] is Outcome.ACCEPT else None,
+                candidates=tuple(map(judged.match, listed)) if "score" in answer else (),
+                **answer,
+            )
+            if self._record(person, "identify", result, presented, Lesson()):
+                return result
+        return None
 
     def _is_open(self, name: str) -> bool:
         """A locked person's score is not shown, even further down the list."""
-        if not self.config.lockout.enabled:
-            return True
-        failures = self.store.failures(name)
-        return failures is not None and not self.lockout.refusal(failures)
+        access = self.store.access(name)
+        return access is not None and not self.lockout.bar(access, searching=True)
 
     def _liveness(self, presented: Presentation, person: Person | None) -> Liveness | None:
         """An unusable sample is left out: leads that came off are no attack."""
         if not (self.config.liveness.enabled and presented.captures):
             return None
-        earlier = histories(person.rings if person else {}, presented.captures)
+        earlier = histories(person, presented.captures) if person else {}
         return self.checker.check(replace(presented, unusable={}), earlier)
 
     def _record(
-        self,
-        person: Person,
-        action: str,
-        result: Decision,
-        attempt: Presentation,
-        updated: Mapping[str, StoredTemplate] | None = None,
+        self, person: Person, action: str, result: Decision, presented: Presentation, lesson: Lesson
     ) -> bool:
-        events = [(action, result.outcome.value)] + ([("update", "done")] if updated else [])
-        if result.outcome is Outcome.UNUSABLE and result.score is None:  # it told nothing about the person
+        """False if the person has changed meanwhile."""
+        events = [(action, result.outcome.value), *lesson.events]
+        # What has no score, or matched and only lacks a modality, is no wrong guess.
+        if result.outcome is Outcome.UNUSABLE and (result.score is None or result.code in _WANTING):
             return self.store.save(person, events)
-        marks = []
-        # A cascade's open attempt comes back with the same samples and one more, which is no replay.
+        marks = list(lesson.marks)
+        # An open cascade comes back with the same samples and one more, which is no replay.
         if result.liveness is not None and result.outcome is not Outcome.UNUSABLE:
             kind: Kind = "accepted" if result else "failed"
-            # What failed a check of its own will fail it again, and needs no place in the history.
-            spoilt = [check.modalities for check in result.liveness.failed]
-            names = [name for name in person.templates if (name,) not in spoilt]
-            marks = self.checker.marks(attempt, kind, names, self.config.gallery)
-        return self.count(person, events, result.accepted, marks, updated)
+            names = unspoilt(person.templates, result.liveness)
+            marks += self.checker.marks(presented, kind, names, self.config.gallery)
+        return self.count(person, events, result.accepted, marks, lesson.templates, action == "identify")
+
+
+def locked(bar: Bar, threshold: float) -> dict[str, Any]:
+    """The fields of a result."""
+    return {"outcome": Outcome.LOCKED, "threshold": threshold, **bar._asdict()}
+
+
+def unspoilt(names: Iterable[str], liveness: Liveness) -> list[str]:
+    """What failed a check of its own will fail it again, and needs no place in the history."""
+    return [name for name in names if all(check.modalities != (name,) for check in liveness.failed)]
+
+
+def _stamps(person: Enrollee) -> list[int]:
+    return [template.stamp for template in person.templates.values()]

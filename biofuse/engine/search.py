@@ -1,7 +1,8 @@
 """Chooses whom `identify` compares: everyone in a small gallery, and a short list in a large one."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from threading import Lock
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from biofuse.gallery.index.scan import Index
 from biofuse.gallery.records import Enrollee
 from biofuse.gallery.sql import statements
 from biofuse.gallery.store import BLOCK, Store
+from biofuse.plugin import Features
 from biofuse.scoring.matcher import Matcher
 from biofuse.scoring.trials import Trials, match
 
@@ -39,8 +41,10 @@ class Search:
         self._sizes: dict[int, int] = {}
         self._indexes: dict[str, Index] = {}
         self._everyone: list[int] | None = None
-        #: The people of the last search and their matchers, which the next often shares.
+        #: The people of recent searches, the latest last.
         self._loaded: dict[int, Enrollee | None] = {}
+        #: Those of the last one and their matchers, which the next often shares.
+        self._listed: list[int] = []
         self._matchers: dict[str, Matcher] = {}
 
     def find(self, attempt: Presentation, top: int) -> ShortList:
@@ -59,6 +63,28 @@ class Search:
             }
         trials = {name: match(matcher, [attempt.captures[name]]) for name, matcher in matchers.items()}
         return ShortList(people, trials, size)
+
+    def nearest(self, name: str, features: Features) -> tuple[list[Enrollee], int]:
+        """The people whom one modality's index ranks first, and the size of the gallery.
+
+        Whoever it cannot rank is included only in a small gallery, so this is always quick.
+        """
+        with self._lock:
+            self._catch_up()
+            size, index, is_small = sum(self._sizes.values()), self._index(name), self._everyone is not None
+        numbers, _, unranked = index.nearest(features, self._settings.short_list)
+        if is_small:
+            numbers += [number for part in unranked for number in part.tolist()]
+        with self._lock:
+            return [person for person in self._load(sorted(set(numbers))) if name in person.templates], size
+
+    def warm_up(self, names: Iterable[str]) -> None:
+        with self._lock:
+            self._catch_up()
+            if self._everyone is not None:
+                self._load(self._everyone)
+            for name in names:
+                self._index(name)
 
     def forget_changed(self) -> None:
         """Take whoever was deleted out of memory now, not at the next search."""
@@ -97,7 +123,7 @@ class Search:
             for (number,) in rows(statements.CHANGED, since=self._revision):
                 changed[number - number % BLOCK].append(number)
                 self._loaded.pop(number, None)
-        self._matchers = {}
+        self._listed, self._matchers = [], {}
         for start, numbers in changed.items():
             self._sizes[start] = rows(statements.COUNT_PEOPLE, start=start, stop=start + BLOCK)[0][0]
             for index in self._indexes.values():
@@ -113,12 +139,16 @@ class Search:
         return self._indexes[name]
 
     def _load(self, numbers: list[int]) -> list[Enrollee]:
-        earlier = self._loaded
-        if list(earlier) != numbers:
+        loaded = self._loaded
+        if numbers != self._listed:
             with self._store.database.reading():
-                loaded = {number: earlier.get(number) or self._store.load(number) for number in numbers}
-            self._loaded, self._matchers = loaded, {}
-        return [person for person in self._loaded.values() if person is not None]
+                for number in numbers:
+                    loaded[number] = loaded.pop(number, None) or self._store.load(number)
+            spare = len(loaded) - max(len(numbers), self._settings.exact_up_to)
+            for number in list(islice(loaded, max(spare, 0))):
+                del loaded[number]
+            self._listed, self._matchers = numbers, {}
+        return [person for number in numbers if (person := loaded[number]) is not None]
 
     def _matcher(self, name: str, people: list[Enrollee]) -> Matcher:
         if name not in self._matchers:

@@ -89,9 +89,13 @@ class Keyring:
         plain = Cipher.of_key(key, locked[:SALT_BYTES]).open(locked[SALT_BYTES:], b"keyring")
         return None if plain is None else cls(plain, locked)
 
-    def tag(self, name: str) -> bytes:
-        """Stands for the name in queries."""
-        return _derive(self._naming, b"name" + json.dumps(name).encode())[:16]
+    def tag(self, text: str, purpose: bytes = b"name") -> bytes:
+        """Stands for a name in queries. The tags of different purposes cannot be linked."""
+        return _derive(self._naming, purpose + json.dumps(text).encode())[:16]
+
+    def ticket_cipher(self) -> Cipher:
+        """For the ids of attempts, which outlast a rotation."""
+        return Cipher(_derive(self._naming, b"ticket"))
 
     def pseudonym(self, salt: bytes) -> str:
         return _derive(self._naming, b"pseudonym" + _bytes(salt))[:12].hex()
@@ -162,6 +166,13 @@ class KeySource:
     def stage(self, key: bytes) -> None:
         if self._pending is not None:
             write_key(self._pending, key)
+
+    def hand_over(self, key: bytes) -> None:
+        """The user keeps the key from now on, so the key file, which opens nothing any more, goes."""
+        if self.file is not None and not self.is_given:
+            with file_errors(self.file):
+                self.file.unlink(missing_ok=True)
+        self.key, self.is_given, self._pending = key, True, None
 
     def is_staged(self) -> bool:
         return self.key is not None and _read(self._pending) == self.key

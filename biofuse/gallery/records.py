@@ -11,7 +11,7 @@ from biofuse.plugin import Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import decode, encode
 
-Kind: TypeAlias = Literal["enrolled", "accepted", "failed"]
+Kind: TypeAlias = Literal["enrolled", "learnt", "accepted", "failed", "streamed"]
 
 
 def new_stamp() -> int:
@@ -31,7 +31,6 @@ class StoredTemplate:
 
     model_id: str
     captures: Sequence[Features]
-    in_cohort: bool
     updates: Sequence[Update] = ()
     #: Tells this template from every other, earlier ones of the same person included.
     stamp: int = field(default_factory=new_stamp)
@@ -40,9 +39,9 @@ class StoredTemplate:
     def features(self) -> list[Features]:
         return [*self.captures, *(update.features for update in self.updates)]
 
-    def under(self, modality: CheckedModality) -> Self:
-        """The template under the installed model."""
-        if self.model_id == modality.plugin.model_id:
+    def under(self, modality: CheckedModality | None) -> Self:
+        """The template under the installed model, if there is one."""
+        if modality is None or self.model_id == modality.plugin.model_id:
             return self
         captures = [modality.rederive(features) for features in self.captures]
         updates = [Update(serial, modality.rederive(features)) for serial, features in self.updates]
@@ -52,16 +51,16 @@ class StoredTemplate:
         return replace(self, stamp=new_stamp(), **parts)
 
     def to_bytes(self) -> bytes:
-        about = [self.model_id, self.in_cohort, [update.serial for update in self.updates]]
+        about = [self.model_id, [update.serial for update in self.updates]]
         return json.dumps(about).encode() + b"\n" + encode(self.features)
 
     @classmethod
     def from_bytes(cls, plain: bytes, stamp: int) -> Self:
         about, _, body = plain.partition(b"\n")
-        model_id, in_cohort, serials = json.loads(about.decode())
+        model_id, *_, serials = json.loads(about.decode())  # format 1 has a flag between them
         features = decode(body)
         count = len(features) - len(serials)
-        return cls(model_id, features[:count], in_cohort, list(map(Update, serials, features[count:])), stamp)
+        return cls(model_id, features[:count], list(map(Update, serials, features[count:])), stamp)
 
 
 class Failures(NamedTuple):
@@ -71,11 +70,43 @@ class Failures(NamedTuple):
     last: float = 0.0
 
 
+class Access(NamedTuple):
+    """Whether a person may be recognised. Times are in seconds since 1970."""
+
+    failures: Failures = Failures()
+    #: Failed searches in which this person was the first candidate.
+    searches: Failures = Failures()
+    #: Zero for someone from a gallery of format 1.
+    enrolled_at: float = 0.0
+    expires: float | None = None
+    #: Rises when what was begun under the earlier templates must end.
+    generation: int = 0
+
+    @classmethod
+    def from_json(cls, failures: Any, searches: Any = (), *others: Any) -> Self:
+        """Format 1 has the failures alone."""
+        return cls(Failures(*failures), Failures(*searches), *others)
+
+
+class AttemptRow(NamedTuple):
+    """What an unfinished attempt has stored. `step` rises with each write, and it is erased after `ends`."""
+
+    key: str
+    step: int
+    ends: int
+    state: bytes
+
+
 class Ring(NamedTuple):
     """The latest marks of one kind, oldest first. `first` is the serial number of the oldest."""
 
     first: int = 0
     marks: tuple[Features, ...] = ()
+
+    @property
+    def stop(self) -> int:
+        """The serial number that the next mark gets."""
+        return self.first + len(self.marks)
 
 
 class NewMark(NamedTuple):
@@ -103,12 +134,19 @@ class Enrollee:
 class Person(Enrollee):
     """A person as read at one moment. `head` is their sealed row, which every write replaces."""
 
-    failures: Failures
+    access: Access
     rings: Rings
+    #: The step and the end of each stored attempt, by its key.
+    attempts: Mapping[str, Sequence[int]]
     head: bytes
     cipher: Cipher
     tag: bytes
     pseudonym: str
+
+    @property
+    def enrolment(self) -> tuple[int, int]:
+        """Differs after a new enrolment, and once a modality was added, replaced, removed or rolled back."""
+        return self.number, self.access.generation
 
 
 def with_marks(rings: Rings, marks: Sequence[NewMark]) -> Rings:

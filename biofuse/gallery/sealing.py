@@ -1,15 +1,15 @@
 """A person to their sealed rows and back. Whatever was altered, moved or removed raises."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery.keys import Cipher
-from biofuse.gallery.records import Kind, Person, Ring, Rings, StoredTemplate, label
+from biofuse.gallery.records import Access, AttemptRow, Kind, Person, Ring, Rings, StoredTemplate, label
 from biofuse.gallery.sql.database import Database
-from biofuse.gallery.sql.schema import COHORT, MARKS, PEOPLE, TEMPLATES, VECTORS
-from biofuse.gallery.sql.statements import DELETE_MODALITY, FORGET_MARKS, INSERT
+from biofuse.gallery.sql.schema import ATTEMPTS, MARKS, PEOPLE, TEMPLATES, VECTORS
+from biofuse.gallery.sql.statements import DELETE_MODALITY, FORGET_ATTEMPT, FORGET_MARKS, INSERT, MARKS_FROM
 from biofuse.plugin.codec import decode, encode
 
 _compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -22,24 +22,38 @@ class Head(NamedTuple):
     stamps: Mapping[str, int]
     #: Modality, kind, first serial number and count.
     spans: Sequence[tuple[str, Kind, int, int]]
-    failures: tuple[int, float]
+    access: Access
+    attempts: Mapping[str, Sequence[int]]
 
 
 def seal_head(person: Person) -> bytes:
     stamps = {modality: template.stamp for modality, template in person.templates.items()}
     spans = [(*place, ring.first, len(ring.marks)) for place, ring in person.rings.items()]
-    plain = _compact((person.name, stamps, spans, person.failures)).encode()
+    failures, *others = person.access
+    plain = _compact((person.name, stamps, spans, failures, others, person.attempts)).encode()
     return person.cipher.seal(plain, label(PEOPLE.name, person.tag))
+
+
+def write_attempts(database: Database, person: Person, kept: Collection[str], new: AttemptRow | None) -> None:
+    for key in person.attempts:
+        if key not in kept or (new and key == new.key):
+            database.run(FORGET_ATTEMPT, person=person.number, attempt=key)
+    if new is not None:
+        sealed = person.cipher.seal(new.state, label(ATTEMPTS.name, new.key, new.step, new.ends))
+        place = {"person": person.number, "attempt": new.key, "step": new.step, "ends": new.ends}
+        database.run(INSERT[ATTEMPTS], sealed=sealed, **place)
 
 
 def write_marks(database: Database, person: Person, rings: Rings) -> None:
     """Only those that `person` does not have yet."""
+    for modality, kind in person.rings.keys() - rings.keys():
+        database.run(FORGET_MARKS, first=1 << 62, person=person.number, modality=modality, kind=kind)
     for (modality, kind), ring in rings.items():
         before = person.rings.get((modality, kind), Ring())
         place = {"person": person.number, "modality": modality, "kind": kind}
         if ring.first > before.first:
             database.run(FORGET_MARKS, first=ring.first, **place)
-        for serial in range(max(ring.first, before.first + len(before.marks)), ring.first + len(ring.marks)):
+        for serial in range(max(ring.first, before.stop), ring.stop):
             plain = encode([ring.marks[serial - ring.first]])
             sealed = person.cipher.seal(plain, label(MARKS.name, modality, kind, serial))
             database.run(INSERT[MARKS], serial=serial, sealed=sealed, **place)
@@ -63,12 +77,17 @@ def write_templates(
             database.run(INSERT[TEMPLATES], stamp=template.stamp, sealed=sealed, **place)
             sealed = person.cipher.seal(entry(modality, template), label(VECTORS.name, modality))
             database.run(INSERT[VECTORS], sealed=sealed, **place)
-            if template.in_cohort:
-                database.run(INSERT[COHORT], **place)
 
 
 def open_head(cipher: Cipher, tag: bytes, sealed: bytes) -> Head:
-    return Head(*json.loads(_opened(cipher, sealed, "record", PEOPLE.name, tag).decode()))
+    plain = _opened(cipher, sealed, "record", PEOPLE.name, tag)
+    name, stamps, spans, failures, *since_format_2 = json.loads(plain.decode())
+    others, attempts = since_format_2 or ((), {})
+    return Head(name, stamps, spans, Access.from_json(failures, *others), attempts)
+
+
+def open_attempt(person: Person, key: str, sealed: bytes) -> bytes:
+    return _opened(person.cipher, sealed, "attempt", ATTEMPTS.name, key, *person.attempts[key])
 
 
 def open_templates(
@@ -88,19 +107,18 @@ def open_templates(
     return templates
 
 
-def open_rings(cipher: Cipher, head: Head, rows: Iterable[Sequence[Any]], earlier: Person | None) -> Rings:
-    found = {(modality, kind, serial): sealed for modality, kind, serial, sealed in rows}
+def read_rings(database: Database, number: int, cipher: Cipher, head: Head, earlier: Person | None) -> Rings:
+    """Marks may be large, so those that `earlier` holds are not read again."""
     rings = {}
     for modality, kind, first, count in head.spans:
-        before = Ring() if earlier is None else earlier.rings.get((modality, kind), Ring())
-        known = dict(enumerate(before.marks, before.first))
-        marks = []
-        for serial in range(first, first + count):
-            place = (modality, kind, serial)
-            if serial not in known or place not in found:
-                plain = _opened(cipher, found.get(place, b""), "replay history", MARKS.name, *place)
-                known[serial] = decode(plain)[0]
-            marks.append(known[serial])
+        known = Ring() if earlier is None else earlier.rings.get((modality, kind), Ring())
+        marks = list(known.marks[first - known.first :][:count]) if known.first <= first else []
+        if unread := range(first + len(marks), first + count):
+            place = {"person": number, "modality": modality, "kind": kind}
+            found = dict(database.rows(MARKS_FROM, first=unread.start, **place))
+            for serial in unread:
+                sealed = found.get(serial, b"")
+                marks += decode(_opened(cipher, sealed, "replay history", MARKS.name, modality, kind, serial))
         rings[modality, kind] = Ring(first, tuple(marks))
     return rings
 

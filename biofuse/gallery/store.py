@@ -1,30 +1,51 @@
 """Reads and writes people. Every call sees what other processes have stored before it."""
 
+import json
 import logging
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from biofuse.errors import DamagedRecordError, GalleryError, UnknownSubjectError
+from biofuse.errors import DamagedRecordError, GalleryError, InputError, UnknownSubjectError
 from biofuse.gallery import sealing
 from biofuse.gallery.keys import SALT_BYTES, KeySource
-from biofuse.gallery.records import Enrollee, Failures, NewMark, Person, StoredTemplate, new_stamp, with_marks
+from biofuse.gallery.records import (
+    Access,
+    AttemptRow,
+    Enrollee,
+    NewMark,
+    Person,
+    StoredTemplate,
+    new_stamp,
+    with_marks,
+)
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.opening import open_gallery
-from biofuse.gallery.sql.schema import CHANGES, MARKS, PEOPLE, SALTS, TEMPLATES
+from biofuse.gallery.sql.schema import CHANGES, DELETED, PEOPLE, SALTS, TEMPLATES
 from biofuse.gallery.sql.statements import INSERT, ROWS_OF
 from biofuse.plugin.checked import CheckedModality
 
 #: People are read in bulk by ranges of this many numbers.
 BLOCK = 1 << 14
-_RECENT_PEOPLE = 256
+_RECENT_PEOPLE, _RECENT_MARK_BYTES = 256, 128 << 20
+#: For each person. The oldest makes way.
+_STORED_ATTEMPTS = 16
+_SWEEP_SECONDS = 60
+_MAX_CONTEXT = 1000
 _log = logging.getLogger("biofuse")
+_context = ContextVar("context", default="")
 
 #: Actions and their outcomes, for the audit log.
 Events = Sequence[tuple[str, str]]
+#: What a caller says of a request, for the audit log.
+Context = Mapping[str, object] | None
 
 
 class Store:
@@ -46,7 +67,8 @@ class Store:
         self.database, self._entry = database, entry
         self.clock = clock
         self.revision = self.stamp = -1
-        self._recent: dict[str, Person] = {}
+        self._swept = -math.inf
+        self._recent = _Recent()
         try:
             self.keyring = open_gallery(self.database, self.keys, create)
         except BaseException:
@@ -56,6 +78,24 @@ class Store:
     def close(self) -> None:
         self.database.close()
         self._recent.clear()
+
+    @contextmanager
+    def apart(self) -> Iterator["Store"]:
+        """The gallery on a connection of its own, so that a long read keeps no other thread waiting."""
+        self.database.require_open()
+        if self.database.in_memory:
+            yield self
+            return
+        twin = copy(self)
+        twin.database, twin._recent = self.database.twin(), _Recent()
+        try:
+            yield twin
+            seen = twin.revision
+            twin.refresh()
+            if twin.revision != seen:  # someone may have been deleted while this read held on to them
+                twin.database.empty_log()
+        finally:
+            twin.close()
 
     def refresh(self, statement: Any = statements.STATE, **values: Any) -> Any:
         """Catch up with other processes. Returns the statement's last column."""
@@ -99,8 +139,8 @@ class Store:
                 rows = database.rows(
                     statements.LOCK_HEAD if hold else statements.HEAD, tag=self.keyring.tag(name)
                 )
-                earlier = self._recent.pop(name, None)
-                return self._remember(self.person_of(*rows[0], earlier=earlier)) if rows else None
+                earlier = self._recent.pop(name)
+                return self._recent.add(self.person_of(*rows[0], earlier=earlier)) if rows else None
 
     def require(self, name: str, hold: bool = False) -> Person:
         person = self.find(name, hold)
@@ -118,9 +158,9 @@ class Store:
         templates = sealing.open_templates(
             cipher, head, self.database.rows(ROWS_OF[TEMPLATES], person=number), earlier
         )
-        rings = sealing.open_rings(cipher, head, self.database.rows(ROWS_OF[MARKS], person=number), earlier)
+        rings = sealing.read_rings(self.database, number, cipher, head, earlier)
         return Person(
-            number, head.name, templates, Failures(*head.failures), rings, sealed, cipher, tag, pseudonym
+            number, head.name, templates, head.access, rings, head.attempts, sealed, cipher, tag, pseudonym
         )
 
     def load(self, number: int) -> Enrollee | None:
@@ -143,16 +183,31 @@ class Store:
             report_damage(number)
             return None
 
-    def failures(self, name: str) -> Failures | None:
+    def access(self, name: str) -> Access | None:
         """Quicker than `find`. None for someone who was deleted, or whose record is damaged."""
         for _, salt, tag, sealed in self.database.rows(statements.HEAD, tag=self.keyring.tag(name)):
             with suppress(DamagedRecordError):
-                return Failures(*sealing.open_head(self.keyring.cipher(salt), tag, sealed).failures)
+                return sealing.open_head(self.keyring.cipher(salt), tag, sealed).access
         return None
+
+    def attempt(self, person: Person, key: str) -> bytes | None:
+        """The state of one of `person.attempts`, or None once it is erased. Read both in one `snapshot`."""
+        rows = self.database.rows(statements.ATTEMPT, person=person.number, attempt=key)
+        return sealing.open_attempt(person, key, rows[0][0]) if rows else None
+
+    def was_deleted(self, name: str) -> bool:
+        return bool(self.database.rows(statements.WAS_DELETED, tag=self.keyring.tag(name, b"deleted")))
 
     def people_from(self, modality: str, number: int, count: int) -> list[tuple[int, int]]:
         """The numbers and template stamps of the first people with this modality, from this number on."""
         return self.database.rows(statements.PEOPLE_FROM, modality=modality, start=number, count=count)
+
+    def names(self) -> list[str]:
+        return sorted(self.accesses())
+
+    def modalities(self) -> list[str]:
+        """Those that anyone enrolled."""
+        return [name for (name,) in self.database.rows(statements.MODALITIES)]
 
     def blocks(self) -> range:
         """The first number of each block of people."""
@@ -166,15 +221,17 @@ class Store:
         for start in self.blocks():
             yield from self.database.rows(statements.HEADS, start=start, stop=start + BLOCK)
 
-    def names(self) -> list[str]:
-        names = []
+    def accesses(self) -> dict[str, Access]:
+        """Everyone's, by name."""
+        found = {}
         with self.snapshot():
             for number, salt, tag, sealed in self.heads():
                 try:
-                    names.append(sealing.open_head(self.keyring.cipher(salt), tag, sealed).name)
+                    head = sealing.open_head(self.keyring.cipher(salt), tag, sealed)
+                    found[head.name] = head.access
                 except DamagedRecordError:
                     report_damage(number)
-        return sorted(names)
+        return found
 
     def add(self, name: str) -> Person:
         """A new person, to be given templates in the same `changing`."""
@@ -182,40 +239,46 @@ class Store:
         cipher, pseudonym = self.keyring.cipher(salt), self.keyring.pseudonym(salt)
         self.database.run(INSERT[SALTS], person=number, salt=salt)
         self.database.run(INSERT[PEOPLE], person=number, tag=tag, sealed=b"")
-        return Person(number, name, {}, Failures(), {}, b"", cipher, tag, pseudonym)
+        return Person(
+            number, name, {}, Access(enrolled_at=float(self.clock())), {}, {}, b"", cipher, tag, pseudonym
+        )
 
     def save(
         self,
         person: Person,
         events: Events,
-        failures: Failures | None = None,
+        access: Access | None = None,
         marks: Sequence[NewMark] = (),
         templates: Mapping[str, StoredTemplate] | None = None,
+        attempt: AttemptRow | None = None,
     ) -> bool:
         """Store the changes and log the events, in one durable write.
 
         False, with nothing stored, if the person has changed meanwhile: read them and decide again.
         """
-        rings = with_marks(person.rings, marks)
-        changed = replace(person, failures=failures or person.failures, rings=rings)
+        changed = replace(person, access=access or person.access, rings=with_marks(person.rings, marks))
         if templates is not None:
+            removed = person.templates.keys() - templates.keys()
+            changed.rings = {place: ring for place, ring in changed.rings.items() if place[0] not in removed}
             changed.templates = templates
-        changed.head, database = sealing.seal_head(changed), self.database
-        with database.lock:
-            with database.writing() if templates is None else self.changing():
-                if not database.run(
-                    statements.SWAP_HEAD, number=person.number, old=person.head, new=changed.head
-                ):
-                    return False
-                sealing.write_marks(database, person, rings)
-                if templates is not None:
-                    sealing.write_templates(database, person, templates, self._entry)
-                    self._advance(person.number)
-                for action, outcome in events:
-                    self.log(person.pseudonym, action, outcome)
-                self._recent.pop(person.name, None)
-            if not database.is_writing:  # else a larger transaction may yet be rolled back
-                self._remember(changed)
+        if person.attempts or attempt:
+            changed.attempts = (
+                self._attempts_kept(person, attempt) if changed.enrolment == person.enrolment else {}
+            )
+        head = changed.head = sealing.seal_head(changed)
+        database = self.database
+        with database.writing() if templates is None else self.changing():
+            if not database.run(statements.SWAP_HEAD, number=person.number, old=person.head, new=head):
+                return False
+            sealing.write_marks(database, person, changed.rings)
+            sealing.write_attempts(database, person, changed.attempts, attempt)
+            if templates is not None:
+                sealing.write_templates(database, person, templates, self._entry)
+                self._advance(person.number)
+            for action, outcome in events:
+                self.log(person.pseudonym, action, outcome)
+            database.once_stored.append(partial(self._recent.add, changed))
+        self.forget_ended_attempts()
         return True
 
     def rederive(self, numbers: Sequence[int], modalities: Callable[[str], CheckedModality | None]) -> int:
@@ -226,15 +289,14 @@ class Store:
                 with suppress(DamagedRecordError):
                     person = self.require(enrollee.name, hold=True)
                     templates = {
-                        name: template.under(modality) if (modality := modalities(name)) else template
-                        for name, template in person.templates.items()
+                        name: template.under(modalities(name)) for name, template in person.templates.items()
                     }
                     if templates != person.templates:
                         changed += self.save(person, [("rederive", "done")], templates=templates)
         return changed
 
-    def delete(self, name: str) -> None:
-        """Works on a damaged record too."""
+    def delete(self, name: str, outcome: str = "done") -> None:
+        """Works on a damaged record too. Call `database.purge` once it is committed."""
         with self.changing():
             rows = self.database.rows(statements.LOCK_HEAD, tag=self.keyring.tag(name))
             if not rows:
@@ -243,14 +305,39 @@ class Store:
             for statement in statements.DELETE_PERSON.values():
                 self.database.run(statement, person=number)
             self.database.run(statements.SHRED, number=number, zeros=statements.NO_SALT)
+            if not self.was_deleted(name):
+                self.database.run(INSERT[DELETED], tag=self.keyring.tag(name, b"deleted"))
             self._advance(number)
-            self.log(self.keyring.pseudonym(salt), "delete", "done")
-            self._recent.pop(name, None)
-        self.database.purge()
+            self.log(self.keyring.pseudonym(salt), "delete", outcome)
+            self._recent.pop(name)
+
+    def forget_ended_attempts(self) -> None:
+        """Everyone's, at most once a minute. Whatever is missed is erased the next time."""
+        now = float(self.clock())
+        with self.database.lock, suppress(GalleryError):
+            if abs(now - self._swept) > _SWEEP_SECONDS and not self.database.is_writing:
+                self._swept = now
+                with self.database.writing():
+                    self.database.run(statements.FORGET_ENDED, now=int(now))
 
     def log(self, pseudonym: str, action: str, outcome: str) -> None:
-        now = float(self.clock())
-        self.database.run(statements.LOG, time=now, pseudonym=pseudonym, action=action, outcome=outcome)
+        context, database = _context.get(), self.database
+        event = {"pseudonym": pseudonym, "action": action, "outcome": outcome, "context": context}
+        with database.writing():
+            database.run(statements.LOG, time=float(self.clock()), **event)
+            if _log.isEnabledFor(logging.INFO):
+                words = " ".join(filter(None, [action, outcome, pseudonym, context]))
+                database.once_stored.append(partial(_log.info, "%s", words, extra={"biofuse": event}))
+
+    def last_number(self) -> int:
+        return self.database.rows(statements.LAST_PERSON)[0][0] or 0
+
+    def _attempts_kept(self, person: Person, new: AttemptRow | None) -> dict[str, Sequence[int]]:
+        now = self.clock()
+        kept = {key: place for key, place in person.attempts.items() if place[1] >= now}
+        if new is not None:
+            kept[new.key] = (new.step, new.ends)
+        return dict(list(kept.items())[-_STORED_ATTEMPTS:])
 
     def _advance(self, number: int) -> None:
         self.revision, self.stamp = self.revision + 1, new_stamp()
@@ -258,14 +345,54 @@ class Store:
         self.database.run(statements.DELETE_PERSON[CHANGES], person=number)
         self.database.run(INSERT[CHANGES], person=number, revision=self.revision)
 
-    def last_number(self) -> int:
-        return self.database.rows(statements.LAST_PERSON)[0][0] or 0
 
-    def _remember(self, person: Person) -> Person:
-        self._recent[person.name] = person
-        if len(self._recent) > _RECENT_PEOPLE:
-            del self._recent[next(iter(self._recent))]
+class _Recent:
+    """The people who were read or written last, within a limit on their number and on their marks' size."""
+
+    def __init__(self) -> None:
+        self._people: dict[str, tuple[Person, int]] = {}
+        self._bytes = 0
+
+    def get(self, name: str) -> Person | None:
+        return self._people.get(name, (None, 0))[0]
+
+    def pop(self, name: str) -> Person | None:
+        person, size = self._people.pop(name, (None, 0))
+        self._bytes -= size
         return person
+
+    def add(self, person: Person) -> Person:
+        self.pop(person.name)
+        # A ring's newest mark stands for the size of all, which spares a pass over them at each call.
+        rings = [ring.marks for ring in person.rings.values() if ring.marks]
+        size = sum(len(marks) * array.nbytes for marks in rings for array in marks[-1].values())
+        while self._people and (
+            len(self._people) >= _RECENT_PEOPLE or self._bytes + size > _RECENT_MARK_BYTES
+        ):
+            self.pop(next(iter(self._people)))
+        self._people[person.name], self._bytes = (person, size), self._bytes + size
+        return person
+
+    def clear(self) -> None:
+        self._people, self._bytes = {}, 0
+
+
+@contextmanager
+def in_context(context: Context) -> Iterator[None]:
+    """Whatever this thread logs meanwhile carries the caller's context, added to any that it has."""
+    text = _context.get()
+    try:
+        if context is not None:
+            text = json.dumps({**json.loads(text or "{}"), **context}, default=str, allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError("context must map names to values, as in {'device': 'door-3'}.") from None
+    if len(text) > _MAX_CONTEXT:
+        raise InputError(f"context may take {_MAX_CONTEXT} characters as JSON, not {len(text)}.")
+    earlier = _context.set(text)
+    try:
+        yield
+    finally:
+        _context.reset(earlier)
 
 
 def report_damage(number: int) -> None:

@@ -27,15 +27,16 @@ class MonitorSession:
         return self._recogniser.judgement(self._store.require(self._subject), attempt).best(deciding=True)
 
     def history(self) -> dict[str, History]:
-        return histories(self._store.require(self._subject).rings, [self.name])
+        return histories(self._store.require(self._subject), [self.name])
 
     def begin(self) -> str | None:
         """Count one failed attempt, which `accept` takes back. If the person is locked out, only say why."""
         while True:
             person = self._store.require(self._subject)
-            refusal = self._recogniser.refusal(person, "monitor")
-            if refusal or self._recogniser.count(person, [("monitor", "begun")], False, []):
-                return refusal
+            if bar := self._recogniser.barred(person, "monitor"):
+                return bar.reason
+            if self._recogniser.count(person, [("monitor", "begun")], False, []):
+                return None
 
     def accept(self, attempt: Presentation) -> None:
         """Clear the person's failures, and remember this attempt's mark as that of an accepted probe."""

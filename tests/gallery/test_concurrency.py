@@ -146,7 +146,7 @@ def test_someone_deleted_during_a_search_is_not_named(open_gallery, file, toy, p
 def test_a_rotation_reaches_other_verifiers(open_gallery, shared, toy):
     ours, theirs = open_gallery(shared), open_gallery(shared)
     ours.enroll("alice", toy=toy(1))
-    theirs.gallery.rotate_key("ef" * 32)
+    theirs.gallery.rotate_key("ef" * 32 if isinstance(shared, str) else None)
     if isinstance(shared, str):  # they were given the old key, and must write nothing under it
         for call in (lambda: ours.enroll("bob", toy=toy(2)), lambda: ours.verify("alice", toy=toy(1))):
             with pytest.raises(GalleryKeyError):

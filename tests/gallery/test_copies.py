@@ -46,7 +46,10 @@ def test_an_export_round_trips(verifier, open_gallery, tmp_path, toy):
     assert_same(verifier, copy, toy)
     verifier.delete("3")
     merged = verifier.gallery.import_people(tmp_path / "export")
-    assert (merged.people, merged.skipped) == (1, 24)
+    assert (merged.people, merged.skipped, merged.deleted) == (0, 24, ("3",))
+    assert "3" not in verifier.subjects()
+    merged = verifier.gallery.import_people(tmp_path / "export", restore_deleted=True)
+    assert (merged.people, merged.skipped, merged.deleted) == (1, 24, ())
 
 
 def test_a_damaged_export_imports_nobody(verifier, open_gallery, tmp_path, toy):

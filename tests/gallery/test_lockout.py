@@ -81,10 +81,53 @@ def test_it_survives_a_restart_and_binds_one_person(open_gallery, shared, toy):
     assert second.verify("bob", toy=toy(3))
 
 
-def test_failed_identifications_lock_the_first_candidate(verifier, toy):
-    outcomes = [verifier.identify(toy=toy(2)).outcome for _ in range(6)]
-    assert outcomes == [Outcome.REJECT] * 5 + [Outcome.LOCKED]
-    assert verifier.verify("alice", toy=toy(1)).outcome is Outcome.LOCKED
+def test_failed_searches_delay_searches_alone(verifier, toy, clock):
+    outcomes = [verifier.identify(toy=toy(2)).outcome for _ in range(5)]
+    assert outcomes == [Outcome.REJECT] * 5
+    found = verifier.identify(toy=toy(1))
+    assert (found.outcome, found.code, found.retry_after) == (Outcome.LOCKED, "search_delayed", 30)
+    status = verifier.status("alice")
+    assert (status.failures, status.wait_seconds, status.search_wait_seconds) == (0, 0, 30)
+    assert verifier.verify("alice", toy=toy(1))
+    assert verifier.identify(toy=toy(1))
+
+
+def test_no_number_of_failed_searches_disables(open_gallery, toy, clock):
+    verifier = open_gallery()
+    verifier.enroll("alice", toy=toy(1))
+    for _ in range(60):
+        clock.now += verifier.status("alice").search_wait_seconds
+        assert verifier.identify(toy=toy(2, forged=True)).outcome is Outcome.SPOOF
+    assert not verifier.status("alice").disabled
+    assert verifier.verify("alice", toy=toy(1))
+
+
+def test_failed_searches_wear_off(verifier, toy, clock):
+    for _ in range(20):
+        clock.now += 3600
+        assert verifier.identify(toy=toy(2)).outcome is Outcome.REJECT
+    assert verifier.identify(toy=toy(1))
+
+
+@pytest.mark.parametrize(("ahead", "wait"), [(365 * 86400, 0), (600, 30)])
+def test_failures_under_a_clock_that_was_ahead_lock_no_longer_than_the_delay(
+    verifier, toy, clock, ahead, wait
+):
+    clock.now += 100 + ahead
+    fail(verifier, toy, 5)
+    clock.now -= ahead
+    if wait:
+        assert verifier.verify("alice", toy=toy(1)).retry_after == wait
+        clock.now += wait
+    assert verifier.verify("alice", toy=toy(1))
+
+
+def test_a_clock_that_was_set_back_does_not_lift_a_delay(verifier, toy, clock):
+    fail(verifier, toy, 5)
+    clock.now = 0
+    assert verifier.verify("alice", toy=toy(1)).code == "delayed"
+    clock.now += 30
+    assert verifier.verify("alice", toy=toy(1))
 
 
 def test_identify_neither_names_nor_scores_a_locked_person(verifier, toy):

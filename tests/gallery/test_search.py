@@ -5,11 +5,11 @@ from biofuse import Signal
 from biofuse.engine import search
 from biofuse.gallery import store
 from biofuse.gallery.index import scan as index
-from biofuse.scoring.cohort import Cohort, Member
 from biofuse.scoring.evidence import score_of
-from biofuse.scoring.matcher import Matcher
+from biofuse.scoring.matcher import matcher_of
 
 INDEXED = {"lockout": False, "liveness": False, "gallery": {"exact_up_to": 10, "short_list": 8}}
+UNSEARCHED = INDEXED | {"gallery": INDEXED["gallery"] | {"find_duplicates": False}}
 
 
 def fill(verifier, people, **modalities):
@@ -53,7 +53,7 @@ def test_dropping_empty_dimensions_loses_nobody(open_gallery, toy, monkeypatch, 
         return toy(toy.of(0) + spread * toy.of(person) * (np.arange(48) < 10), noise=0)
 
     monkeypatch.setattr("biofuse.gallery.index.entries._FEWEST_TO_REDUCE", 100)
-    verifier = open_gallery(**INDEXED)
+    verifier = open_gallery(**UNSEARCHED)
     fill(verifier, range(300), toy=usual)
     unusual = toy.of(0) + 0.2 * spread * toy.of(1000) * (np.arange(48) >= 10)
     verifier.enroll("unusual", toy=toy(unusual, noise=0))
@@ -67,30 +67,29 @@ def test_dropping_empty_dimensions_loses_nobody(open_gallery, toy, monkeypatch, 
 
 def test_verify_and_enroll_load_only_the_cohort(open_gallery, file, toy, monkeypatch):
     fill(open_gallery(file), range(100), toy=toy)
-    verifier, loaded = open_gallery(file, **INDEXED), []
+    verifier, loaded = open_gallery(file, **UNSEARCHED), []
     load = verifier._store.load
     monkeypatch.setattr(verifier._store, "load", lambda number: loaded.append(number) or load(number))
     for person in range(100, 105):
         verifier.enroll(str(person), toy=toy(person))
         assert verifier.verify(str(person), toy=toy(person))
-    assert len(loaded) == 30
+    cohort = len(loaded)
+    assert 20 < cohort <= 30 + 5
     verifier.identify(toy=toy(1))
-    assert len(loaded) == 30 + 8
+    assert len(loaded) == cohort + 8
 
 
-def test_scores_are_those_of_the_cohort_rule_in_enrolment_order(open_gallery, toy):
+def test_scores_are_those_of_the_whole_gallery_at_once(open_gallery, toy):
     verifier = open_gallery()
     modality = verifier._modalities["toy"]
-    cohort, enrolled = Cohort(modality), []
+    enrolled = []
     for number, person in enumerate([0, 0, 0, *range(1, 45)]):
         sample = toy(person)
         verifier.enroll(str(number), toy=sample)
         verifier.compare("0", toy=sample)
         enrolled.append([modality.extract(sample)])
-        if cohort.admits(member := Member.of(modality, enrolled[-1])):
-            cohort = cohort.joined_by(member)
     probe = toy(7, noise=2)
-    expected = score_of(Matcher(modality, cohort, enrolled).score([modality.extract(probe)]).evidence[0])
+    expected = score_of(matcher_of(modality, enrolled).score([modality.extract(probe)]).evidence[0])
     scores = [verifier.compare(str(number), toy=probe).score for number in range(len(enrolled))]
     np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-4)
 

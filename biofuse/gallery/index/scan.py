@@ -33,11 +33,15 @@ class Index:
         else:
             matrices = [matrix.without(changed) for matrix in self._blocks.get(start, [])]
             for new in self._read((number, number + 1) for number in changed):
-                alike = (
-                    at for at, old in enumerate(matrices) if old.header == new.header and old.basis is None
-                )
-                at = next(alike, None)
-                matrices.append(new if at is None else matrices.pop(at).joined(new))
+                # Only matrices of like size are joined, so a newcomer seldom costs a copy of the block.
+                for at, old in reversed(list(enumerate(matrices))):
+                    if (
+                        old.header == new.header
+                        and old.basis is None
+                        and len(old.numbers) <= 4 * len(new.numbers)
+                    ):
+                        new = matrices.pop(at).joined(new)
+                matrices.append(new)
         self._blocks = self._blocks | {start: [matrix for matrix in matrices if len(matrix.numbers)]}
 
     def nearest(self, probe: Features, count: int) -> tuple[list[int], list[Numbers], list[Numbers]]:

@@ -3,7 +3,7 @@
 import base64
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -12,16 +12,18 @@ from typing import Any, BinaryIO
 from biofuse.errors import DamagedRecordError, GalleryError
 from biofuse.gallery.files import file_errors, private_file
 from biofuse.gallery.keys import Cipher, Keyring, KeySource, key_file, write_key
-from biofuse.gallery.records import Failures, NewMark, Person, StoredTemplate, label, new_stamp
+from biofuse.gallery.records import Access, NewMark, Person, StoredTemplate, label, new_stamp
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.backends import Sqlite
 from biofuse.gallery.sql.opening import create_tables
 from biofuse.gallery.sql.schema import TABLES
 from biofuse.gallery.store import Store
+from biofuse.plugin import Features
+from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import decode, encode
 from biofuse.results import Copied
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 _LONGEST_HEADER = 4096
 
 
@@ -65,10 +67,14 @@ def export_people(store: Store, path: Path) -> Copied:
 
 
 def import_people(
-    store: Store, path: Path, key: str | bytes | None, adopt: Callable[[str, StoredTemplate], StoredTemplate]
+    store: Store,
+    path: Path,
+    key: str | bytes | None,
+    restore_deleted: bool,
+    modalities: Callable[[str], CheckedModality | None],
 ) -> Copied:
-    """All or nothing. People who are already enrolled stay as they are. `adopt` fits a template in."""
-    people = skipped = 0
+    """All or nothing. People who are already enrolled stay as they are."""
+    people, skipped, deleted = 0, 0, []
     with file_errors(path), path.open("rb") as file, store.changing():
         if key is None:
             key = key_file(path).read_bytes() if key_file(path).exists() else store.keys.key
@@ -76,16 +82,44 @@ def import_people(
             if store.find(about["name"]) is not None:
                 skipped += 1
                 continue
+            if not restore_deleted and store.was_deleted(about["name"]):
+                deleted.append(about["name"])
+                continue
             templates = {
-                name: adopt(name, StoredTemplate.from_bytes(next(parts), new_stamp()))
+                name: StoredTemplate.from_bytes(next(parts), new_stamp()).under(modalities(name))
                 for name in about["modalities"]
             }
             rings = [(name, kind, decode(next(parts))) for name, kind in about["rings"]]
             marks = [NewMark(name, kind, mark, len(ring)) for name, kind, ring in rings for mark in ring]
-            failures = Failures(*about["failures"])
-            store.save(store.add(about["name"]), [("enroll", "imported")], failures, marks, templates)
+            access = Access.from_json(*about.get("access") or [about["failures"]])
+            store.save(store.add(about["name"]), [("enroll", "imported")], access, marks, templates)
             people += 1
-    return Copied(people=people, skipped=skipped)
+    return Copied(people=people, skipped=skipped, deleted=tuple(deleted))
+
+
+def readable(person: Person) -> dict[str, Any]:
+    """A person's templates and replay marks as plain lists and numbers."""
+
+    def plain(captures: Iterable[Features]) -> list[dict[str, Any]]:
+        return [{name: array.tolist() for name, array in features.items()} for features in captures]
+
+    return {
+        modality: {
+            "model": template.model_id,
+            "enrolled": plain(template.captures),
+            "updates": plain(update.features for update in template.updates),
+            "replay_marks": {
+                kind: plain(ring.marks) for (name, kind), ring in person.rings.items() if name == modality
+            },
+        }
+        for modality, template in person.templates.items()
+    }
+
+
+def write_json(path: Path, value: object) -> None:
+    _require_new(path)
+    with private_file(path) as unfinished:
+        unfinished.write_text(json.dumps(value, indent=1, ensure_ascii=False), "utf-8", "backslashreplace")
 
 
 def _pack(person: Person) -> bytes:
@@ -93,7 +127,7 @@ def _pack(person: Person) -> bytes:
     parts += [encode(ring.marks) for ring in person.rings.values()]
     about = {
         "name": person.name,
-        "failures": person.failures,
+        "access": person.access,
         "modalities": list(person.templates),
         "rings": list(person.rings),
         "sizes": list(map(len, parts)),

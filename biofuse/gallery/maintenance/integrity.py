@@ -7,7 +7,7 @@ from biofuse.errors import DamagedRecordError
 from biofuse.gallery.records import Person, label
 from biofuse.gallery.sealing import open_head
 from biofuse.gallery.sql import statements
-from biofuse.gallery.sql.schema import COHORT, VECTORS
+from biofuse.gallery.sql.schema import VECTORS
 from biofuse.gallery.store import Store
 from biofuse.plugin.discovery import Modalities
 from biofuse.results import ByModality, Health
@@ -52,9 +52,6 @@ def check(store: Store, modalities: Modalities) -> Health:
 def _faults(store: Store, person: Person) -> Iterator[str]:
     """In the rows that only repeat what the templates say."""
     entries = dict(store.database.rows(statements.ROWS_OF[VECTORS], person=person.number))
-    members = {name for (name,) in store.database.rows(statements.ROWS_OF[COHORT], person=person.number)}
-    for name, template in person.templates.items():
+    for name in person.templates:
         if person.cipher.open(entries.get(name, b""), label(VECTORS.name, name)) is None:
             yield f"Their {name} entry in the search index is missing or altered."
-        if template.in_cohort != (name in members):
-            yield f"Their place in the {name} cohort was altered."

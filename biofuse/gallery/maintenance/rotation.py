@@ -25,16 +25,19 @@ def rotate_key(store: Store, given: str | bytes | None) -> None:
         with store.changing():
             store.keys.settle()  # the key in use may itself still be waiting where the new one goes
             keyring = Keyring.create(key, store.keyring)
-            store.keys.stage(key)
+            if given is None:
+                store.keys.stage(key)
             # Heads go first: once they are held, no attempt can add a mark under the old key.
             for table in SEALED_TABLES:
                 _reseal(store, table, keyring)
             database.run(statements.SET_KEYRING, new=keyring.locked)
         store.keys.key = key
+        if given is not None:
+            store.keys.hand_over(key)
         store.refresh()
         settle_key(database, store.keys)
         store.log("", "rotate-key", "done")
-        database.purge(thorough=True)
+    database.purge(thorough=True)
 
 
 def _reseal(store: Store, table: sql.Table, new: Keyring) -> None:

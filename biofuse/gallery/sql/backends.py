@@ -6,8 +6,9 @@ import re
 import shutil
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Self
 
 import sqlalchemy as sql
 
@@ -26,6 +27,16 @@ _ADVICE = {
 }
 #: Rewriting a file up to this size takes a moment, and clears even the ciphertext that SQLite left behind.
 _VACUUMED_BYTES = 4 << 20
+#: SQLite's default, which galleries keep.
+PAGE_BYTES = 4096
+#: The write-ahead log is moved into the main file when it outgrows this.
+_LOG_BYTES = 4 << 20
+#: How long a purge waits for readers, and how often it is tried again after that.
+_PURGE_SECONDS, _PURGE_AGAIN_SECONDS = 1.0, 5.0
+_PRAGMAS = f"""
+    PRAGMA secure_delete=ON; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;
+    PRAGMA wal_autocheckpoint=0; PRAGMA journal_size_limit={_LOG_BYTES}
+"""
 
 
 class Sqlite(Database):
@@ -35,7 +46,27 @@ class Sqlite(Database):
 
     def __init__(self, path: Path | None, timeout: float) -> None:
         self.path, self.in_memory, self._timeout = path, path is None, timeout
-        super().__init__(str(path or "in memory"), "sqlite://", creator=self._open, paramstyle="named")
+        self._opened: tuple[int, int] | None = None
+        #: When to try again to empty a log that still holds what was deleted.
+        self._purge_again: float | None = None
+        super().__init__(str(path or "in memory"), "sqlite://", creator=self._own, paramstyle="named")
+
+    def twin(self) -> Self:
+        return type(self)(self.path, self._timeout)
+
+    def _own(self) -> sqlite3.Connection:
+        self._require_same_file()
+        connection = self._open()
+        self._opened = self.path and _identity(self.path)
+        return connection
+
+    def _require_same_file(self) -> None:
+        """SQLite goes on writing to a removed file, and would apply its log to one put in its place."""
+        if self.path is not None and self._opened not in (None, _identity(self.path)):
+            raise GalleryError(
+                f"{self.label} was removed or replaced while in use, so nothing was stored."
+                " Restore it, and make a new Verifier."
+            )
 
     def _open(self) -> sqlite3.Connection:
         # Opened while it was read-only, a gallery keeps companion files that stay so once it is mended.
@@ -47,7 +78,7 @@ class Sqlite(Database):
         name = ":memory:" if self.path is None else f"{self.path.as_uri()}?mode=rw"
         connection = sqlite3.connect(name, self._timeout, uri=True, check_same_thread=False)
         try:
-            connection.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON")
+            connection.executescript(_PRAGMAS)
         except sqlite3.Error:
             connection.close()
             raise
@@ -72,32 +103,79 @@ class Sqlite(Database):
                     raise
                 time.sleep(0.01)
 
+    def before_commit(self) -> None:
+        self._require_same_file()
+
+    def after_commit(self) -> None:
+        if self._purge_again is not None and time.monotonic() > self._purge_again:
+            self.empty_log()
+        elif self._log_bytes() > _LOG_BYTES:
+            self.checkpoint()
+
     def checkpoint(self) -> None:
-        with self.lock, suppress(GalleryError):  # it is safe in the log
-            if not (self.in_memory or self.is_writing):
-                self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        self._checkpoint()
 
     def purge(self, thorough: bool = False) -> None:
         if self.path is None:
             return
         if thorough or self.path.stat().st_size <= _VACUUMED_BYTES:
             self.run("VACUUM")
-        deadline = time.monotonic() + self._timeout
-        while self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            if time.monotonic() > deadline:
-                raise GalleryError(
-                    f"The change is stored, but a long reader keeps the old data in {self.label}-wal."
-                    " It goes when the gallery is last closed, or at the next delete."
-                )
-            time.sleep(0.01)
+        deadline = time.monotonic() + min(self._timeout, _PURGE_SECONDS)
+        while not self.empty_log() and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def empty_log(self) -> bool:
+        """The first write after a complete checkpoint starts the log afresh, and may cut off the rest.
+
+        A TRUNCATE checkpoint would keep every writer waiting for as long as anyone reads.
+        """
+        with self.lock:
+            self._purge_again = time.monotonic() + _PURGE_AGAIN_SECONDS
+            if self._checkpoint():
+                with suppress(GalleryError):
+                    self.rows("PRAGMA journal_size_limit=0")
+                    self.run("PRAGMA user_version=0")
+                    self.rows(f"PRAGMA journal_size_limit={_LOG_BYTES}")
+            if self._log_bytes() < 2 * PAGE_BYTES:  # that one page, and the headers
+                self._purge_again = None
+            return self._purge_again is None
+
+    def _checkpoint(self) -> bool:
+        """Whether the whole log reached the main file. What did not is safe in the log.
+
+        Up to 3.51.2, SQLite can lose commits if one connection writes just as another starts a checkpoint
+        (sqlite.org/wal.html#walresetbug). So it never makes one by itself, and this one holds the write lock.
+        """
+        with self.lock, suppress(GalleryError, sqlite3.Error):
+            if not (self.in_memory or self._in_transaction):
+                with closing(self._open()) as other:
+                    self.run(self.begin_writing)
+                    try:
+                        busy, pages, moved = other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                    finally:
+                        self.run("ROLLBACK")
+                return not busy and pages == moved
+        return False
+
+    def _log_bytes(self) -> int:
+        try:
+            return 0 if self.in_memory else os.stat(f"{self.path}-wal").st_size  # noqa: PTH116
+        except OSError:
+            return 0
 
     def faults(self) -> list[str]:
         return [fault for (fault,) in self.rows("PRAGMA integrity_check") if fault != "ok"]
 
 
+def _identity(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_dev, found.st_ino
+    return None
+
+
 class Postgres(Database):
-    begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ"
-    begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    """It keeps nothing in the session, so a pooler may give each transaction another server connection."""
 
     def __init__(self, url: sql.URL, timeout: float) -> None:
         require_extra("postgres", "psycopg")
@@ -105,19 +183,26 @@ class Postgres(Database):
 
         self.errors = psycopg.Error
         milliseconds = math.ceil(timeout * 1000)
+        patience = f"SET LOCAL lock_timeout = {milliseconds}"
+        self.begin_reading = f"BEGIN ISOLATION LEVEL REPEATABLE READ; {patience}"
+        self.begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; {patience}"
+        self._url, self._timeout = url, timeout
         defaults = {
             "client_encoding": "utf8",
             # Without these, a server that went silent would hang the caller for many minutes.
             "connect_timeout": math.ceil(timeout),
             "tcp_user_timeout": milliseconds,
             "keepalives_idle": math.ceil(timeout),
-            "options": f"-c lock_timeout={milliseconds}",
+            "prepare_threshold": None,
         }
         super().__init__(
             url.set(query={}).render_as_string(hide_password=True),
             url.set(drivername="postgresql+psycopg"),
             connect_args={name: value for name, value in defaults.items() if name not in url.query},
         )
+
+    def twin(self) -> Self:
+        return type(self)(self._url, self._timeout)
 
     def explain(self, error: BaseException | None) -> str:
         cause = str(error).partition("\n")[0].rstrip(".")  # later lines may quote a row

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from operator import attrgetter, methodcaller
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, Self
 from weakref import WeakSet
 
 import sqlalchemy as sql
@@ -34,6 +34,8 @@ class Database:
         self.lock = RLock()
         #: Whether the transaction under way is one that writes.
         self.is_writing = False
+        #: Called if the transaction under way is committed.
+        self.once_stored: list[Callable[[], object]] = []
         self._engine = sql.create_engine(url, poolclass=sql.NullPool, isolation_level="AUTOCOMMIT", **options)
         self._connection: sql.Connection | None = None
         self._cursor: Any = None
@@ -43,6 +45,10 @@ class Database:
             _OPEN.add(self)
 
     def explain(self, error: BaseException | None) -> str:
+        raise NotImplementedError
+
+    def twin(self) -> Self:
+        """Another connection to the same database."""
         raise NotImplementedError
 
     def exclude_other_openers(self) -> None:
@@ -56,6 +62,16 @@ class Database:
 
     def purge(self, thorough: bool = False) -> None:
         """Take what was deleted or overwritten out of the files."""
+
+    def empty_log(self) -> bool:
+        """One try at the part of `purge` that a long read holds up."""
+        return True
+
+    def before_commit(self) -> None:
+        """Raise if what is about to be written would be lost."""
+
+    def after_commit(self) -> None:
+        """Housekeeping, which must not raise."""
 
     def faults(self) -> list[str]:
         return []
@@ -114,6 +130,8 @@ class Database:
                 self.run(self.begin_writing if writes else self.begin_reading)
                 self._in_transaction, self.is_writing = True, writes
                 yield
+                if writes:
+                    self.before_commit()
                 self.run("COMMIT")
             except BaseException:
                 if self._cursor is not None:
@@ -122,6 +140,11 @@ class Database:
                 raise
             finally:
                 self._in_transaction = self.is_writing = False
+                waiting, self.once_stored = self.once_stored, []
+            for call in waiting:
+                call()
+            if writes:
+                self.after_commit()
 
     def _execute(self, statement: Any, values: dict[str, Any], result: Callable[[Any], Any]) -> Any:
         with self.lock:

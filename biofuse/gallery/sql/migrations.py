@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import sqlalchemy as sql
+
 from biofuse.errors import GalleryError
 from biofuse.gallery.keys import Keyring
 from biofuse.gallery.sql import statements
@@ -11,8 +13,30 @@ from biofuse.gallery.sql.database import Database
 if TYPE_CHECKING:
     from alembic.operations import Operations
 
+
+def _attempts_and_rights(operations: "Operations", keyring: Keyring) -> None:
+    """Nothing is sealed anew: what format 2 adds to a person's head has defaults."""
+    operations.add_column("biofuse_audit", sql.Column("context", sql.Text, nullable=False, server_default=""))
+    operations.create_table(
+        "biofuse_attempts",
+        sql.Column(
+            "person",
+            sql.BigInteger().with_variant(sql.Integer, "sqlite"),
+            primary_key=True,
+            autoincrement=False,
+        ),
+        sql.Column("attempt", sql.Text, primary_key=True),
+        sql.Column("step", sql.BigInteger, nullable=False),
+        sql.Column("ends", sql.BigInteger, nullable=False),
+        sql.Column("sealed", sql.LargeBinary, nullable=False),
+    )
+    operations.drop_table("biofuse_cohort")
+    tag = sql.Column("tag", sql.LargeBinary, primary_key=True)
+    operations.create_table("biofuse_deleted", tag, sqlite_with_rowid=False)
+
+
 #: The first step turns format 1 into format 2, and so on. A released step is never changed.
-STEPS: list[Callable[["Operations", Keyring], None]] = []
+STEPS: list[Callable[["Operations", Keyring], None]] = [_attempts_and_rights]
 
 
 def current_format() -> int:

@@ -10,12 +10,10 @@ from biofuse.errors import GalleryError
 from biofuse.gallery.files import OWNER_ONLY, file_errors
 from biofuse.gallery.keys import Keyring, KeySource
 from biofuse.gallery.sql import statements
+from biofuse.gallery.sql.backends import PAGE_BYTES
 from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.migrations import check_format, current_format, migrate
 from biofuse.gallery.sql.schema import GALLERY, TABLES
-
-#: SQLite's default, which galleries keep.
-_PAGE_BYTES = 4096
 
 
 def open_gallery(database: Database, keys: KeySource, create: bool) -> Keyring:
@@ -50,7 +48,7 @@ def _find_file(path: Path, keys: KeySource, create: bool) -> None:
     with file_errors(path):
         if path.is_file():
             # SQLite would pad a partial last page with zeros. Beside a log, it may be being written.
-            if path.stat().st_size % _PAGE_BYTES and not Path(f"{path}-wal").exists():
+            if path.stat().st_size % PAGE_BYTES and not Path(f"{path}-wal").exists():
                 raise GalleryError(f"{path} is cut short, or is not a biofuse gallery. Restore a backup.")
             return
         if path.is_dir():

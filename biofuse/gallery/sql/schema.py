@@ -1,5 +1,7 @@
 """The tables of the current format. Changing them needs a step in `migrations`."""
 
+from typing import Any
+
 import sqlalchemy as sql
 
 TABLES = sql.MetaData()
@@ -7,10 +9,10 @@ TABLES = sql.MetaData()
 _Serial = sql.BigInteger().with_variant(sql.Integer, "sqlite")
 
 
-def _table(name: str, *columns: sql.Column) -> sql.Table:  # type: ignore[type-arg]
+def _table(name: str, *columns: sql.Column, **options: Any) -> sql.Table:  # type: ignore[type-arg]
     for column in columns:
         column.nullable = False
-    return sql.Table(f"biofuse_{name}", TABLES, *columns)
+    return sql.Table(f"biofuse_{name}", TABLES, *columns, **options)
 
 
 def _person() -> sql.Column[int]:
@@ -50,7 +52,17 @@ MARKS = _table(
     sql.Column("serial", sql.BigInteger, primary_key=True),
     _sealed(),
 )
-COHORT = _table("cohort", _person(), _modality())
+#: Unfinished attempts, which any process may go on with until `ends`.
+ATTEMPTS = _table(
+    "attempts",
+    _person(),
+    sql.Column("attempt", sql.Text, primary_key=True),
+    sql.Column("step", sql.BigInteger),
+    sql.Column("ends", sql.BigInteger),
+    _sealed(),
+)
+#: A keyed hash of each name that was deleted. Without row ids, their order does not lead to the audit log.
+DELETED = _table("deleted", sql.Column("tag", sql.LargeBinary, primary_key=True), sqlite_with_rowid=False)
 #: The revision at which each person last changed or was deleted, by which other processes catch up.
 CHANGES = _table("changes", _person(), sql.Column("revision", sql.BigInteger, index=True))
 AUDIT = _table(
@@ -60,7 +72,8 @@ AUDIT = _table(
     sql.Column("pseudonym", sql.Text),
     sql.Column("action", sql.Text),
     sql.Column("outcome", sql.Text),
+    sql.Column("context", sql.Text, server_default=""),
 )
 
 #: A sealed value is bound to its table and to the columns between `person` and `sealed`.
-SEALED_TABLES = (PEOPLE, TEMPLATES, VECTORS, MARKS)
+SEALED_TABLES = (PEOPLE, TEMPLATES, VECTORS, MARKS, ATTEMPTS)

@@ -7,9 +7,10 @@ from sqlalchemy import bindparam as given
 
 from biofuse.gallery.keys import SALT_BYTES
 from biofuse.gallery.sql.schema import (
+    ATTEMPTS,
     AUDIT,
     CHANGES,
-    COHORT,
+    DELETED,
     GALLERY,
     MARKS,
     PEOPLE,
@@ -76,20 +77,18 @@ VANISHED = sql.select(SALTS.c.person).where(
     SALTS.c.salt != given("zeros"), ~sql.exists().where(PEOPLE.c.person == SALTS.c.person)
 )
 CHANGED = sql.select(CHANGES.c.person).where(CHANGES.c.revision > given("since"))
-MEMBERS = (
-    sql.select(
-        COHORT.c.person,
-        sql.select(TEMPLATES.c.stamp)
-        .where(TEMPLATES.c.person == COHORT.c.person, TEMPLATES.c.modality == COHORT.c.modality)
-        .scalar_subquery(),
-    )
-    .where(_where(COHORT, "modality"))
-    .order_by(COHORT.c.person)
-)
 ENTRIES = _salted(VECTORS, VECTORS.c.sealed).where(_in_range(VECTORS), _where(VECTORS, "modality"))
+MARKS_FROM = sql.select(MARKS.c.serial, MARKS.c.sealed).where(
+    _where(MARKS, "person", "modality", "kind"), MARKS.c.serial >= given("first")
+)
 FORGET_MARKS = sql.delete(MARKS).where(
     _where(MARKS, "person", "modality", "kind"), MARKS.c.serial < given("first")
 )
+ATTEMPT = sql.select(ATTEMPTS.c.sealed).where(_where(ATTEMPTS, "person", "attempt"))
+FORGET_ATTEMPT = sql.delete(ATTEMPTS).where(_where(ATTEMPTS, "person", "attempt"))
+FORGET_ENDED = sql.delete(ATTEMPTS).where(ATTEMPTS.c.ends < given("now"))
+WAS_DELETED = sql.select(DELETED.c.tag).where(_where(DELETED, "tag"))
+MODALITIES = sql.select(TEMPLATES.c.modality).distinct()
 PEOPLE_FROM = (
     sql.select(TEMPLATES.c.person, TEMPLATES.c.stamp)
     .where(_where(TEMPLATES, "modality"), TEMPLATES.c.person >= given("start"))
@@ -106,14 +105,13 @@ INSERT = {table: insert(table) for table in TABLES.tables.values()}
 #: One person's rows, without the first column.
 ROWS_OF = {
     table: sql.select(*list(table.c)[1:]).where(_where(table, "person")).order_by(*table.primary_key)
-    for table in (TEMPLATES, VECTORS, MARKS, COHORT)
+    for table in (TEMPLATES, VECTORS)
 }
 DELETE_PERSON = {
-    table: sql.delete(table).where(_where(table, "person")) for table in (*SEALED_TABLES, COHORT, CHANGES)
+    table: sql.delete(table).where(_where(table, "person")) for table in (*SEALED_TABLES, CHANGES)
 }
 DELETE_MODALITY = {
-    table: sql.delete(table).where(_where(table, "person", "modality"))
-    for table in (TEMPLATES, VECTORS, COHORT)
+    table: sql.delete(table).where(_where(table, "person", "modality")) for table in (TEMPLATES, VECTORS)
 }
 
 
