@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -40,6 +41,38 @@ def test_people_are_listed_identified_and_deleted(biofuse_command, files):
     assert biofuse_command("list", "-g", "own.db")[1] == ""
 
 
+def test_a_name_that_the_terminal_cannot_show_is_still_accepted(biofuse_command, files, monkeypatch):
+    biofuse_command("enroll", "Łucja", "--ecg", files("alice", 1))
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+        assert biofuse_command("verify", "Łucja", "--ecg", files("alice", 2))[0] == 0
+    assert terminal.buffer.getvalue().startswith(rb"ACCEPT \u0141ucja")
+
+
+def test_an_attempt_goes_on_from_one_command_to_the_next(biofuse_command, files):
+    biofuse_command("enroll", "alice", "--ecg", files("alice", 1))
+    code, printed, _ = biofuse_command("attempt", "alice", "--ecg", files("bob", 1), "--context", "door=3")
+    resume = printed.split()[-1]
+    assert (code, resume[:5]) == (1, "--id=")
+    for _ in range(2):
+        assert biofuse_command("attempt", "alice", resume, "--ecg", files("alice", 2))[0] == 0
+    assert biofuse_command("attempt", "alice", resume, "--confirm")[:2] == (0, "Learnt from: ecg.\n")
+    assert "attempt reject  door=3" in biofuse_command("gallery", "audit")[1]
+
+
+def test_people_are_matched_exported_and_expired(biofuse_command, files, tmp_path):
+    biofuse_command("enroll", "alice", "--ecg", files("alice", 1), "--expires", "2001-12-31")
+    assert "also match alice" in biofuse_command("enroll", "again", "--ecg", files("alice", 2))[1]
+    assert biofuse_command("verify", "alice", "--ecg", files("alice", 3))[0] == 5
+    assert biofuse_command("gallery", "export-person", "alice", "alice.json")[0] == 0
+    assert json.loads((tmp_path / "alice.json").read_text())["status"]["expired"]
+    assert "2099-01-01T12:00" in biofuse_command("gallery", "expire", "again", "2099-01-01T13:00+01:00")[1]
+    assert "nothing but ecg" in biofuse_command("remove", "again", "ecg")[2]
+    biofuse_command("gallery", "export", "people.txt")
+    assert json.loads(biofuse_command("gallery", "delete-expired", "--json")[1]) == {"deleted": ["alice"]}
+    assert "Left out alice" in biofuse_command("gallery", "import", "people.txt")[1]
+
+
 @pytest.mark.parametrize(
     ("words", "says"),
     [
@@ -48,6 +81,8 @@ def test_people_are_listed_identified_and_deleted(biofuse_command, files):
         (["enroll", "alice", "--ecg"], "lacks its file"),
         (["enroll", "--ecg", "record.hea", "alice"], "comes before"),
         (["enroll", "alice", "--ecg", "noise.npy", "--ecg.rate", "500"], "channel, fs or dpi"),
+        (["enroll", "alice", "--ecg", "noise.npy", "--expires", "soon"], "2031-12-31"),
+        (["list", "--context", "door"], "a name and a value"),
         (["eval", "missing.csv", "--out", "report"], "missing.csv"),
         (["inspect", "noise.npy"], "rate"),
     ],

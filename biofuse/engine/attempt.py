@@ -275,5 +275,6 @@ class Attempt:
 
     def _over(self, person: Person) -> Verification:
         self._store.log(person.pseudonym, "attempt", "over")
+        self._store.forget_ended_attempts()
         reason = "This attempt is over. Begin a new one."
         return Verification(subject=self.subject, reason=reason, threshold=self._policy.threshold(), **_OVER)

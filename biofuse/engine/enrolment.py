@@ -1,9 +1,9 @@
 """Changes who is enrolled, and with what."""
 
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import compress
 from numbers import Real
 from operator import attrgetter
@@ -104,16 +104,17 @@ def check_one_person(modality: CheckedModality, captures: Sequence[Features]) ->
 
 def expiry(expires: Expiry | None, now: float) -> float | None:
     """In seconds since 1970."""
-    if isinstance(expires, timedelta):
-        return now + expires.total_seconds()
-    if isinstance(expires, datetime):
-        return expires.timestamp()
-    if isinstance(expires, date):  # it is valid through that day
-        return datetime.combine(expires, time.max).timestamp()
-    if expires is None or (
-        isinstance(expires, Real) and not isinstance(expires, bool) and math.isfinite(expires)
-    ):
-        return None if expires is None else float(expires)
+    if expires is None:
+        return None
+    with suppress(OverflowError, OSError, ValueError):
+        if isinstance(expires, timedelta):
+            expires = now + expires.total_seconds()
+        if isinstance(expires, Real) and not isinstance(expires, bool):
+            expires = datetime.fromtimestamp(float(expires), UTC)
+        if isinstance(expires, datetime):
+            return expires.timestamp()
+        if isinstance(expires, date):  # it is valid through that day
+            return datetime.combine(expires, time.max).timestamp()
     raise InputError(
         f"expires must be a datetime, a date, a timedelta or seconds since 1970, not {expires!r:.60}."
     )

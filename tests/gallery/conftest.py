@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import warnings
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -134,6 +134,16 @@ def url(server, monkeypatch):
     return server.url
 
 
+@pytest.fixture
+def pooled(url, server):
+    """The same database behind PgBouncer, which gives each transaction the next of two server connections."""
+    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    if program is None:
+        pytest.skip("needs PgBouncer: apt-get install pgbouncer")
+    with server.pooler(program) as address:
+        yield address
+
+
 @pytest.fixture(params=["file", "url"])
 def shared(request):
     """A gallery that several Verifiers can open."""
@@ -203,18 +213,39 @@ def fork():
         pipe.close()
 
 
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+_POOLER = """
+[databases]
+postgres = host=127.0.0.1 port={server} pool_size=2
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = plain
+auth_file = users
+pool_mode = transaction
+server_round_robin = 1
+server_reset_query_always = 1
+log_connections = 0
+log_disconnections = 0
+"""
+
+
 class Server:
     """PostgreSQL on a free loopback port, with its files in a folder of its own."""
 
     def __init__(self, programs, folder):
         self._programs, self._folder = programs, folder
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-        password = secrets.token_hex(8)
+        password = self._password = secrets.token_hex(8)
         (folder / "password").write_text(password)
         for path in (folder, folder / "password") if self._user else ():
             shutil.chown(path, self._user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self._port = free.getsockname()[1]
+        self._port = _free_port()
         self.url = f"postgresql://biofuse:{password}@127.0.0.1:{self._port}/postgres"
         self._call("initdb", "--no-sync", "--no-locale", "-Ubiofuse", "-Apassword", "--pwfile=password")
 
@@ -231,6 +262,19 @@ class Server:
 
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(statement)
+
+    @contextmanager
+    def pooler(self, program):
+        port = _free_port()
+        (self._folder / "users").write_text(f'"biofuse" "{self._password}"\n')
+        (self._folder / "pooler.ini").write_text(_POOLER.format(server=self._port, port=port))
+        where = {"cwd": self._folder, "user": self._user, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen([program, "pooler.ini"], **where) as process:
+            try:
+                assert any("process up" in line for line in process.stderr)
+                yield self.url.replace(f":{self._port}/", f":{port}/")
+            finally:
+                process.kill()
 
     def _call(self, program, *arguments):
         command = [self._programs / program, "--pgdata=data", *arguments]

@@ -1,6 +1,9 @@
+import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from multiprocessing import Barrier
+from pathlib import Path
 from threading import Barrier as ThreadBarrier
 
 import pytest
@@ -197,3 +200,62 @@ def test_a_server_needs_a_key_and_may_hold_other_tables(url, server, monkeypatch
     with pytest.raises(GalleryKeyError, match="BIOFUSE_KEY"):
         Verifier(url)
     Verifier(url, key="ab" * 32).close()
+
+
+def test_it_works_behind_a_pooler_that_keeps_no_session(open_gallery, pooled, toy, tmp_path):
+    def work(thread):
+        verifier, name = open_gallery(pooled, update=True), str(thread)
+        verifier.enroll(name, toy=toy(thread, 0))
+        for capture in range(1, 9):  # a driver prepares a statement at its fifth use
+            assert verifier.verify(name, toy=toy(thread, capture))
+        assert verifier.attempt(name).add(toy=toy(thread, 10))
+        assert verifier.identify(toy=toy(thread, 11)).subject == name
+
+    in_threads(work, 4)
+    verifier = open_gallery(pooled)
+    verifier.delete("0")
+    verifier.gallery.rotate_key("ef" * 32)
+    assert verifier.gallery.backup(tmp_path / "backup.db").people == 3
+    assert verifier.gallery.check()
+
+
+@pytest.mark.parametrize("way", ["url", "variable"])
+def test_the_users_search_path_holds(open_gallery, url, server, toy, sql, monkeypatch, way):
+    server.run("DROP SCHEMA IF EXISTS doors CASCADE; CREATE SCHEMA doors")
+    open_gallery(url).enroll("public", toy=toy(1))
+    if way == "variable":
+        monkeypatch.setenv("PGOPTIONS", "-csearch_path=doors")
+    verifier = open_gallery(url if way == "variable" else f"{url}?options=-csearch_path%3Ddoors")
+    verifier.enroll("alice", toy=toy(2))
+    assert verifier.subjects() == ["alice"]
+    assert sql(url, "SELECT count(*) FROM doors.biofuse_people") == [(1,)]
+
+
+def test_sqlite_checkpoints_only_while_nobody_can_write(open_gallery, file, toy, monkeypatch):
+    """A write at the start of a checkpoint is what loses commits, up to SQLite 3.51.2."""
+
+    def connect(*arguments, **keywords):
+        connection = real(*arguments, **keywords)
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    def try_to_write(statement):
+        if "wal_checkpoint(" in statement:
+            with closing(real(file, 0)) as other:
+                try:
+                    other.execute("BEGIN IMMEDIATE")
+                    seen.append("writable")
+                except sqlite3.OperationalError:
+                    seen.append("held")
+
+    real, seen = sqlite3.connect, []
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    monkeypatch.setattr("biofuse.gallery.sql.backends._LOG_BYTES", 100_000)
+    verifier = open_gallery(file)
+    assert verifier._store.database.rows("PRAGMA wal_autocheckpoint") == [(0,)]
+    verifier.enroll("alice", toy=toy(1))
+    assert all(verifier.verify("alice", toy=toy(1)) for _ in range(40))
+    assert Path(f"{file}-wal").stat().st_size < 150_000
+    verifier.delete("alice")
+    assert set(seen) == {"held"}
+    assert len(seen) > 3

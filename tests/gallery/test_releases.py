@@ -18,7 +18,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 @pytest.mark.parametrize("number", range(1, migrations.current_format() + 1))
 def test_the_gallery_of_every_released_format_opens(open_gallery, file, number):
     with closing(sqlite3.connect(file)) as connection:
-        connection.executescript((FIXTURES / f"format-{number}.sql").read_text())
+        connection.executescript((FIXTURES / f"format-{number}.sql").read_text("utf-8"))
     with np.load(FIXTURES / f"format-{number}.npz") as stored:
         probes = {name: Signal(samples, 250, ["I"]) for name, samples in stored.items()}
     key = "00" * 32
@@ -33,6 +33,41 @@ def test_the_gallery_of_every_released_format_opens(open_gallery, file, number):
         assert each.verify("Ada", ecg=probes["ada"])
         assert each.identify(ecg=probes["bjorn"]).subject == "Bjørn"
         assert each.status("千夏").disabled
+
+
+def test_format_1_is_migrated_on_a_server_too(open_gallery, file, url):
+    with closing(sqlite3.connect(file)) as connection:
+        connection.executescript((FIXTURES / "format-1.sql").read_text("utf-8"))
+    source, target = (
+        sqlalchemy.create_engine(place, poolclass=sqlalchemy.NullPool)
+        for place in (f"sqlite:///{file}", url.replace("://", "+psycopg://"))
+    )
+    tables = sqlalchemy.MetaData()
+    with source.connect() as old, target.begin() as new:
+        tables.reflect(old)
+        for table in tables.tables.values():
+            for column in table.c:
+                column.type = column.type.as_generic()
+            table.create(new)
+            new.execute(table.insert(), old.execute(table.select()).mappings().all())
+        new.exec_driver_sql("SELECT setval('biofuse_audit_serial_seq', 1000)")
+    verifier = open_gallery(url, key="00" * 32)
+    with np.load(FIXTURES / "format-1.npz") as stored:
+        assert verifier.attempt("Ada", context={"door": 1}).add(ecg=Signal(stored["ada"], 250, ["I"]))
+    verifier.delete("Ada")
+    assert verifier.gallery.check().people == 2
+
+
+def test_a_migrated_gallery_has_the_tables_of_a_new_one(open_gallery, file, sql, tmp_path):
+    def layout(place):
+        tables = [name for (name,) in sql(place, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+        return {name: sql(place, f"PRAGMA table_info({name})") for name in tables}
+
+    with closing(sqlite3.connect(file)) as connection:
+        connection.executescript((FIXTURES / "format-1.sql").read_text("utf-8"))
+    open_gallery(file, key="00" * 32)
+    open_gallery(tmp_path / "new.db")
+    assert layout(file) == layout(tmp_path / "new.db")
 
 
 def test_everyone_verifies_after_the_encoder_is_swapped(open_gallery, file, ecg, monkeypatch):
