@@ -106,7 +106,7 @@ def on_gallery(
                     say(line)
             raise typer.Exit(reply.code)
 
-        shared = [
+        shared: list[tuple[str, Any, Any]] = [
             ("gallery", GalleryOption, "people.db"),
             ("config", ConfigOption, None),
             ("about", _ContextOption, None),

@@ -119,7 +119,7 @@ class Attempt:
         presented = None
         while True:
             person, progress = self._read()
-            if bar := self._recogniser.barred(person, "attempt", progress and progress.counted):
+            if bar := self._recogniser.barred(person, "attempt", progress.counted if progress else None):
                 return Verification(subject=self.subject, **locked(bar, self._policy.threshold()))
             if progress is None:
                 return self._over(person)
@@ -195,14 +195,17 @@ class Attempt:
                 replace(presented, captures=new, unusable={}), histories(person, new)
             )
         for name, capture in presented.captures.items():
-            progress.samples[digests[name]] = progress.samples.pop(digests[name], None) or HeldSample(
-                name,
-                lasting(capture.features),
-                lasting(presented.marks.get(name) or {}),
-                capture.quality,
-                progress.step,
-                [check for check in checks if name in check.modalities],
-            )
+            if name in new:
+                mark, own = (
+                    presented.marks.get(name) or {},
+                    [each for each in checks if name in each.modalities],
+                )
+                sample = HeldSample(
+                    name, lasting(capture.features), lasting(mark), capture.quality, progress.step, own
+                )
+            else:
+                sample = progress.samples.pop(digests[name])
+            progress.samples[digests[name]] = sample
         return [progress.samples[digests[name]] for name in new]
 
     def _to_learn(self, person: Person, progress: Progress, rates: Mapping[str, float]) -> list[HeldSample]:
@@ -271,7 +274,7 @@ class Attempt:
         judged = Judgement(self._policy, presented, {}, [person])
         needs = progress.answer().needs if progress.answers else judged.helpful(0)
         self._store.log(person.pseudonym, "attempt", Outcome.UNUSABLE.value)
-        return Verification(subject=self.subject, **judged.answer(None, None) | {"needs": needs})
+        return replace(Verification(subject=self.subject, **judged.answer(None, None)), needs=needs)
 
     def _over(self, person: Person) -> Verification:
         self._store.log(person.pseudonym, "attempt", "over")

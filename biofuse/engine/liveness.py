@@ -112,7 +112,7 @@ class Checker:
         for name, capture in attempt.captures.items():
             modality = self._modalities[name]
             history = None if histories is None else histories.get(name, History())
-            for found in modality.liveness(capture.features, history and Batch(history.captures)):
+            for found in modality.liveness(capture.features, Batch(history.captures) if history else None):
                 yield Check(name=found.name, modalities=(name,), passed=found.passed, reason=found.reason)
             if history is not None and (mark := self._mark_once(attempt, name)) is not None:
                 passed, reason = _replay(modality, mark, history)

@@ -6,7 +6,7 @@ import re
 import secrets
 import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from biofuse.engine.acquisition import Presentation, lasting
@@ -105,13 +105,15 @@ class Progress:
 
     def answer(self, request: str | None = None) -> Verification:
         """The one that a request got, or else the latest."""
-        fields = self.answers.get(request or "") or [*self.answers.values()][-1]
-        fields = {name: value for name, value in fields.items() if name != "accepted"}
+        fields = dict(self.answers.get(request or "") or [*self.answers.values()][-1])
+        del fields["accepted"]
         if liveness := fields["liveness"]:
-            fields["liveness"] = Liveness(**liveness | {"checks": tuple(map(_check, liveness["checks"]))})
+            checks = tuple(map(_check, liveness["checks"]))
+            fields["liveness"] = Liveness(live=liveness["live"], reason=liveness["reason"], checks=checks)
         parts = ByModality({name: ModalityResult(**part) for name, part in fields["modalities"].items()})
-        kinds = {"outcome": Outcome(fields["outcome"]), "code": Code(fields["code"])}
-        return Verification(**fields | kinds | {"modalities": parts, "needs": tuple(fields["needs"])})
+        fields.update(outcome=Outcome(fields["outcome"]), code=Code(fields["code"]))
+        fields.update(modalities=parts, needs=tuple(fields["needs"]))
+        return Verification(**fields)
 
     def to_bytes(self) -> bytes:
         about = {
@@ -142,4 +144,4 @@ def digest_of(modality: str, capture: Capture) -> str:
 
 
 def _check(fields: dict[str, Any]) -> Check:
-    return Check(**fields | {"modalities": tuple(fields["modalities"])})
+    return replace(Check(**fields), modalities=tuple(fields["modalities"]))

@@ -40,7 +40,7 @@ def test_format_1_is_migrated_on_a_server_too(open_gallery, file, url):
         connection.executescript((FIXTURES / "format-1.sql").read_text("utf-8"))
     source, target = (
         sqlalchemy.create_engine(place, poolclass=sqlalchemy.NullPool)
-        for place in (f"sqlite:///{file}", url.replace("://", "+psycopg://"))
+        for place in (f"sqlite:///{file}", url.replace("://", "+psycopg://") + "?client_encoding=utf8")
     )
     tables = sqlalchemy.MetaData()
     with source.connect() as old, target.begin() as new:

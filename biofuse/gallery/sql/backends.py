@@ -57,7 +57,7 @@ class Sqlite(Database):
     def _own(self) -> sqlite3.Connection:
         self._require_same_file()
         connection = self._open()
-        self._opened = self.path and _identity(self.path)
+        self._opened = None if self.path is None else _identity(self.path)
         return connection
 
     def _require_same_file(self) -> None:
