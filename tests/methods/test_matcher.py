@@ -5,6 +5,8 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr, ndtri
 
 from biofuse import (
     Config,
@@ -18,9 +20,9 @@ from biofuse import (
 )
 from biofuse.ecg.methods.arrays import unit
 from biofuse.ecg.methods.describing import Description
-from biofuse.ecg.methods.matching import CalibratedMatcher, people_needed
 from biofuse.ecg.methods.modality import MethodEcg
-from biofuse.ecg.methods.recipes import catalogue
+from biofuse.ecg.methods.rates import CalibratedMatcher, GalleryMatcher, people_needed
+from biofuse.ecg.methods.recipes import catalogue, find_recipes
 from biofuse.evaluation.run import evaluate
 
 
@@ -136,6 +138,54 @@ def test_fewer_leads_have_their_own_rates():
     enrolled = CalibratedMatcher(catalogue()["averaged-beat"], people)
     strangers = [Description((1,), random.normal(size=(2, 1, 20))) for _ in range(100)]
     assert (enrolled.score(strangers).scores >= enrolled.calibration.thresholds[0.01]).mean() < 0.03
+
+
+def users(count, recorder, seed, rows=4):
+    """People whose sensor adds the same large pattern to all of their rows."""
+    random, pattern = np.random.default_rng(seed), np.random.default_rng(sum(recorder)).normal(0, 3, 20)
+    shapes = pattern + random.normal(size=(count, 1, 1, 20))
+    return [Description((0,), own + random.normal(0, 0.3, (rows, 1, 20)), recorder) for own in shapes]
+
+
+def accepted(matcher, probes, rate):
+    return matcher.calibration.evidence(matcher.scores(probes)) >= -ndtri(rate)
+
+
+@pytest.mark.parametrize("method", ["ccorr", "lda"])
+@pytest.mark.parametrize("few", [1, 10, 25])
+def test_a_second_sensors_strangers_do_not_pass_as_its_few_users(method, few):
+    everyone = users(70, (0, 0), 1) + users(few, (9, 0), 2)
+    matcher = GalleryMatcher(catalogue()[method], [[each] for each in everyone])
+    assert accepted(matcher, users(200, (9, 0), 3), 0.01)[:, 70:].mean() < 0.02
+    assert accepted(matcher, everyone, 0.01).diagonal().tolist() == [True] * 70 + [few > 20] * few
+    assert matcher.rated[70:].tolist() == [few > 7] * few
+
+
+def test_a_probe_from_another_sensor_has_ten_times_the_rate():
+    everyone = users(70, (0, 0), 1)
+    matcher = GalleryMatcher(catalogue()["ccorr"], [[each] for each in everyone])
+    probes = [everyone[0]._replace(recorder=recorder) for recorder in [(0.5, 1), (), (0, 2)]]
+    near, unknown, other = ndtr(-matcher.calibration.evidence(matcher.scores(probes)[:, 0]))
+    assert near == unknown == pytest.approx(other / 10, rel=0.01)
+
+
+def test_someone_who_joins_a_gallery_of_older_templates_has_a_rate():
+    *older, new = users(30, (0, 0), 1)
+    people = [[each._replace(recorder=())] for each in older] + [[new]]
+    assert accepted(GalleryMatcher(catalogue()["ccorr"], people), [new], 0.01)[0, -1]
+
+
+def test_a_classifier_that_only_names_someone_claims_no_lower_rate_than_chance():
+    class Nearest:
+        def fit(self, X, y):
+            self.rows = X
+
+        def predict(self, X):
+            return cdist(X, self.rows).argmin(axis=1)
+
+    matcher = GalleryMatcher(find_recipes(Nearest())[0], [[each] for each in users(200, (0, 0), 1, rows=1)])
+    assert matcher.calibration.lowest_rate == pytest.approx(1 / 150)
+    assert not accepted(matcher, users(50, (0, 0), 2, rows=1), 0.002).any()
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.05, 0.02, 0.01, 1e-3])

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KernelDensity, KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 
 from biofuse import Config, ConfigError, Verifier
@@ -90,6 +90,24 @@ def test_a_pipeline_of_our_parts_scores_as_its_recipe_does(scores):
         "classifier": {"part": "nearest-neighbour", "metric": "cosine"},
     }
     assert (scores(make_pipeline(fiducial.Span(), fiducial.Dct(), *learners)) == scores(recipe)).all()
+
+
+def test_features_that_differ_only_in_a_setting_or_a_function_are_kept_apart(heart):
+    class First:
+        def __init__(self, count):
+            self.count = count
+
+        def fit(self, X, y):
+            pass
+
+        def transform(self, X):
+            return X[:, : self.count]
+
+    parts = [First(1), First(2), *map(FunctionTransformer, [lambda X: X[:, :3], lambda X: X[:, :4]])]
+    recipes = find_recipes([{"features": [["beats", part]], "classifier": "template"} for part in parts])
+    describer = Describer(Record(heart(0)))
+    assert [describer.describe(recipe).rows.shape[2] for recipe in recipes] == [1, 2, 3, 4]
+    assert len({recipe.features_id for recipe in recipes}) == 4
 
 
 def test_the_users_estimator_is_left_as_it_was(scores):

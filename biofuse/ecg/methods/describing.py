@@ -18,6 +18,8 @@ from biofuse.ecg.methods.segments import Record
 from biofuse.errors import BiofuseError, ConfigError
 
 Chain: TypeAlias = tuple[Step, ...]
+#: A few numbers that differ by at most 1 between one sensor's captures. Empty if they are not known.
+Recorder: TypeAlias = tuple[float, ...]
 
 
 def pair_channels(first: Codes, second: Codes) -> list[tuple[int, int]]:
@@ -31,6 +33,7 @@ class Description(NamedTuple):
 
     channels: Codes
     rows: Array
+    recorder: Recorder = ()
 
     def matrix(self, channels: Codes) -> Array | None:
         """(rows, features) for these channels one after another, or None if one is missing."""

@@ -1,14 +1,12 @@
 """Fits a recipe to the enrolled people, and scores probes against them."""
 
-import math
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import ndtri
 from sklearn.exceptions import ConvergenceWarning
 
 from biofuse.ecg.lead_sets import Codes
@@ -19,8 +17,6 @@ from biofuse.ecg.methods.recipes import Recipe
 from biofuse.ecg.methods.recipes.own import models_one_person
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, REDUCERS
 from biofuse.errors import InputError
-from biofuse.plugin import Calibration
-from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 
 #: For each person, the (rows, features) of each of their captures.
 People: TypeAlias = Sequence[Sequence[Array]]
@@ -241,57 +237,3 @@ class RecipeMatcher:
 def _holders(people: DescribedPeople, channels: Codes) -> tuple[Array, People]:
     found = [[matrix for each in own if (matrix := each.matrix(channels)) is not None] for own in people]
     return np.flatnonzero([bool(own) for own in found]), [own for own in found if own]
-
-
-FOLDS = 4
-FEWEST_PEOPLE = 8
-_MOST_STRANGERS_A_FOLD = 250
-
-
-def people_needed(rate: float) -> int:
-    """Each person is a stranger to the other folds' people, and a rate needs three errors among those."""
-    tabulated = 0.03 if 0.03 <= rate < 0.1 else 10.0 ** math.floor(math.log10(rate) + 1e-9)
-    trials = ERRORS_TO_SHOW_A_RATE / tabulated / (1 - 1 / FOLDS)
-    return max(
-        FEWEST_PEOPLE, math.ceil(max(math.sqrt(trials + FOLDS), trials / FOLDS / _MOST_STRANGERS_A_FOLD))
-    )
-
-
-class CalibratedMatcher(RecipeMatcher):
-    """A classifier knows its own people too well to be tested on them, so each fold in turn plays strangers.
-
-    Scores are on the scale of `calibration`, that of the commonest leads; None with too few people.
-    """
-
-    def __init__(self, recipe: Recipe, people: DescribedPeople) -> None:
-        super().__init__(recipe, people)
-        self._calibration_of = cache(self._calibrate)
-        self.calibration = self._calibration_of(self.kinds[0]) if self.kinds else None
-
-    def _rescaled(self, channels: Codes, scores: Array) -> Array:
-        own = self._calibration_of(channels)
-        if own is None or self.calibration is None:
-            return np.full_like(scores, -np.inf)
-        if own is self.calibration:
-            return scores
-        evidence = own.evidence(scores)
-        if own.lowest_rate > self.calibration.lowest_rate:  # fewer people have these leads: claim no more
-            evidence = np.minimum(evidence, -ndtri(own.lowest_rate))
-        return self.calibration.scores(evidence)
-
-    def _calibrate(self, channels: Codes) -> Calibration | None:
-        people = self.holders(channels)[1]
-        if len(people) < FEWEST_PEOPLE:
-            return None
-        impostors = []
-        for fold in range(FOLDS):
-            model = FittedRecipe(
-                self.recipe, len(channels), [own for at, own in enumerate(people) if at % FOLDS != fold]
-            )
-            outside = people[fold::FOLDS]
-            strangers = [outside[at][0] for at in spread_evenly(len(outside), _MOST_STRANGERS_A_FOLD)]
-            impostors.append(model.pooled(model.row_scores(strangers)).ravel())
-        try:
-            return Calibration.from_impostors(np.concatenate(impostors), cohort=0)
-        except InputError:  # the scores hardly vary
-            return None

@@ -9,8 +9,8 @@ import numpy as np
 
 from biofuse.ecg import Ecg
 from biofuse.ecg.methods.arrays import Array
-from biofuse.ecg.methods.describing import Describer, Description
-from biofuse.ecg.methods.matching import FEWEST_PEOPLE, CalibratedMatcher, people_needed
+from biofuse.ecg.methods.describing import Describer, Description, Recorder
+from biofuse.ecg.methods.rates import FEWEST_PEOPLE, GalleryMatcher, people_needed
 from biofuse.ecg.methods.recipes import Methods, Recipe, find_recipes
 from biofuse.ecg.methods.segments import Record
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
@@ -28,6 +28,10 @@ class MethodEcg(Ecg):
 
     Args:
         method: One recipe: its name, its TOML file, or anything else that `find_recipes` takes.
+        model: As for `Ecg`.
+
+    Raises:
+        ConfigError: `method` is not exactly one recipe that can work.
     """
 
     def __init__(self, method: Methods, model: str | Path | None = None) -> None:
@@ -42,10 +46,12 @@ class MethodEcg(Ecg):
 
     def extract(self, sample: Signal) -> Features:
         features = super().extract(sample)
-        channels, rows = Describer(Record(sample)).describe(self.recipe)
-        own = {"method": self.recipe.features_id, "method_channels": channels}
-        return {**features, "method_rows": rows} | {
-            name: np.array(value, np.int64) for name, value in own.items()
+        description = Describer(Record(sample)).describe(self.recipe)
+        return {
+            **features,
+            "method": np.array(self.recipe.features_id, np.int64),
+            "method_channels": np.array(description.channels, np.int64),
+            "method_rows": description.rows,
         }
 
     def vector(self, features: Features) -> Any:
@@ -62,15 +68,11 @@ class MethodEcg(Ecg):
 
     def fitted_to(self, people: Sequence[Sequence[Features]]) -> Modality:
         described = [_described(self.recipe, captures) for captures in people]
-        enrolled = CalibratedMatcher(self.recipe, described)
+        enrolled = GalleryMatcher(self.recipe, described)
         if enrolled.calibration is not None:
             return _GalleryMethod(enrolled, described)
         ready = sum(map(bool, described))
-        message = (
-            f"The {self.recipe.name} method takes its false-match rates from the gallery, and {ready} people"
-            f" cannot show any. It needs {FEWEST_PEOPLE} different people with the same leads to score,"
-            f" {people_needed(1e-2)} to decide at a target_fmr of 0.01, and {people_needed(1e-3)} at 0.001."
-        )
+        message = _too_few(self.recipe, f"{ready} people cannot show any")
         if ready < len(people):
             message += f" Another {len(people) - ready} were enrolled with other features. {_ENROL_AGAIN}"
         raise NotCalibratedError(message)
@@ -79,7 +81,7 @@ class MethodEcg(Ecg):
 class _GalleryMethod(Modality):
     """A reference names its person by a digest of their features, which finds their class in the model."""
 
-    def __init__(self, enrolled: CalibratedMatcher, people: Sequence[Sequence[Description]]) -> None:
+    def __init__(self, enrolled: GalleryMatcher, people: Sequence[Sequence[Description]]) -> None:
         self.calibration = enrolled.calibration
         self._enrolled = enrolled
         self._columns = {_digest(own).tobytes(): column for column, own in enumerate(people)}
@@ -97,25 +99,41 @@ class _GalleryMethod(Modality):
         return [{**own[0], "person": _digest(_described(recipe, own))}]
 
     def compare(self, probes: Batch, references: Batch) -> Array:
-        scores = self._enrolled.score(_described(self._enrolled.recipe, probes)).scores
+        recipe = self._enrolled.recipe
         # Someone who was changed while this attempt ran is not in the model, and cannot be compared.
         columns = [self._columns.get(reference["person"].tobytes(), -1) for reference in references]
+        if min(columns, default=-1) >= 0 and not self._enrolled.rated[columns].any():
+            raise NotCalibratedError(_too_few(recipe, "too few people enrolled with this person's sensor"))
+        scores = self._enrolled.scores(_described(recipe, probes))
         return np.pad(scores, [(0, 0), (0, 1)], constant_values=-np.inf)[:, columns]
 
     def vector(self, features: Features) -> Array | None:
         own = _described(self._enrolled.recipe, [features])
-        usual = self._enrolled.kinds[0]
-        rows, model = own[0].matrix(usual) if own else None, self._enrolled.model(usual)[1]
-        return None if rows is None or model is None else model.vector(rows)
+        return self._enrolled.vector(own[0]) if own else None
+
+
+def _too_few(recipe: Recipe, shortage: str) -> str:
+    return (
+        f"The {recipe.name} method takes its false-match rates from the gallery, and {shortage}. It needs"
+        f" {FEWEST_PEOPLE} different people with the same leads and sensor to score, {people_needed(1e-2)} to"
+        f" decide at a target_fmr of 0.01, and {people_needed(1e-3)} at 0.001."
+    )
 
 
 def _described(recipe: Recipe, captures: Sequence[Features]) -> list[Description]:
     """Those of the captures that hold this recipe's features."""
     return [
-        Description(tuple(features["method_channels"].tolist()), features["method_rows"])
+        Description(tuple(features["method_channels"].tolist()), features["method_rows"], _recorder(features))
         for features in captures
         if features.get("method") == recipe.features_id
     ]
+
+
+def _recorder(features: Features) -> Recorder:
+    """Rounded, so that a large gallery has few different ones."""
+    if "recorder" not in features or not np.isfinite(features["recorder"]).all():
+        return ()
+    return tuple(features["recorder"].astype(np.float64).round(1).tolist())
 
 
 def _digest(captures: Sequence[Description]) -> Array:

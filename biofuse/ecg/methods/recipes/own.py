@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
-from inspect import isclass, signature
+from inspect import isclass, isfunction, signature
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,10 @@ def as_table(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): as_table(each) for key, each in value.items()}
     if is_estimator(value) and not isclass(value):
-        settings = value.get_params(deep=False) if hasattr(value, "get_params") else {}
-        return {**as_table(settings), "part": f"{type(value).__module__}.{type(value).__qualname__}"}
+        return {**as_table(_settings(value)), "part": _full_name(type(value))}
+    # A function's repr holds its address, which only one without a name of its own needs.
+    if isfunction(value) and "<" not in value.__qualname__:
+        return _full_name(value)
     if isinstance(value, float) and not np.isfinite(value):  # JSON has no such numbers
         return repr(value)
     return value if isinstance(value, str | int | float | None) else repr(value)
@@ -69,6 +71,17 @@ def prepare(estimator: Any, seed: int) -> None:
             declared = signature(type(settings[owner] if owner else estimator)).parameters.get(name)
             if declared and (value is None or value == declared.default):
                 estimator.set_params(**{key: seed})
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    if hasattr(estimator, "get_params"):
+        return dict(estimator.get_params(deep=False))
+    attributes = getattr(estimator, "__dict__", {})
+    return {name: value for name, value in attributes.items() if name == name.strip("_")}
+
+
+def _full_name(defined: Any) -> str:
+    return f"{defined.__module__}.{defined.__qualname__}"
 
 
 def _kind(estimator: object) -> str | None:

@@ -1,0 +1,161 @@
+"""A method ships no calibration, so its false-match rates are measured on the gallery.
+
+They hold for the sensor and the leads on which they were measured. So each sensor has its own models and
+rates, and so has each set of leads.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from scipy.special import ndtr, ndtri
+
+from biofuse.ecg.lead_sets import Codes
+from biofuse.ecg.methods.arrays import Array, spread_evenly
+from biofuse.ecg.methods.describing import Description, Recorder
+from biofuse.ecg.methods.matching import DescribedPeople, FittedRecipe, RecipeMatcher
+from biofuse.ecg.methods.recipes import Recipe
+from biofuse.errors import InputError
+from biofuse.plugin import Calibration
+from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
+
+FOLDS = 4
+FEWEST_PEOPLE = 8
+_MOST_STRANGERS_A_FOLD = 250
+#: A classifier is often sure of a row that is unlike any it has seen, so the rates of a probe from another
+#: sensor are multiplied by this.
+_OTHER_SENSOR = 10
+
+
+def people_needed(rate: float) -> int:
+    """Each person is a stranger to the other folds' people, and a rate needs three errors among those."""
+    tabulated = 0.03 if 0.03 <= rate < 0.1 else 10.0 ** math.floor(math.log10(rate) + 1e-9)
+    trials = ERRORS_TO_SHOW_A_RATE / tabulated / (1 - 1 / FOLDS)
+    return max(
+        FEWEST_PEOPLE, math.ceil(max(math.sqrt(trials + FOLDS), trials / FOLDS / _MOST_STRANGERS_A_FOLD))
+    )
+
+
+class CalibratedMatcher(RecipeMatcher):
+    """A classifier knows its own people too well to be tested on them, so each fold in turn plays strangers.
+
+    Scores are on the scale of `calibration`, that of the commonest leads; None with too few people.
+    """
+
+    def __init__(self, recipe: Recipe, people: DescribedPeople) -> None:
+        super().__init__(recipe, people)
+        self._calibrations = cache(self._calibrate)
+        self.calibration = self._calibrations(self.kinds[0]) if self.kinds else None
+
+    def _rescaled(self, channels: Codes, scores: Array) -> Array:
+        own = self._calibrations(channels)
+        if own is None or self.calibration is None:
+            return np.full_like(scores, -np.inf)
+        return _converted(scores, own, self.calibration)
+
+    def _calibrate(self, channels: Codes) -> Calibration | None:
+        people = self.holders(channels)[1]
+        if len(people) < FEWEST_PEOPLE:
+            return None
+        impostors = []
+        for fold in range(FOLDS):
+            model = FittedRecipe(
+                self.recipe, len(channels), [own for at, own in enumerate(people) if at % FOLDS != fold]
+            )
+            outside = people[fold::FOLDS]
+            strangers = [outside[at][0] for at in spread_evenly(len(outside), _MOST_STRANGERS_A_FOLD)]
+            impostors.append(model.pooled(model.row_scores(strangers)).ravel())
+        try:
+            return _calibration_of(np.concatenate(impostors))
+        except InputError:  # the scores hardly vary
+            return None
+
+
+class GalleryMatcher:
+    """A `CalibratedMatcher` for each sensor that enough people enrolled with.
+
+    Among other sensors' people, a model would tell a sensor's few users apart from the rest by the sensor
+    alone, and take any stranger with that sensor for one of them.
+
+    Attributes:
+        calibration: That of the sensor that shows the lowest rate. All scores are on its scale.
+            None if no sensor has enough people.
+        rated: For each person, whether any of the matchers holds them.
+    """
+
+    def __init__(self, recipe: Recipe, people: DescribedPeople) -> None:
+        self.recipe = recipe
+        self.rated = np.zeros(len(people), dtype=bool)
+        self._sensors: list[tuple[set[Recorder], CalibratedMatcher, Calibration]] = []
+        for number, recorders in enumerate(_sensors_of(people)):
+            # An older template does not know its recorder, which is taken to be the commonest.
+            held = recorders | {()} if number == 0 else recorders
+            users = [[each for each in own if each.recorder in held] for own in people]
+            matcher = CalibratedMatcher(recipe, users)
+            if matcher.calibration is not None:
+                self._sensors.append((recorders, matcher, matcher.calibration))
+                self.rated |= list(map(bool, users))
+        self._sensors.sort(key=lambda sensor: sensor[2].lowest_rate)
+        self.calibration = self._sensors[0][2] if self._sensors else None
+
+    def scores(self, probes: Sequence[Description]) -> Array:
+        """(probes, people), with minus infinity where nothing could be compared."""
+        best, scale = np.full((len(probes), len(self.rated)), -np.inf), self._sensors[0][2]
+        for recorders, matcher, calibration in self._sensors:
+            scores = _converted(matcher.score(probes).scores, calibration, scale)
+            foreign = np.array([not _is_among(probe.recorder, recorders) for probe in probes], dtype=bool)
+            scores[foreign] = _doubted(scores[foreign], scale)
+            best = np.maximum(best, scores)
+        return best
+
+    def vector(self, capture: Description) -> Array | None:
+        """For feature fusion: after the reduction of the main sensor's commonest leads, if it has those."""
+        main = self._sensors[0][1]
+        rows, model = capture.matrix(main.kinds[0]), main.model(main.kinds[0])[1]
+        return None if rows is None or model is None else model.vector(rows)
+
+
+def _calibration_of(impostors: Array) -> Calibration:
+    """Many strangers may tie at a classifier's highest score, whose rate is then their share."""
+    impostors = impostors.astype(np.float32)  # scores that differ by a rounding error are ties too
+    thresholds: dict[float, float] = {}
+    for rate, score in Calibration.from_impostors(impostors, caution=1).thresholds.items():
+        share = float((impostors >= score).mean())
+        thresholds[min(share, 0.9) if share > 1.5 * rate else rate] = score
+    return Calibration(thresholds, cohort=0)
+
+
+def _converted(scores: Array, own: Calibration, scale: Calibration) -> Array:
+    """The scores of equal rate on another scale. Where fewer people gave `own`, no more than it shows."""
+    if own is scale:
+        return scores
+    evidence = own.evidence(scores)
+    if own.lowest_rate > scale.lowest_rate:
+        evidence = np.minimum(evidence, -ndtri(own.lowest_rate))
+    return np.where(np.isneginf(scores), scores, scale.scores(evidence))
+
+
+def _doubted(scores: Array, scale: Calibration) -> Array:
+    evidence = scale.evidence(scores)
+    # This is the rate times _OTHER_SENSOR while that is small, and keeps the order where it is not.
+    odds = _OTHER_SENSOR * ndtr(-evidence)
+    rates = odds / (odds + ndtr(evidence))
+    return np.where(np.isneginf(scores), scores, scale.scores(-ndtri(rates)))
+
+
+def _sensors_of(people: DescribedPeople) -> list[set[Recorder]]:
+    """The captures' recorders, joined wherever two lie within 1. The sensor of most captures comes first."""
+    captured = [each.recorder for own in people for each in own if each.recorder]
+    if not captured:
+        return [set()]
+    distinct, counts = np.unique(captured, axis=0, return_counts=True)
+    labels = connected_components(cdist(distinct, distinct, "chebyshev") <= 1)[1]
+    order = np.argsort(-np.bincount(labels, counts), kind="stable")
+    return [set(map(tuple, distinct[labels == label].tolist())) for label in order]
+
+
+def _is_among(recorder: Recorder, recorders: set[Recorder]) -> bool:
+    return not (recorder and recorders) or bool(cdist([recorder], list(recorders), "chebyshev").min() <= 1)
