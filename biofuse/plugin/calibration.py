@@ -16,6 +16,7 @@ ERRORS_TO_SHOW_A_RATE = 3
 _TABULATED_RATES = (0.9, 0.5, 0.1, 0.03, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 _LOWEST_RATE_EXPONENT = 30
 _TAIL_CAUTION = 1.4
+_TIED, _HIGHEST_RATE = 1.5, 0.99
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,12 @@ class Calibration:
         counts = np.array(rates) * len(values)
         counts = np.maximum(counts - caution * np.sqrt(counts), 0)
         levels = np.quantile(values, 1 - counts / len(values)).tolist() if rates else []
-        # Of rates that share a score, the highest is the true one.
-        rate_at = dict(zip(reversed(levels), reversed(rates), strict=True))
+        # Where scores tie, more impostors reach a level than lie above it.
+        reached = {level: min(float((values >= level).mean()), _HIGHEST_RATE) for level in levels}
+        rate_at = {
+            level: reached[level] if reached[level] > _TIED * rate else rate
+            for level, rate in zip(reversed(levels), reversed(rates), strict=True)
+        }
         return cls({rate: level for level, rate in rate_at.items()}, eer, cohort)
 
     @property
