@@ -1,0 +1,95 @@
+import io
+import runpy
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from fastapi.testclient import TestClient
+
+from biofuse import Verifier
+from biofuse.plugin.discovery import Modalities
+
+ADMIN, DOOR = "sesame", "door's secret"
+
+
+@pytest.fixture
+def workers(tmp_path, monkeypatch):
+    """Two of them, around one gallery."""
+    monkeypatch.setenv("BIOFUSE_GALLERY", str(tmp_path / "people.db"))
+    monkeypatch.setenv("SERVICE_TOKENS", f'{{"admin": "{ADMIN}", "door": "{DOOR}"}}')
+    with ExitStack() as stack:
+        services = [runpy.run_path(Path(__file__).parents[1] / "examples" / "service.py") for _ in range(2)]
+        for service in services:
+            service["verify"].__globals__["REFUSAL_SECONDS"] = 0
+        yield [stack.enter_context(TestClient(service["app"])) for service in services]
+
+
+@pytest.fixture
+def ecg(heart):
+    def upload(person, visit, seconds=12):
+        return "\n".join(map(str, heart(person, visit, seconds=seconds, fs=500).samples)).encode()
+
+    return upload
+
+
+def finger(person, touch):
+    generators = np.random.default_rng(person), np.random.default_rng([person, touch])
+    file = io.BytesIO()
+    PIL.Image.fromarray(Modalities()["fingerprint"].plugin.simulate(*generators).pixels).save(file, "png")
+    return file.getvalue()
+
+
+def post(worker, path, token=DOOR, subject="a/b", attempt=None, **files):
+    fields = {"subject": subject} | ({"attempt": attempt} if attempt else {})
+    return worker.post(path, data=fields, files=files, headers={"Authorization": f"Bearer {token}"})
+
+
+def test_an_attempt_steps_up_across_workers(workers, ecg, tmp_path):
+    one, other = workers
+    assert post(one, "/enroll", ADMIN, ecg=ecg(1, 0), fingerprint=finger(1, 0)).status_code == 201
+    first = post(one, "/verify/enter", ecg=ecg(1, 1)).json()
+    assert not first["accepted"]
+    last = post(other, "/verify/enter", attempt=first["attempt"], fingerprint=finger(1, 1)).json()
+    assert last == {"accepted": True, "attempt": first["attempt"]}
+    assert not post(one, "/verify/pay", attempt=first["attempt"], fingerprint=finger(1, 1)).json()["accepted"]
+    with Verifier(tmp_path / "people.db") as verifier:
+        assert verifier.gallery.audit()[-1].context["device"] == "door"
+
+
+def test_every_refusal_looks_the_same(workers, ecg):
+    worker = workers[0]
+    post(worker, "/enroll", ADMIN, ecg=ecg(1, 0))
+    unknown = post(worker, "/verify/enter", subject="nobody", ecg=ecg(1, 1))
+    replay = post(worker, "/verify/enter", ecg=ecg(1, 0))
+    flat = post(worker, "/verify/enter", ecg=b"0\n" * 5000)
+    wrong = [post(worker, "/verify/enter", ecg=ecg(2, visit)) for visit in range(5)]
+    assert post(worker, "/status", ADMIN).json()["wait_seconds"] > 0
+    answers = [unknown, replay, flat, *wrong]
+    assert {(each.status_code, each.json()["accepted"], len(each.text)) for each in answers} == {
+        (200, False, len(unknown.text))
+    }
+    post(worker, "/unlock", ADMIN)
+    assert post(worker, "/verify/enter", ecg=ecg(1, 1)).json()["accepted"]
+    post(worker, "/delete", ADMIN)
+    assert post(worker, "/status", ADMIN).status_code == 404
+
+
+def test_callers_need_a_token(workers, ecg):
+    worker = workers[0]
+    assert worker.post("/verify/enter", data={"subject": "a"}).status_code == 401
+    assert post(worker, "/verify/enter", "guess", ecg=ecg(1, 0)).status_code == 401
+    for path in ("/enroll", "/confirm", "/status", "/unlock", "/delete"):
+        assert post(worker, path, DOOR).status_code == 403
+
+
+def test_the_service_chooses_what_a_sample_is(workers, ecg):
+    worker, headers = workers[0], {"Authorization": f"Bearer {DOOR}"}
+    assert "10 s at 500 Hz" in post(worker, "/verify/enter", ecg=ecg(1, 0, seconds=6)).json()["detail"]
+    assert post(worker, "/verify/enter", iris=ecg(1, 0)).status_code == 422
+    assert (
+        worker.post("/verify/enter", data={"subject": "a", "ecg": __file__}, headers=headers).status_code
+        == 422
+    )
+    assert post(worker, "/verify/enter", ecg=b"1\n" * 1_000_000).status_code == 413
