@@ -1,25 +1,28 @@
-"""Continuous verification on spliced real records: `python -m benchmarks.monitor`.
+"""Continuous verification on real records: `python -m benchmarks.monitor [SET ...]`.
 
-A stream is a visit's records end to end, or a person's one long record. A swap joins two people's with no
-gap, at the same level and gain, so that only the heartbeats give it away.
+A stream is one long record, or a visit's records end to end. A swap joins two people's with no gap, at the
+same level and gain, so that only the heartbeats give it away.
 """
 
+import sys
 import time
 import tracemalloc
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
 from scipy.signal import resample_poly
 
-from benchmarks.ecg_sets import data_folder
+from benchmarks.ecg_sets import data_folder, print_table
 from biofuse import BiofuseError, Config, Signal, Verifier, read
-from biofuse.evaluation.attacks.replays import values
 from biofuse.evaluation.protocol.manifest import read_manifest
 from biofuse.monitor import State
+from biofuse.monitor.status import TRUSTED
 
 DATA = data_folder()
 STRAP_HZ, STRAP_CHUNK = 130, 73
-IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 600, 120
+IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 300, 120
+SWAPS, INTRUDER_SECONDS = 100, 80
 # Each stream is tried several times, so nothing of it may be remembered or counted.
 FORGETFUL = Config(lockout={"enabled": False}, liveness={"skipped": ["replay"]})
 
@@ -33,24 +36,48 @@ def spliced(pieces):
 
 
 def as_strap(signal):
-    return resample_poly(values(signal)[:, 0], STRAP_HZ, round(signal.fs), padtype="line")
+    lead = signal.columns[:, 0]
+    known = np.flatnonzero(np.isfinite(lead))
+    filled = np.interp(np.arange(len(lead)), known, lead[known])
+    return resample_poly(filled, STRAP_HZ, round(signal.fs), padtype="line")
 
 
-def from_manifest(name):
-    enrolments, visits = defaultdict(list), defaultdict(list)
+def from_manifest(name, stream_of=lambda row: row.session):
+    enrolments, streams = defaultdict(list), defaultdict(list)
     for row in read_manifest(DATA / f"{name}.csv", ["ecg"], ["ecg"]).rows:
         signal = read(row.sources["ecg"].path, channel=row.sources["ecg"].channel)
-        (enrolments[row.subject] if row.role == "enroll" else visits[row.subject, row.session]).append(signal)
-    return enrolments, [(subject, spliced(map(as_strap, each))) for (subject, _), each in visits.items()]
+        if row.role == "enroll":
+            enrolments[row.subject].append(signal)
+        elif (stream := stream_of(row)) is not None:
+            streams[row.subject, stream].append(signal)
+    return enrolments, [(subject, spliced(map(as_strap, each))) for (subject, _), each in streams.items()]
 
 
-def from_mitdb():
-    """The first half minute enrols. Records 201 and 202 are one person's."""
-    records = {path.stem: read(path) for path in sorted((DATA / "mitdb").glob("*.hea")) if path.stem != "202"}
-    enrolments = {
-        name: [Signal(each.samples[: round(30 * each.fs)], each.fs)] for name, each in records.items()
-    }
-    return enrolments, [(name, spliced([as_strap(each)[30 * STRAP_HZ :]])) for name, each in records.items()]
+def electrodes(row, activities=("rest", "arms", "walk", "squats")):
+    """Of the `wearable` set, whose files are named person_electrodes_activity."""
+    _, kind, activity = row.sources["ecg"].path.stem.split("_")
+    return kind if activity in activities else None
+
+
+def from_long_records(folder, enrolled_seconds, left_out=()):
+    """The start of each record enrols."""
+    paths = sorted(path for path in (DATA / folder).glob("*.hea") if path.stem not in left_out)
+    straps, start = {path.stem: as_strap(read(path)) for path in paths}, enrolled_seconds * STRAP_HZ
+    enrolments = {name: [Signal(each[:start], STRAP_HZ)] for name, each in straps.items()}
+    return enrolments, [(name, spliced([each[start:]])) for name, each in straps.items()]
+
+
+SETS = {
+    "wearable": partial(from_manifest, "wearable", electrodes),
+    "wearable, at rest": partial(from_manifest, "wearable", partial(electrodes, activities=["rest"])),
+    "treadmill": partial(from_long_records, "treadmill", 15),
+    "mitdb": partial(from_long_records, "mitdb", 30, left_out=["202"]),  # 201 and 202 are one person's
+    "ecg-id-cross-day": partial(from_manifest, "ecg-id-cross-day"),
+    "heartprint": partial(from_manifest, "heartprint"),
+    "ecg-pcg": partial(from_manifest, "ecg-pcg"),
+}
+#: Several of these records look like one person, so strangers come from another set.
+STRANGERS = {"treadmill": "wearable"}
 
 
 def changes(verifier, subject, stream):
@@ -58,79 +85,106 @@ def changes(verifier, subject, stream):
 
 
 def spread(seconds):
-    return f"median {np.median(seconds):.0f} s, 90% within {np.quantile(seconds, 0.9):.0f} s"
+    return f"{np.median(seconds):.0f} s, {np.quantile(seconds, 0.9):.0f} s" if seconds else ""
 
 
-def measure(label, enrolments, streams):
+def following(verifier, streams):
+    """For each stream that was ever verified, its changes from then on, each with its length in seconds."""
+    for subject, stream in streams:
+        found = changes(verifier, subject, stream)
+        lengths = np.diff([*(change.seconds for change in found), len(stream) / STRAP_HZ])
+        states = [change.state for change in found]
+        if State.VERIFIED in states:
+            yield subject, stream, list(zip(found, lengths, strict=True))[states.index(State.VERIFIED) :]
+
+
+def seconds_to_notice_swaps(verifier, followed, strangers, random):
+    """Each swap comes at a random moment at which the wearer was trusted."""
+    for turn in range(SWAPS):
+        subject, stream, spans = followed[turn % len(followed)]
+        trusted = [(change.seconds, length) for change, length in spans if change.state in TRUSTED]
+        lengths = np.array([length for _, length in trusted]) + 1e-6
+        start, length = trusted[random.choice(len(trusted), p=lengths / lengths.sum())]
+        swap = start + random.uniform(0, length)
+        others = [each for name, each in strangers if name != subject]
+        intruder = others[random.integers(len(others))]
+        intruder = np.roll(intruder, -random.integers(len(intruder)))[: INTRUDER_SECONDS * STRAP_HZ]
+        after = changes(verifier, subject, spliced([stream[: round(swap * STRAP_HZ)], intruder]))
+        lost = [change.seconds for change in after if change.seconds > swap and change.state not in TRUSTED]
+        yield lost[0] - swap if lost else np.inf
+
+
+def impostors_verified(verifier, strangers, random):
+    count = 0
+    for _ in range(IMPOSTOR_STREAMS):
+        subject, stream = strangers[random.integers(len(strangers))]
+        claimed = random.choice(sorted(set(verifier.subjects()) - {subject}))
+        found = changes(verifier, str(claimed), stream[: IMPOSTOR_SECONDS * STRAP_HZ])
+        count += any(change.state in TRUSTED for change in found)
+    return count
+
+
+def measure(name):
+    enrolments, streams = SETS[name]()
+    strangers = SETS[STRANGERS[name]]()[1] if name in STRANGERS else streams
     random, verifier = np.random.default_rng(0), Verifier(config=FORGETFUL)
     for subject, signals in enrolments.items():
         try:
             verifier.enroll(subject, ecg=signals)
         except BiofuseError:
-            print(f"{label}: {subject} could not enrol, and their streams count as never verified")
-    people = set(verifier.subjects())
-    firsts, noticed, alarms, held = [], [], defaultdict(int), 0.0
-    for subject, stream in (each for each in streams if each[0] in people):
-        found = changes(verifier, subject, stream)
-        ends = [change.seconds for change in found[1:]] + [len(stream) / STRAP_HZ]
-        accepts = [change.seconds for change in found if change.state is State.VERIFIED]
-        firsts += accepts[:1]
-        for index, change in enumerate(found):
-            if change.state is State.VERIFIED:
-                held += ends[index] - change.seconds
-                for alarm in found[index + 1 : index + 2]:
-                    alarms[alarm.state.value] += 1
-        swap = min(len(stream) / STRAP_HZ, 40) - random.uniform(0, 2)
-        before = [change.state for change in found if change.seconds <= swap]
-        if before[-1:] == [State.VERIFIED]:
-            others = [each for name, each in streams if name != subject]
-            intruder = np.resize(others[random.integers(len(others))], 60 * STRAP_HZ)
-            after = changes(verifier, subject, spliced([stream[: round(swap * STRAP_HZ)], intruder]))
-            lost = [
-                change for change in after if change.seconds > swap and change.state is not State.VERIFIED
-            ]
-            noticed.append(lost[0].seconds - swap if lost else np.inf)
-    false_accepts = 0
-    for _ in range(IMPOSTOR_STREAMS):
-        subject, stream = streams[random.integers(len(streams))]
-        claimed = random.choice(sorted(people - {subject}))
-        found = changes(verifier, str(claimed), stream[: IMPOSTOR_SECONDS * STRAP_HZ])
-        false_accepts += any(change.state is State.VERIFIED for change in found)
-
-    length = np.median([len(stream) for _, stream in streams]) / STRAP_HZ
-    print(f"{label}: {len(streams)} streams of a median {length:.0f} s")
-    print(f"  verified: {len(firsts)}, {spread(firsts)}")
-    print(f"  swaps: {len(noticed)}, {np.isinf(noticed).sum()} missed; {spread(np.minimum(noticed, 60))}")
-    hours = held / 3600
-    print(f"  false alarms: {sum(alarms.values()) / hours:.1f} an hour; {dict(alarms)} in {hours:.2f} h")
-    print(f"  impostor streams ever verified: {false_accepts} of {IMPOSTOR_STREAMS}", flush=True)
+            print(f"{name}: {subject} could not enrol, and their streams count as never verified")
+    followed = list(following(verifier, [each for each in streams if each[0] in verifier.subjects()]))
+    seconds, alarms = Counter(), Counter()
+    for *_, spans in followed:
+        for (change, length), (before, _) in zip(spans, [spans[0], *spans], strict=False):
+            seconds[change.state] += length
+            alarms[change.state.name] += before.state in TRUSTED and change.state not in TRUSTED
+    trusted = sum(seconds[state] for state in TRUSTED)
+    noticed = list(seconds_to_notice_swaps(verifier, followed, strangers, random))
+    return [
+        name,
+        f"{len(followed)} of {len(streams)}",
+        spread([spans[0][0].seconds for *_, spans in followed]),
+        f"{trusted / seconds.total():.1%} ({seconds[State.UNSURE] / seconds.total():.1%})",
+        f"{alarms.total()} in {trusted / 3600:.2f} h {dict(+alarms) or ''}",
+        f"{np.isfinite(noticed).sum()} of {SWAPS}",
+        spread(np.minimum(noticed, INTRUDER_SECONDS).tolist()),
+        f"{impostors_verified(verifier, strangers, random)} of {IMPOSTOR_STREAMS}",
+    ]
 
 
 def speed():
-    record = read(DATA / "mitdb" / "100.hea")
-    stream = np.resize(as_strap(record)[30 * STRAP_HZ :], 1200 * STRAP_HZ)
+    record, rows = read(DATA / "mitdb" / "100.hea"), []
+    stream = as_strap(record)[30 * STRAP_HZ :]
     for leads, fs, chunk in ((1, STRAP_HZ, STRAP_CHUNK), (1, STRAP_HZ, 1), (12, 500, 250)):
         names = ["I", "II", "III", "aVR", "aVL", "aVF", *(f"V{n}" for n in range(1, 7))][:leads]
         wide = np.repeat(resample_poly(stream, fs, STRAP_HZ)[:, None], leads, axis=1)
-        verifier = Verifier(config=FORGETFUL)
+        verifier = Verifier()
         verifier.enroll("a", ecg=Signal(np.repeat(record.columns[:10_000], leads, axis=1), record.fs, names))
         monitor, start = verifier.monitor("a", fs=fs, channels=names), time.process_time()
-        for at in range(0, 240 * fs, chunk):
+        for at in range(0, 200 * fs, chunk):
             monitor.feed(wide[at : at + chunk])
-        pace = 240 / (time.process_time() - start)
+        pace = 200 / (time.process_time() - start)
         tracemalloc.start()
-        held = []
-        for part in np.split(wide[240 * fs :], 4):
-            monitor.feed(part)
-            held.append(tracemalloc.get_traced_memory()[0])
+        monitor.feed(wide[at + chunk :])
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(f"{leads} leads at {fs} Hz in chunks of {chunk}: {pace:.0f} times real time; bytes kept {held}")
+        rows.append([leads, fs, chunk, monitor.status.state.name, f"{pace:.0f}", f"{peak / 1e6:.1f}"])
+    print_table("Speed", ["Leads", "Hz", "Chunk", "State", "Times real time", "Peak MB while fed"], rows)
 
 
 def main() -> None:
-    measure("mitdb, same recording", *from_mitdb())
-    for name in ("ecg-id-cross-day", "heartprint", "ecg-pcg"):
-        measure(name, *from_manifest(name))
+    header = [
+        "Set",
+        "Streams verified",
+        "Time to it: median, 90%",
+        "Time verified since (of it unsure)",
+        "False alarms",
+        "Swaps noticed",
+        "Time to that: median, 90%",
+        "Impostor streams verified",
+    ]
+    print_table("At a target of 0.1%", header, [measure(name) for name in sys.argv[1:] or SETS])
     speed()
 
 

@@ -48,7 +48,6 @@ class Code(StrEnum):
         SEARCH_DELAYED: `LOCKED` for `retry_after` seconds, after too many failed searches. `verify` works.
         DISABLED: `LOCKED` until `Verifier.unlock`.
         EXPIRED: `LOCKED` until `Verifier.expire` extends the enrolment.
-        REVOKED: The enrolment that a monitor followed was changed or deleted.
     """
 
     ACCEPTED = "accepted"
@@ -68,7 +67,6 @@ class Code(StrEnum):
     SEARCH_DELAYED = "search_delayed"
     DISABLED = "disabled"
     EXPIRED = "expired"
-    REVOKED = "revoked"
 
 
 class ByModality(Mapping[str, Value]):

@@ -1,47 +1,116 @@
 """The gallery's side of continuous verification."""
 
-from biofuse.engine.acquisition import Presentation
-from biofuse.engine.liveness import History, histories
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from biofuse.engine.acquisition import Presentation, acquire, lasting
+from biofuse.engine.liveness import histories
 from biofuse.engine.recognition import Recogniser
 from biofuse.errors import InputError
-from biofuse.results import Match, Outcome
+from biofuse.gallery.records import Kind, NewMark, StoredTemplate
+from biofuse.monitor.status import State
+from biofuse.plugin import Features
+from biofuse.results import Liveness, Outcome
+from biofuse.samples import Signal
+from biofuse.scoring.evidence import rate_of
+
+_UNCHECKED = Liveness(live=True, reason="Not checked.", checks=())
+_REVOKED = "The enrolment that this monitor followed was deleted or replaced. Start a new monitor."
+
+
+class Barred(Exception):
+    """The person may not be verified at present, whatever the stream shows."""
+
+    def __init__(self, state: State, reason: str) -> None:
+        self.state, self.reason = state, reason
 
 
 class MonitorSession:
-    """One person, in the modality that is followed. Each call reads them afresh."""
+    """One enrolment of one person, in the modality that is followed."""
 
     def __init__(self, subject: str, recogniser: Recogniser) -> None:
-        self._subject, self._recogniser, self._store = subject, recogniser, recogniser.store
-        self.modalities = recogniser.population.modalities
-        enrolled = self._store.require(subject).templates
-        streams = [n for n in enrolled if (each := self.modalities.get(n)) and each.plugin.continuous]
+        self._recogniser, self._store = recogniser, recogniser.store
+        self._person = self._store.require(subject)
+        self._enrolment = self._person.enrolment
+        modalities, enrolled = recogniser.population.modalities, self._person.templates
+        streams = [name for name in enrolled if (each := modalities.get(name)) and each.plugin.continuous]
         if not streams or set(recogniser.policy.required(enrolled)) - {streams[0]}:
             raise InputError(
                 f"A monitor sees only an ECG, and {subject!r} enrolled {' and '.join(enrolled)}."
                 " They need an ECG, with their other modalities set as optional."
             )
-        self.name = streams[0]
+        self.modality = modalities[streams[0]]
+        self._locked = False
+        self._remembered = 0
+        self._landmarks: dict[int, Features] = {}
 
-    def match(self, attempt: Presentation) -> Match | None:
-        """The capture against the person as now enrolled, with no decision. None if no leads pair."""
-        return self._recogniser.judgement(self._store.require(self._subject), attempt).best(deciding=True)
+    def refresh(self) -> None:
+        """Read the person afresh. Raises `Barred`."""
+        person = self._store.find(self._person.name)
+        if person is None or person.enrolment != self._enrolment:
+            raise Barred(State.REVOKED, _REVOKED)
+        self._person = person
+        # A lock is logged when the monitor first meets it, and not at every look.
+        if self._locked:
+            bar = self._recogniser.lockout.bar(person.access)
+        else:
+            bar = self._recogniser.barred(person, "monitor")
+        self._locked = bar is not None
+        if bar:
+            raise Barred(State.LOCKED, bar.reason)
 
-    def history(self) -> dict[str, History]:
-        return histories(self._store.require(self._subject), [self.name])
+    def acquire(self, signal: Signal) -> Presentation:
+        return acquire({self.modality.name: self.modality}, {self.modality.name: signal})
 
-    def begin(self) -> str | None:
-        """Count one failed attempt, which `accept` takes back. If the person is locked out, only say why."""
-        while True:
-            person = self._store.require(self._subject)
-            if bar := self._recogniser.barred(person, "monitor"):
-                return bar.reason
-            if self._recogniser.count(person, [("monitor", "begun")], False, []):
-                return None
+    def rate_against_enrolment(self, presented: Presentation) -> float | None:
+        """The false-match rate, with no decision. None if no leads pair."""
+        match = self._recogniser.judgement(self._person, presented).best(deciding=True)
+        return None if match is None else match.fmr
 
-    def accept(self, attempt: Presentation) -> None:
-        """Clear the person's failures, and remember this attempt's mark as that of an accepted probe."""
-        config, events = self._recogniser.config, [("monitor", Outcome.ACCEPT.value)]
-        names = [self.name] if config.liveness.enabled else []
-        marks = self._recogniser.checker.marks(attempt, "accepted", names, config.gallery)
-        while not self._recogniser.count(self._store.require(self._subject), events, True, marks):
-            pass
+    def as_template(self, features: Features) -> StoredTemplate:
+        return StoredTemplate(self.modality.plugin.model_id, [lasting(features)])
+
+    def rates_against(self, part: StoredTemplate, templates: Sequence[StoredTemplate]) -> list[float]:
+        """The false-match rates of one part of the stream against earlier ones."""
+        # A classifier knows only the people to whom it was fitted.
+        if not templates or self.modality.offers("fitted_to"):
+            return [1.0] * len(templates)
+        matcher = self._recogniser.population.matcher(self.modality.name, templates)
+        evidence = matcher.score(part.captures).evidence[0]
+        return list(np.nan_to_num(rate_of(evidence), nan=1.0))
+
+    def liveness(self, presented: Presentation) -> Liveness:
+        if not self._recogniser.config.liveness.enabled:
+            return _UNCHECKED
+        name = self.modality.name
+        history = histories(self._person, [name])[name]
+        history = replace(history, offered=[*history.offered, *self._landmarks.values()])
+        return self._recogniser.checker.check(presented, {name: history})
+
+    def count_failure(self, outcome: Outcome) -> None:
+        while not self._recogniser.count(self._person, [("monitor", outcome.value)], False, []):
+            self.refresh()
+
+    def accept(self, presented: Presentation) -> bool:
+        """Clear the person's failures. False if their record has changed since it was read."""
+        events = [("monitor", Outcome.ACCEPT.value)]
+        return self._recogniser.count(self._person, events, True, self._marks(presented, "accepted"))
+
+    def remember(self, presented: Presentation) -> bool:
+        """Keep any other monitor or `verify` from taking these seconds again. False as for `accept`."""
+        marks = self._marks(presented, "streamed")
+        if marks and not self._store.save(self._person, [], marks=marks):
+            return False
+        # The gallery forgets after a while. A mark whose number ends in k zero bits stays here for 2**(k+1)
+        # turns, so a loop of any length meets one again, and their number grows only as the logarithm.
+        for mark in marks:
+            self._remembered += 1
+            self._landmarks[self._remembered & -self._remembered] = mark.features
+        return True
+
+    def _marks(self, presented: Presentation, kind: Kind) -> list[NewMark]:
+        config = self._recogniser.config
+        names = [self.modality.name] if config.liveness.enabled else []
+        return self._recogniser.checker.marks(presented, kind, names, config.gallery)

@@ -7,10 +7,12 @@ from numpy.typing import ArrayLike
 
 from biofuse.config import Config
 from biofuse.errors import InputError
+from biofuse.monitor.likeness import LONGEST_LOOK
 from biofuse.monitor.session import MonitorSession
-from biofuse.monitor.status import Change, MonitorStatus, State
-from biofuse.monitor.wearer import LONGEST_LOOK, Wearer
+from biofuse.monitor.status import FINAL, Change, MonitorStatus, State
+from biofuse.monitor.wearer import Wearer
 from biofuse.samples import Signal, positive
+from biofuse.scoring.evidence import evidence_of, score_of
 
 _RATES_HZ = (95, 20_000)
 
@@ -32,17 +34,29 @@ class Monitor:
         self.subject, self.fs = subject, positive(fs, "fs")
         if not _RATES_HZ[0] <= self.fs <= _RATES_HZ[1]:
             raise InputError(f"fs must be from 100 to {_RATES_HZ[1]} samples a second, not {self.fs:g}.")
-        self._channels = channels
+        self._channels, self._gap_seconds = channels, config.monitor.gap_seconds
         self._buffer = np.empty((0, 0))
         self._filled = self._received = self._ticks = 0
         self._wearer = Wearer(config, session, self._last)
 
     @property
     def status(self) -> MonitorStatus:
+        """How things stand after the last sample."""
         return self._status(())
 
     def feed(self, chunk: ArrayLike) -> MonitorStatus:
-        """Take the next samples, of shape (n,) or (n, channels). Give lost ones as NaN."""
+        """Take the next samples of the stream.
+
+        Args:
+            chunk: Any number of samples, shaped (n,) or (n, channels). Give lost ones as NaN.
+
+        Returns:
+            The status after the last of them, with every change of state that they brought.
+
+        Raises:
+            InputError: The chunk is not numeric, or has other channels than the stream. Any error ends the
+                verified state.
+        """
         changes = []
         try:
             columns = self._columns(chunk)
@@ -53,7 +67,7 @@ class Monitor:
                     changes.append(change)
                 columns = columns[room:]
         except BaseException:
-            if self._wearer.state is not State.SPOOF:
+            if self._wearer.state not in FINAL:
                 self._wearer.start_again(State.WAITING, "The stream was interrupted by an error.")
             raise
         return self._status(tuple(changes))
@@ -91,16 +105,20 @@ class Monitor:
 
     def _tick(self) -> Change | None:
         self._ticks += 1
-        before, second = self._wearer.state, self._last(1).samples
-        self._wearer.tick(flat=not (np.fmax.reduce(second) > np.fmin.reduce(second)).any())
+        before, latest = self._wearer.state, self._last(self._gap_seconds).samples
+        self._wearer.tick(flat=not (np.fmax.reduce(latest) > np.fmin.reduce(latest)).any())
         if self._wearer.state is before:
             return None
         return Change(state=self._wearer.state, reason=self._wearer.reason, seconds=self._received / self.fs)
 
     def _status(self, changes: tuple[Change, ...]) -> MonitorStatus:
+        look = self._wearer.latest
         return MonitorStatus(
             state=self._wearer.state,
             reason=self._wearer.reason,
             seconds=self._received / self.fs,
             changes=changes,
+            score=None if look is None or look.rate is None else float(score_of(evidence_of(look.rate))),
+            quality=None if look is None else look.quality,
+            heart_rate=None if look is None else look.heart_rate,
         )

@@ -1,37 +1,36 @@
 """Decides, second by second, who is wearing the sensor.
 
 Until the wearer is verified, each look spends a share of the target false-match rate, and the shares of an
-endless stream add up to less than all of it. The rest is for someone who takes the sensor over unnoticed.
+endless stream add up to less than all of it. From then on unbroken contact is evidence too, so it is enough
+that they resemble themselves as they were a little earlier.
 """
 
+from collections import deque
 from collections.abc import Callable
 
-from biofuse.config import Config
-from biofuse.engine.acquisition import Presentation, acquire
-from biofuse.engine.liveness import REPLAY, Checker
-from biofuse.monitor.session import MonitorSession
-from biofuse.monitor.status import State
-from biofuse.plugin import Batch, Features
-from biofuse.results import Liveness
-from biofuse.samples import Signal
-from biofuse.scoring.evidence import rate_of
+import numpy as np
 
-LONGEST_LOOK = 20
+from biofuse.config import Config
+from biofuse.engine.liveness import REPLAY
+from biofuse.monitor.likeness import LONGEST_LOOK, Likeness, Look
+from biofuse.monitor.session import Barred, MonitorSession
+from biofuse.monitor.status import FINAL, TRUSTED, State
+from biofuse.results import Liveness, Outcome
+from biofuse.samples import Signal
+from biofuse.scoring.evidence import evidence_of, rate_of, with_tries
+
 #: Seconds of contact at the first looks, with each one's share of the target rate. More follow at this pace.
-_FIRST_LOOKS = {5: 0.2, 8: 0.15, 13: 0.15, LONGEST_LOOK: 0.1}
+_FIRST_LOOKS = {5: 0.25, 8: 0.2, 13: 0.2, LONGEST_LOOK: 0.15}
 _LATER_PACE, _LATER_SHARE = 10, 0.2
-#: While verified: a look at so many seconds at this pace, of which so many in a row may be doubtful.
-_HOLDING_LOOK, _HOLDING_PACE, _DOUBTS_TO_LOSE, _DOUBTFUL_RATE = 6, 2, 3, 0.01
-#: And of so many long looks in a row, one must reach this share of the target rate between them.
-_AUDITS_TO_LOSE, _HOLDING_SHARE = 2, 0.2
-#: The reference follows the wearer's posture only while it stays this close to the template.
-_ANCHOR_RATE = 0.03
+#: A look is unlike the wearer above this false-match rate.
+_UNLIKE = 0.1
+#: Two short looks show one steady heart, and not noise, when they match each other at this rate.
+_STEADY = 1e-3
 #: A steady heart can look like a clock for a few seconds, so a spoof is only called after these.
 _SURE_LOOK = 13
-#: An attempt that was begun longer ago than this asks again whether the person is locked out.
-_ATTEMPT_SECONDS = 60
 
 _WAITING = "Collecting heartbeats."
+_MATCHES = "The wearer matches."
 _INCOMPARABLE = "The ECG cannot be compared with what was enrolled. Use the leads of the enrolment."
 
 
@@ -46,126 +45,164 @@ class Wearer:
 
     def __init__(self, config: Config, session: MonitorSession, last: Callable[[int], Signal]) -> None:
         self.state, self.reason = State.WAITING, _WAITING
-        self._config, self._session, self._last = config, session, last
-        self._checker = Checker(session.modalities, config.liveness)
-        self._now = self._looks = self._doubts = self._unconfirmed = self._audited = 0
-        self._suspect = False
-        self._begun: int | None = None
-        self._references: list[Features] = []
+        self.latest: Look | None = None
+        self._settings, self._target = config.monitor, config.target_fmr
+        self._session, self._last = session, last
+        self._now = self._looks = self._resembled = self._confirmed = self._audited = 0
+        self._suspect = self._counted = False
+        self._likeness = Likeness(session)
+        #: The short looks since the last one that resembled the wearer.
+        self._strange: deque[Look] = deque(maxlen=self._settings.look_seconds + 1)
         self.start_again(self.state, self.reason)
 
     def start_again(self, state: State, reason: str) -> None:
-        """Trust nothing that came before now. What has been spent of the target rate stays spent."""
+        """The wearer must match afresh, from now. What has been spent of the target rate stays spent."""
         self.state, self.reason = state, reason
+        self._likeness.drop_unproven()
         self._since, self._due = self._now, self._now + (_SURE_LOOK if self._suspect else min(_FIRST_LOOKS))
 
     def tick(self, flat: bool) -> None:
-        """Another second has come."""
+        """Another second has come. `flat` says that the signal has been gone for longer than a gap may be."""
         self._now += 1
-        if self.state is State.SPOOF:
+        if self.state in FINAL:
             return
         if flat:
+            self.latest = None
             self.start_again(State.LEADS_OFF, "The signal is flat or missing. Check the electrodes.")
         elif self._now >= self._due:
-            (self._hold if self.state is State.VERIFIED else self._seek)()
+            try:
+                self._session.refresh()
+                (self._hold if self.state in TRUSTED else self._seek)()
+            except Barred as bar:
+                self.latest = None
+                self.start_again(bar.state, bar.reason)
 
     def _seek(self) -> None:
         seconds = min(self._now - self._since, LONGEST_LOOK)
-        attempt = self._attempt(seconds)
-        if attempt.unusable:
-            self.state, self.reason = State.LEADS_OFF, attempt.unusable[self._session.name].reason
-            self._since, self._due = max(self._since, self._now - _HOLDING_LOOK), self._now + _HOLDING_PACE
+        look = self.latest = self._look(seconds)
+        if look.template is None:
+            self.state, self.reason = State.LEADS_OFF, look.problem
+            self._since = max(self._since, self._now - self._settings.look_seconds)
+            self._due = self._now + self._settings.pace_seconds
             return
-        later = [look for look in _FIRST_LOOKS if look > seconds]
+        later = [length for length in _FIRST_LOOKS if length > seconds]
         self._due = self._now + (later[0] - seconds if later else _LATER_PACE)
-        if self._begun is None and self._is_locked():
-            return
-        liveness = self._liveness(attempt)
-        if any(seconds >= _SURE_LOOK or check.name == REPLAY for check in liveness.failed):
-            self.state, self.reason = State.SPOOF, liveness.reason
-            return
+        while self._is_live(look):
+            if not look.reaches(share_of_look(self._looks) * self._target):
+                self._miss(look, is_last=not later)
+                return
+            if self._session.accept(look.presented):
+                self._trust(look)
+                return
+            self._session.refresh()  # another monitor may just have taken the same recording
+
+    def _is_live(self, look: Look) -> bool:
+        seconds, liveness = look.end - look.start, self._session.liveness(look.presented)
+        if _is_replay(liveness) or (liveness.failed and seconds >= _SURE_LOOK):
+            self._end_as_spoof(liveness)
+            return False
         self._suspect |= not liveness.live
-        if not liveness.live or (self._suspect and seconds < _SURE_LOOK):
-            self._due = max(self._due, self._since + _SURE_LOOK)
-            self.state, self.reason = State.WAITING, _WAITING if seconds < _SURE_LOOK else liveness.reason
-            return
-        match, share = self._session.match(attempt), share_of_look(self._looks)
-        self._looks += 1
-        if match is None:
+        if liveness.live and (seconds >= _SURE_LOOK or not self._suspect):
+            return True
+        self._due, self.latest = max(self._due, self._since + _SURE_LOOK), None
+        self.state, self.reason = State.WAITING, _WAITING if seconds < _SURE_LOOK else liveness.reason
+        return False
+
+    def _miss(self, look: Look, is_last: bool) -> None:
+        if look.rate is None:
             self.state, self.reason = State.WAITING, _INCOMPARABLE
-        elif match.fmr <= share * self._config.target_fmr:
-            self._accept(attempt)
-        elif not later:
+            return
+        self._looks += 1
+        if is_last:
             self.state, self.reason = State.REJECTED, "The wearer does not match."
         elif self.state not in (State.CHANGED, State.REJECTED):
             self.state, self.reason = State.WAITING, _WAITING
+        self._count_failure(Outcome.REJECT)
 
-    def _accept(self, attempt: Presentation) -> None:
-        if self._now - (self._begun or 0) > _ATTEMPT_SECONDS and self._is_locked():
-            return
-        self._session.accept(attempt)
-        self.state, self.reason = State.VERIFIED, "The wearer matches."
-        self._references = [attempt.captures[self._session.name].features]
-        self._begun, self._suspect = None, False
-        self._looks = self._doubts = self._unconfirmed = 0
-        self._audited, self._due = self._now, self._now + _HOLDING_PACE
+    def _trust(self, look: Look) -> None:
+        self.state, self.reason = State.VERIFIED, _MATCHES
+        self._likeness.begin(look)
+        self._strange.clear()
+        self._looks, self._counted, self._suspect = 0, False, False
+        self._resembled = self._confirmed = self._audited = self._now
+        self._due = self._now + self._settings.pace_seconds
 
     def _hold(self) -> None:
-        """Quick looks notice a plainly different wearer."""
-        self._due = self._now + _HOLDING_PACE
-        attempt = self._attempt(_HOLDING_LOOK)
-        doubtful = min(self._rates(attempt)) > max(_DOUBTFUL_RATE, self._config.target_fmr)
-        self._doubts = self._doubts + 1 if doubtful else 0
-        if self._doubts >= _DOUBTS_TO_LOSE:
-            self._lose(attempt)
-        elif self._now - self._audited >= LONGEST_LOOK:
+        """Short looks notice a plainly different wearer, and tell that from noise."""
+        self._due = self._now + self._settings.pace_seconds
+        look = self.latest = self._look(self._settings.look_seconds)
+        if self._follows(look):
+            self.state, self.reason, self._resembled = State.VERIFIED, _MATCHES, self._now
+            self._strange.clear()
+        elif self._is_someone_else(look):
+            self.start_again(State.CHANGED, "The heartbeats are no longer those of the verified wearer.")
+            return
+        if self._now - self._audited >= LONGEST_LOOK:
             self._audit()
+        if self.state not in TRUSTED:
+            return
+        overdue = self._now - self._confirmed > self._settings.confirm_seconds
+        if overdue or self._now - self._resembled > self._settings.grace_seconds:
+            if look.template is None:
+                self.start_again(State.LEADS_OFF, look.problem)
+            else:
+                self.start_again(State.WAITING, "The wearer could not be confirmed in time.")
+        elif self._now - self._resembled >= self._settings.look_seconds:
+            self.state, self.reason = State.UNSURE, "Still in contact, but too noisy to tell who it is."
+
+    def _follows(self, look: Look) -> bool:
+        if resembles := look.reaches(self._settings.follow_fmr):
+            self._likeness.follow(look)
+        return resembles
+
+    def _is_someone_else(self, look: Look) -> bool:
+        """Noise is unlike the wearer too, but it is also unlike the noise before it."""
+        if look.template is None or look.reaches(_UNLIKE):
+            return False
+        before = [each.template for each in self._strange if each.end <= look.start and each.template]
+        self._strange.append(look)
+        return any(rate <= _STEADY for rate in self._session.rates_against(look.template, before))
 
     def _audit(self) -> None:
-        """Long looks hold the wearer to the target rate, and to the liveness checks."""
-        self._audited, attempt = self._now, self._attempt(LONGEST_LOOK)
-        enrolled, verified = self._rates(attempt)
-        chances = _AUDITS_TO_LOSE * (1 + len(self._references))
-        confirmed = min(enrolled, verified) <= self._config.target_fmr * _HOLDING_SHARE / chances
-        self._unconfirmed = 0 if confirmed else self._unconfirmed + 1
-        if self._unconfirmed >= _AUDITS_TO_LOSE:
-            self._lose(attempt)
-        elif attempt.captures and (liveness := self._liveness(attempt)).failed:
-            self._suspect = True
+        """Long looks see through noise, and take each second through the liveness checks once."""
+        self._audited, look = self._now, self._look(LONGEST_LOOK)
+        if look.template is None:
+            return
+        while (liveness := self._session.liveness(look.presented)).live:
+            if self._session.remember(look.presented):
+                break
+            self._session.refresh()
+        if _is_replay(liveness):
+            self._end_as_spoof(liveness)
+        elif liveness.failed:
+            self._suspect, self.latest = True, None
             self.start_again(State.WAITING, liveness.reason)
-        elif confirmed and enrolled <= _ANCHOR_RATE:
-            self._references[1:] = [attempt.captures[self._session.name].features]
+        elif liveness.live and self._follows(look):
+            self._confirmed = self._now
+            self._resembled = max(self._resembled, self._now - LONGEST_LOOK // 2)
 
-    def _rates(self, attempt: Presentation) -> tuple[float, float]:
-        """The false-match rates against the template, and against the wearer as they were when verified."""
-        if attempt.unusable:
-            return 1.0, 1.0
-        modality, match = self._session.modalities[self._session.name], self._session.match(attempt)
-        closest = modality.compare(
-            Batch([attempt.captures[self._session.name].features]), Batch(self._references)
-        ).max()
-        verified = (
-            1.0 if modality.calibration is None else float(rate_of(modality.calibration.evidence(closest)))
-        )
-        return 1.0 if match is None else match.fmr, verified
+    def _look(self, seconds: int) -> Look:
+        modality, presented = self._session.modality, self._session.acquire(self._last(seconds))
+        if (capture := presented.captures.get(modality.name)) is None:
+            return Look(self._now - seconds, self._now, presented)
+        template = self._session.as_template(capture.features)
+        if (rate := self._session.rate_against_enrolment(presented)) is not None:
+            rates = [rate, *self._likeness.rates(template)]
+            rate = float(rate_of(with_tries(evidence_of(min(rates)), len(rates))))
+        beats = modality.beat_times(capture.features)
+        heart_rate = None if beats is None or len(beats) < 2 else 60 / float(np.median(np.diff(beats)))
+        return Look(self._now - seconds, self._now, presented, template, rate, capture.quality, heart_rate)
 
-    def _lose(self, attempt: Presentation) -> None:
-        if attempt.unusable:
-            self.start_again(State.LEADS_OFF, attempt.unusable[self._session.name].reason)
-        else:
-            self.start_again(State.CHANGED, "The heartbeats are no longer those of the verified wearer.")
+    def _end_as_spoof(self, liveness: Liveness) -> None:
+        self._count_failure(Outcome.SPOOF)
+        self.state, self.reason, self.latest = State.SPOOF, liveness.reason, None
 
-    def _is_locked(self) -> bool:
-        refusal = self._session.begin()
-        self._begun = self._now if refusal is None else None
-        if refusal is not None:
-            self.start_again(State.LOCKED, refusal)
-        return refusal is not None
+    def _count_failure(self, outcome: Outcome) -> None:
+        """However long a search for the wearer takes, it is one attempt."""
+        if not self._counted:
+            self._session.count_failure(outcome)
+            self._counted = True
 
-    def _attempt(self, seconds: int) -> Presentation:
-        return acquire(self._session.modalities, {self._session.name: self._last(seconds)})
 
-    def _liveness(self, attempt: Presentation) -> Liveness:
-        if not self._config.liveness.enabled:
-            return Liveness(live=True, reason="Not checked.", checks=())
-        return self._checker.check(attempt, self._session.history())
+def _is_replay(liveness: Liveness) -> bool:
+    return any(check.name == REPLAY for check in liveness.failed)

@@ -1,7 +1,6 @@
 import pytest
 
 from biofuse import InputError, Outcome, SpoofError, UnusableSampleError
-from biofuse.engine.acquisition import acquire
 
 
 def test_a_spoof_names_its_check_and_has_no_score(open_gallery, toy):
@@ -102,19 +101,6 @@ def test_features_for_liveness_alone_are_not_stored(open_gallery, toy):
     verifier.verify("alice", toy=toy(1))
     stored = verifier._store.require("alice").templates["toy"].features
     assert [list(features) for features in stored] == [["vector"]] * 2
-
-
-def test_a_monitor_shares_the_lockout_and_the_history(open_gallery, ecg, monkeypatch):
-    monkeypatch.setattr("biofuse.verifier.Monitor", lambda *arguments: arguments[-1])
-    verifier = open_gallery()
-    verifier.enroll("alice", ecg=ecg(1, 0))
-    session = verifier.monitor("alice", fs=500)
-    attempt = acquire(session.modalities, {"ecg": ecg(1, 1)})
-    assert session.match(attempt) == verifier.compare("alice", ecg=ecg(1, 1))
-    assert [session.begin() is None for _ in range(6)] == [True] * 5 + [False]
-    session.accept(attempt)
-    assert (verifier.status("alice").failures, len(session.history()["ecg"].offered)) == (0, 1)
-    assert verifier.verify("alice", ecg=ecg(1, 1)).outcome is Outcome.SPOOF
 
 
 def test_a_monitor_is_refused_to_someone_who_needs_more_than_an_ecg(open_gallery, ecg, toy):
