@@ -120,7 +120,7 @@ class Policy:
 
         def place(name: str) -> tuple[bool, bool, float, str]:
             modality = self.modalities.get(name)
-            plugin = modality and modality.plugin
+            plugin = None if modality is None else modality.plugin
             eer = plugin.calibration.eer if plugin and plugin.calibration else 0.5
             return name in self.config.optional, plugin is None or plugin.veto is None, eer, name
 
