@@ -77,7 +77,7 @@ class Crowd:
     def _compare(self, people: dict[str, StoredTemplate]) -> None:
         population = self._verifier._population
         references = [population.references("ecg", template) for template in people.values()]
-        matcher = Matcher(population.modalities["ecg"], population.cohort("ecg"), references)
+        matcher = Matcher(population.cohort("ecg"), references)
         evidence = matcher.score(self.features).evidence
         better = evidence.max(axis=1) > self._evidence
         self._evidence[better] = evidence.max(axis=1)[better]

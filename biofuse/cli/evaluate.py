@@ -8,14 +8,16 @@ import typer
 from biofuse.cli.common import ConfigOption, JsonOption, ProfileOption, TargetOption, say, say_json, settings
 
 if TYPE_CHECKING:
-    from biofuse.evaluation.report.model import Report
+    from biofuse.evaluation.report.report import Report
 
 ModalitiesOption = Annotated[list[str] | None, typer.Option(help="Only these modalities, such as ecg,voice.")]
 
 
 def evaluate(
     manifest: Annotated[Path, typer.Argument(help="A manifest of captures, or a file of scores.")],
-    out: Annotated[Path, typer.Option(help="The folder for report.html, report.json and scores.csv.")],
+    out: Annotated[
+        Path, typer.Option(help="The folder for the page, the tables, the charts and the scores.")
+    ],
     modalities: ModalitiesOption = None,
     fusion: Annotated[
         list[str] | None, typer.Option(help="Further fusion rules, such as logistic,and; or all.")
@@ -23,6 +25,15 @@ def evaluate(
     method: Annotated[
         list[str] | None, typer.Option(help="Published ECG methods: NAME,... or all or a .toml file.")
     ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="Break the figures down by these columns, or by time with gap.")
+    ] = None,
+    compare: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="SYSTEM BASELINE", help="Show how two systems differ, with p-values."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For the resampling, and whatever learns by chance.")] = 0,
+    repeats: Annotated[int, typer.Option(help="Run what learns by chance under so many seeds.")] = 1,
     fit: Annotated[bool, typer.Option("--fit", help="Measure what `biofuse fit` gains, by person.")] = False,
     attacks: Annotated[bool, typer.Option("--attacks", help="Try loops, simulators and replays.")] = False,
     cache: Annotated[bool, typer.Option(help="Keep extracted features, encrypted, for the next run.")] = True,
@@ -41,13 +52,18 @@ def evaluate(
         out,
         modalities=modalities,
         fusion=fusion or (),
-        method=method or (),
+        method=method or None,
+        by=by or (),
+        seed=seed,
+        repeats=repeats,
         fit=fit,
         attacks=attacks,
         cache=cache,
         scheduler=scheduler,
         config=chosen,
     )
+    if compare:
+        report.sections["comparison"] = report.comparison(*compare)
     _show(report, f"Report: {out / 'report.html'}", as_json)
 
 

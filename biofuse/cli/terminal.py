@@ -6,15 +6,16 @@ from rich.table import Table
 from rich.text import Text
 
 from biofuse.cli.common import plain_text, say
-from biofuse.evaluation.report.model import Report, Section
-from biofuse.evaluation.report.tables import summary, texts
+from biofuse.evaluation.report.formats import two_lines, with_first_interval
+from biofuse.evaluation.report.model import Section
+from biofuse.evaluation.report.report import Report
 
 _FAILURES_SHOWN = 10
 
 
 def show_report(report: Report) -> None:
     say(f"{report.source}: {report.people} people, {report.probes} probes ({', '.join(report.labels)})")
-    for table in [summary(report), *report.sections.values()]:
+    for table in report.main_tables():
         show_table(table)
     for note in report.all_notes():
         say(f"- {note}")
@@ -29,13 +30,11 @@ def show_table(table: Section) -> None:
         box=box.SIMPLE_HEAD, title=Text(table.title), title_justify="left", min_width=len(table.title)
     )
     for position, column in enumerate(table.columns):
-        drawn.add_column(Text(plain_text(column)), justify="right" if position else "left", overflow="fold")
+        heading = "\n".join(two_lines(plain_text(column)))
+        drawn.add_column(Text(heading), justify="right" if position else "left")
     for row in table.rows:
-        cells = [Text(plain_text(texts(cell)[0])) for cell in row]
-        if row[1:] and (interval := texts(row[1])[1]):
-            cells[1].append(f" ({interval})", style="dim")
-        drawn.add_row(*cells)
+        drawn.add_row(*(Text(plain_text(text)) for text in with_first_interval(row)))
     # A table too wide for the window runs over its edge, since a number folded in two reads as another.
-    console = Console(width=max(120, Console().width))
+    console = Console(width=1000)
     console.print()
     console.print(drawn)

@@ -1,8 +1,11 @@
+from .from_arrays import measure as measure
+from .from_arrays import measure_matrix as measure_matrix
 from .metrics.curve import Curve as Curve
 from .metrics.figures import Figures as Figures
-from .metrics.figures import measure_matrix as measure_matrix
+from .metrics.resampling import Contrast as Contrast
+from .metrics.resampling import Rate as Rate
 from .protocol.chimeric import pair as pair
-from .report.model import Report as Report
 from .report.model import ScoreMatrix as ScoreMatrix
+from .report.report import Report as Report
 from .run import evaluate as evaluate
 from .run import fit as fit

@@ -82,7 +82,7 @@ def profile_notes(study: Study, modalities: Mapping[str, CheckedModality], profi
 
 def profiled_trials(study: Study, modalities: Mapping[str, CheckedModality], profile: Profile) -> Trials:
     return {
-        name: study.trait(profile.adapt(each), profile.changes(name)) for name, each in modalities.items()
+        name: study.compare(profile.adapt(each), profile.changes(name)) for name, each in modalities.items()
     }
 
 
@@ -131,7 +131,7 @@ def _fit_modality(
     study: Study, modality: CheckedModality, config: Config
 ) -> tuple[ModalityProfile, Comparisons]:
     name, shipped, truth = modality.name, modality.plugin.calibration, study.truth
-    plain, repeat_visits = study.trait(modality), _has_repeat_visits(study)
+    plain, repeat_visits = study.compare(modality), _has_repeat_visits(study)
 
     def calibrated(raw: Array) -> Comparisons:
         calibration = calibration_of(name, raw, truth, shipped)
@@ -147,7 +147,9 @@ def _fit_modality(
             split.store(_taught_by(split.training, study, modality).raw[split.held_out.cells], raw)
         candidate = calibrated(raw)
         if _gain(candidate.evidence, best.evidence, truth) > 0:
-            best = replace(candidate, vectors=study.trait(modality.adapted(learnt, None), stale=True).vectors)
+            best = replace(
+                candidate, vectors=study.compare(modality.adapted(learnt, None), stale=True).vectors
+            )
         else:
             learnt = None
     assert best.calibration is not None
@@ -165,7 +167,7 @@ def _has_repeat_visits(study: Study) -> bool:
 def _taught_by(teachers: Part, study: Study, modality: CheckedModality) -> Comparisons:
     """All the study's trials, under a back end that saw only these people."""
     learnt = modality.learn(study.part(teachers).visits(modality.name))
-    return study.trait(modality.adapted(learnt, None), stale=True)
+    return study.compare(modality.adapted(learnt, None), stale=True)
 
 
 class _Relearning:

@@ -1,9 +1,11 @@
 """Evaluates the captures of a manifest."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +14,14 @@ from biofuse.engine.decision import Policy
 from biofuse.errors import ConfigError, InputError
 from biofuse.evaluation.fitting import MIN_PEOPLE, learn_profile, profiled_trials
 from biofuse.evaluation.protocol import remarks
+from biofuse.evaluation.protocol.groups import groups_by, probe_columns
 from biofuse.evaluation.protocol.manifest import Manifest, read_manifest
 from biofuse.evaluation.protocol.study import Extracted, Study, check_recordings, check_roles, extract_row
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.findings import Findings
-from biofuse.evaluation.systems.fused import Fusing
-from biofuse.evaluation.systems.system import Roster, System, decided, offered_in
+from biofuse.evaluation.systems.blocks import sampled_parts, tally_in_blocks
+from biofuse.evaluation.systems.fused import Fusing, Sample
+from biofuse.evaluation.systems.system import Attendance, Judge, Roster, System
 from biofuse.fusion.catalogue import expand, find_rule
 from biofuse.fusion.folds import FOLDS, splits
 from biofuse.fusion.rule import Rule, WeightedEvidence
@@ -25,12 +29,25 @@ from biofuse.parallel import tracked
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
 from biofuse.profile import Profile, configure
-from biofuse.scoring.trials import Array, Trials
+from biofuse.scoring.matcher import Matcher, matcher_of
+from biofuse.scoring.trials import Array, Trials, match
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A study with more comparisons than this is scored in blocks.
+MOST_HELD = 5_000_000
+#: Fitting and the published methods cannot work in blocks.
+MOST_LEARNT_FROM = 100_000_000
 
 
 @dataclass(frozen=True, repr=False)
 class Experiment:
-    """A manifest with its features extracted. `training` holds its `train` rows, if it has any."""
+    """A manifest with its features extracted.
+
+    `training` holds its `train` rows, if it has any. `held` says whether all its scores are kept at once, and
+    `seed` chooses which are kept if not.
+    """
 
     manifest: Manifest
     config: Config
@@ -40,26 +57,38 @@ class Experiment:
     rows: list[Extracted]
     study: Study
     training: Study | None
+    held: bool = True
+    seed: int = 0
 
     @classmethod
     def of(
         cls,
-        path: Path,
+        source: "Path | pd.DataFrame",
         config: Config,
         wanted: Sequence[str] | None,
         workers: Workers,
         for_fitting: bool = False,
+        learns: bool = False,
+        by: Sequence[str] = (),
+        seed: int = 0,
     ) -> "Experiment":
-        """With `for_fitting`, the `train` people are tried like the others."""
+        """Checks what it can before the long work of extracting.
+
+        With `for_fitting`, the `train` people are tried like the others. `learns` says that a fit or a method
+        will need every score, and `by` names the columns of the breakdowns.
+        """
         installed, profile = configure(config)
         for name in wanted or ():
             installed.require(name)
-        manifest = read_manifest(path, installed.names(), wanted)
-        for name in manifest.modalities:
-            workers[name]  # a plugin that cannot load must not pass for a set of bad files
+        manifest = read_manifest(source, installed.names(), wanted)
+        workers = workers.loaded(manifest.modalities)
+        captures = [row for row in manifest.rows if row.sources]
+        if for_fitting or learns:
+            _check_for_learning(manifest, for_fitting)
         if not for_fitting:
             check_roles(manifest)
-        captures = [row for row in manifest.rows if row.sources]
+        for name in by:
+            groups_by(name, probe_columns(captures))
         rows = list(workers.map(partial(extract_row, workers), captures, "Extracting"))
         check_recordings(manifest, rows)
         study, training = Study.of(rows), Study.of_training(rows)
@@ -68,65 +97,54 @@ class Experiment:
             study = Study(training.enrolments | study.enrolments, training.probes + study.probes)
         if not any(probe.attempt.captures for probe in study.probes):
             why = next((f" {refusal}" for each in rows for refusal in each.attempt.unusable.values()), "")
-            raise InputError(f"{path} has no usable probe.{why}")
-        return cls(
-            manifest,
-            config,
-            profile,
-            installed,
-            workers,
-            rows,
-            study,
-            training if training.probes and not for_fitting else None,
-        )
+            raise InputError(f"{manifest.path} has no usable probe.{why}")
+        teachers = training if training.probes and not for_fitting else None
+        held = for_fitting or learns or len(study.probes) * len(study.enrolments) <= MOST_HELD
+        return cls(manifest, config, profile, installed, workers, rows, study, teachers, held, seed)
 
     @cached_property
     def modalities(self) -> dict[str, CheckedModality]:
         return {name: self.workers[name] for name in self.manifest.modalities}
 
+    @property
+    def models(self) -> dict[str, str]:
+        return {name: modality.plugin.model_id for name, modality in self.modalities.items()}
+
     @cached_property
     def trials(self) -> Trials:
+        """Every probe against every person."""
         return {
-            name: self.study.trait(modality, spread=self.workers.score)
-            for name, modality in self.modalities.items()
+            name: match(matcher, self.study.probe_captures(name), self.workers.score)
+            for name, matcher in self._matchers.items()
         }
 
-    def findings(self, fusion: Sequence[str] = ()) -> Findings:
+    def findings(self, fusion: Sequence[str] = (), seed: int = 0) -> Findings:
         """Each modality, the configured fusion, and these further rules."""
-        findings = Findings(self.manifest.path, Roster.of(self.study), list(self.trials))
-        for label, note in remarks.labels_and_notes(self.manifest, self.study):
+        study, manifest = self.study, self.manifest
+        findings = Findings(
+            manifest.path, Roster.of(study), list(self.modalities), notes=list(manifest.notes)
+        )
+        for label, note in remarks.labels_and_notes(manifest, study):
             findings.labels.append(label)
             findings.notes += [note] if note else []
         if self.config.profile is not None:
             findings.notes.append("A profile is in use. If it was fitted on these people, it is flattered.")
-        findings.failures = remarks.failures(self.manifest, self.rows, self.study, self.trials)
+        judges = self._single_judges()
+        if not self._obstacle_to_fusion:
+            judges += self._fusion_judges(findings, fusion, seed)
+        elif fusion or len(self.modalities) > 1:
+            findings.notes.append(f"Nothing is fused: {self._obstacle_to_fusion}.")
+        if self.held:
+            findings.systems = [judge.system(self.trials, study.truth) for judge in judges]
+            own = np.arange(len(study.probes)), study.truth
+            genuine = {name: compared.raw[own] for name, compared in self.trials.items()}
+        else:
+            findings.tallied = tally_in_blocks(study, self._matchers, judges, self.workers, self.seed)
+            genuine = {each.name: each.probes.genuine for each in findings.tallied[: len(self.modalities)]}
+        findings.failures = remarks.failures(manifest, self.rows, study, genuine)
         if findings.failures:
             findings.notes.append(
                 f"Samples that could not be used count as misses ({len(findings.failures)} in all)."
-            )
-        findings.systems += self._single_systems(self.trials)
-        if obstacle := self._obstacle_to_fusion():
-            if fusion or len(self.trials) > 1:
-                findings.notes.append(f"Nothing is fused: {obstacle}.")
-            return findings
-
-        vectors = (trait.vectors and trait.vectors()[0].size for trait in self.trials.values())
-        further = expand(fusion, with_vectors=not fusion or all(vectors))
-        fusing, ready, learnt = self._fusing(self.trials), {}, False
-        for name, rule in {"fused": self.rule(None), **{name: self.rule(name) for name in further}}.items():
-            # A Verifier learns nothing, so neither does its rule if that can do without.
-            if not (rule.needs_training if name == "fused" else rule.learns):
-                findings.systems.append(fusing.system(name, rule))
-                ready[name] = rule
-            elif trained := fusing.add_learnt(findings, name, rule):
-                ready[name], learnt = trained, True
-        findings.sections["copied_trait"] = fusing.copied_traits(ready)
-        required = Policy(self.config, self.rule(None), self.installed).required(self.trials)
-        findings.notes += remarks.gaps(self.study, required)
-        if learnt:
-            how = "learn from the train rows" if self.training else "are cross-validated by person"
-            findings.notes.append(
-                f"Rules that learn {how}. A Verifier does as well only after `biofuse fit`."
             )
         return findings
 
@@ -138,48 +156,96 @@ class Experiment:
         except ConfigError:
             return find_rule(config.fusion or self.profile.fusion)
 
-    def fitted_systems(self, rules: Sequence[str], named: Sequence[str] = ()) -> list[System]:
+    def fitted_systems(self, rules: Sequence[str], named: Sequence[str] = (), seed: int = 0) -> list[System]:
         """The modalities, their fusion and the `named` rules as `biofuse fit` would leave them.
 
         Every trial is scored by a profile that saw neither of its people. It chooses from `rules`.
         """
         shape = (len(self.study.probes), len(self.study.enrolments))
-        traits = {
-            name: replace(trait, raw=np.full(shape, np.nan), evidence=np.full(shape, np.nan))
-            for name, trait in self.trials.items()
+        fitted = {
+            name: replace(compared, raw=np.full(shape, np.nan), evidence=np.full(shape, np.nan))
+            for name, compared in self.trials.items()
         }
         fusions = (
             {}
-            if self._obstacle_to_fusion()
+            if self._obstacle_to_fusion
             else {"fused": self.config.fusion, **{name: name for name in named}}
         )
         fused = {system: np.full(shape, np.nan) for system in fusions}
-        for training, cells in tracked(self._fitting_rounds(shape), "Fitting"):
-            profile = learn_profile(training, self.modalities, rules if fusions else ())
+        for training, cells in tracked(self._fitting_rounds(shape, seed), "Fitting"):
+            profile = learn_profile(training, self.modalities, rules if fusions else (), self.config)
             trials = profiled_trials(self.study, self.modalities, profile)
-            for name, trait in trials.items():
-                traits[name].raw[cells] = trait.raw[cells]
-                traits[name].evidence[cells] = trait.evidence[cells]
-                traits[name] = replace(traits[name], calibration=trait.calibration)
+            for name, compared in trials.items():
+                fitted[name].raw[cells] = compared.raw[cells]
+                fitted[name].evidence[cells] = compared.evidence[cells]
+                fitted[name] = replace(fitted[name], calibration=compared.calibration)
             adapted = {name: profile.adapt(each) for name, each in self.modalities.items()}
             for system, rule in fusions.items():
                 fused[system][cells] = profile.rule(rule, adapted).evidence(trials)[cells]
-        fusing = self._fusing(traits)
-        return self._single_systems(traits) + [
-            fusing.system(system, self.rule(rule), fused[system]) for system, rule in fusions.items()
+        fusing = self._fusing([Sample.whole(fitted, self.study.truth)], seed)
+        judges = [fusing.judge(system, self.rule(rule), fused[system]) for system, rule in fusions.items()]
+        return [judge.system(fitted, self.study.truth) for judge in self._single_judges() + judges]
+
+    @cached_property
+    def _matchers(self) -> dict[str, Matcher]:
+        return {
+            name: matcher_of(modality, self.study.enrolled_features(name))
+            for name, modality in self.modalities.items()
+        }
+
+    @cached_property
+    def _attendance(self) -> dict[str, Attendance]:
+        return {name: Attendance.of(self.study, name) for name in self.modalities}
+
+    def _single_judges(self) -> list[Judge]:
+        rule = self.rule(None)
+        policy = Policy(self.config, WeightedEvidence() if rule.needs_training else rule, self.modalities)
+        return [Judge(name, policy, {name: each}) for name, each in self._attendance.items()]
+
+    def _fusion_judges(self, findings: Findings, fusion: Sequence[str], seed: int) -> list[Judge]:
+        fusing = self._fusing(self._samples(self.study, seed), seed)
+        vectors = (each.vectors and each.vectors()[0].size for each in fusing.samples[0].trials.values())
+        further = expand(fusion, with_vectors=not fusion or all(vectors))
+        rules = {"fused": self.rule(None), **{name: self.rule(name) for name in further}}
+        # A Verifier learns nothing, so neither does its rule if that can do without.
+        learners = [
+            name for name, rule in rules.items() if (rule.needs_training if name == "fused" else rule.learns)
         ]
+        if learners and self.training:
+            fusing = replace(fusing, training=self._samples(self.training, seed)[0])
+        judges, ready = [], {}
+        for name, rule in rules.items():
+            found = (
+                fusing.learnt(name, rule, findings.notes)
+                if name in learners
+                else (fusing.judge(name, rule), rule)
+            )
+            if found:
+                judges.append(found[0])
+                ready[name] = found[1]
+        findings.sections["copied_trait"] = fusing.copied_traits(ready)
+        findings.notes += remarks.gaps(self.study, fusing.policy.required(self.modalities))
+        if ready.keys() & learners:
+            how = "learn from the train rows" if self.training else "are cross-validated by person"
+            findings.notes.append(
+                f"Rules that learn {how}. A Verifier does as well only after `biofuse fit`."
+            )
+        return judges
 
-    def _single_systems(self, trials: Trials) -> list[System]:
-        systems, policy = [], Policy(self.config, WeightedEvidence(), self.installed)
-        for name, compared in trials.items():
-            offered, enrolling = offered_in(self.study, name)
-            system = System(name, compared.raw, False, offered, enrolling)
-            if compared.calibration is not None:
-                system = decided(name, policy, {name: compared}, self.study.truth, {name: enrolling})
-            systems.append(replace(system, offered=offered, enrolling=enrolling, raw=compared.raw))
-        return systems
+    def _samples(self, study: Study, seed: int) -> list[Sample]:
+        """What a rule may learn from."""
 
-    def _fitting_rounds(self, shape: tuple[int, int]) -> list[tuple[Study, Array]]:
+        def trials(among: Study) -> Trials:
+            return {name: among.compare(modality) for name, modality in self.modalities.items()}
+
+        if study is self.study and self.held:
+            return [Sample.whole(self.trials, study.truth)]
+        if len(study.probes) * len(study.enrolments) <= MOST_HELD:
+            return [Sample.whole(trials(study), study.truth)]
+        parts = sampled_parts(study.truth, len(study.enrolments), seed)
+        return [Sample(part, trials(study.part(part))) for part in parts]
+
+    def _fitting_rounds(self, shape: tuple[int, int], seed: int) -> list[tuple[Study, Array]]:
         """Who to learn from, and which trials that then scores."""
         learners = self.training or self.study
         for name in self.modalities:
@@ -190,27 +256,43 @@ class Experiment:
             }
             if len(people) < MIN_PEOPLE:
                 raise InputError(
-                    f"Fitting needs {MIN_PEOPLE} or more people to learn from, each with two usable {name}"
-                    f" captures. There are {len(people)}."
+                    f"Fitting needs {MIN_PEOPLE} or more people to learn from, each with usable {name}"
+                    f" captures from repeat visits. There are {len(people)}."
                 )
         if self.training is not None:
             return [(self.training, np.ones(shape, dtype=bool))]
-        every = splits(self.study.truth, shape[1], FOLDS)
+        every = splits(self.study.truth, shape[1], FOLDS, seed)
         return [(self.study.part(split.training), split.cells(shape)) for split in every]
 
+    @cached_property
     def _obstacle_to_fusion(self) -> str | None:
-        if len(self.trials) < 2:
+        if len(self.modalities) < 2:
             return "there is only one modality"
-        if uncalibrated := [name for name, trait in self.trials.items() if trait.calibration is None]:
-            return f"too few people are enrolled to calibrate {uncalibrated[0]}"
+        for name, matcher in self._matchers.items():
+            if match(matcher, []).calibration is None:
+                return f"too few people are enrolled to calibrate {name}"
         if all(len(probe.row.sources) < 2 for probe in self.study.probes):
             return "no probe's row holds two modalities. Put the samples of one attempt in one row"
         return None
 
-    def _fusing(self, trials: Trials) -> Fusing:
-        enrolling = {name: offered_in(self.study, name)[1] for name in trials}
-        fusing = Fusing(trials, self.study.truth, enrolling, self.config, self.installed)
-        if self.training is None:
-            return fusing
-        seen = {name: self.training.trait(modality) for name, modality in self.modalities.items()}
-        return replace(fusing, training=(seen, self.training.truth))
+    def _fusing(self, samples: Sequence[Sample], seed: int) -> Fusing:
+        policy = Policy(self.config, self.rule(None), self.modalities)
+        return Fusing(policy, self._attendance, self.study.truth, samples, seed=seed)
+
+
+def _check_for_learning(manifest: Manifest, for_fitting: bool) -> None:
+    rows = [row for row in manifest.rows if row.sources]
+    people = {row.subject for row in rows if row.role == "enroll"}
+    probes = [row for row in rows if row.role == "probe"]
+    if for_fitting:
+        teachers = Counter(row.subject for row in rows if row.role == "train")
+        if not (any(row.subject in people for row in probes) or max(teachers.values(), default=0) > 1):
+            raise InputError(
+                f"Fitting needs repeat visits, and nobody in {manifest.path} has a capture after enrolment."
+                " Record the same people on another day, add those rows with a new session, and fit again."
+            )
+    if (size := len(people) * len(probes)) > MOST_LEARNT_FROM:
+        raise InputError(
+            f"{manifest.path} makes {size:,} comparisons. Fitting and the methods hold them all in memory,"
+            f" and take {MOST_LEARNT_FROM:,} at most. Give them fewer people."
+        )

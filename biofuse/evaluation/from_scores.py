@@ -7,21 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from biofuse.config import Config
+from biofuse.engine.decision import Policy
 from biofuse.errors import InputError
 from biofuse.evaluation.fitting import calibration_of
+from biofuse.evaluation.from_arrays import check_direction
+from biofuse.evaluation.metrics.curve import Curve
 from biofuse.evaluation.report.findings import Findings
-from biofuse.evaluation.systems.fused import Fusing
-from biofuse.evaluation.systems.score_file import read_scores
-from biofuse.evaluation.systems.system import UNFITTED, System
+from biofuse.evaluation.systems.fused import Fusing, Sample
+from biofuse.evaluation.systems.score_file import ScoreFile
+from biofuse.evaluation.systems.system import UNFITTED, Attendance, Judge, System
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule, is_rule
+from biofuse.fusion.rule import Rule
 from biofuse.fusion.trained import genuine_mask
 from biofuse.scoring.trials import Array, comparisons_of_scores
 
 
 def score_findings(
-    path: Path, config: Config, wanted: Sequence[str] | None, fusion: Sequence[str]
+    file: ScoreFile, config: Config, wanted: Sequence[str] | None, fusion: Sequence[str], seed: int
 ) -> Findings:
-    roster, systems = read_scores(path)
+    """Each matcher in the file, the configured fusion, and these further rules."""
+    path, roster, systems, notes = file
     names, rules = [system.name for system in systems], expand(fusion, with_vectors=False)
     if unknown := [name for name in wanted or () if name not in names]:
         raise InputError(f"{path} has no system {unknown[0]!r}; it has {', '.join(map(repr, names))}.")
@@ -35,12 +40,14 @@ def score_findings(
     ]
     chosen = wanted or [name for name in names if name not in derived] or names
     systems = [system for system in systems if system.name in chosen]
-    findings = Findings(path, roster, list(chosen), list(systems), labels=["scores from a file"])
+    findings = Findings(
+        path, roster, list(chosen), list(systems), labels=["scores from a file"], notes=list(notes)
+    )
     findings.notes.append(
         "Whether probes come from later visits, or from real people, cannot be told from scores."
     )
     for system in systems:
-        _check_direction(path, system, genuine_mask(roster.truth, len(roster.people)))
+        _check_scores(path, system, genuine_mask(roster.truth, len(roster.people)))
     if left_out := [name for name in names if name not in chosen and not wanted]:
         findings.notes.append(f"Left out as results of the other systems: {', '.join(left_out)}.")
     listed = np.sum([system.listed for system in systems if system.listed is not None], axis=0)
@@ -60,21 +67,15 @@ def score_findings(
         findings.notes.append(f"Nothing is fused. {error}")
         return findings
 
-    lenient = config.with_changes(optional=trials.keys())
-    fusing = Fusing(trials, roster.truth, {system.name: system.enrolling for system in systems}, lenient)
+    lenient = Policy(config.with_changes(optional=trials.keys()), find_rule(DEFAULT))
+    attendance = {
+        each.name: Attendance(each.offered, each.enrolling, np.isfinite(each.scores).sum(axis=0) > 0)
+        for each in systems
+    }
+    fusing = Fusing(lenient, attendance, roster.truth, [Sample.whole(trials, roster.truth)], seed=seed)
     for name, rule in {"fused": config.fusion or DEFAULT, **{rule: rule for rule in rules}}.items():
-        found = find_rule(rule)
-        if found.learns:
-            fusing.add_learnt(findings, name, found)
-        else:
-            # These rules take the matchers to be independent, which two matchers of one trait are not.
-            evidence = found.evidence(trials)
-            recalibrated = calibration_of(name, evidence, roster.truth).evidence(evidence)
-            findings.systems.append(fusing.system(name, found, recalibrated))
-    findings.systems[len(systems) :] = [
-        replace(system, offered=listed.any(axis=1), listed=listed > 0)
-        for system in findings.systems[len(systems) :]
-    ]
+        if judge := _judge(fusing, name, find_rule(rule), findings.notes):
+            findings.systems.append(replace(judge.system(trials, roster.truth), listed=listed > 0))
     findings.notes.append(
         "The false-match rates of the matchers and of the untrained rules are tabulated from this file's own"
         " trials, so reaching the target proves nothing. Rules that learn are cross-validated by person."
@@ -83,13 +84,18 @@ def score_findings(
     return findings
 
 
-def _check_direction(path: Path, system: System, genuine: Array) -> None:
+def _judge(fusing: Fusing, name: str, rule: Rule, notes: list[str]) -> Judge | None:
+    if rule.learns:
+        learnt = fusing.learnt(name, rule, notes)
+        return learnt and learnt[0]
+    # These rules take the matchers to be independent, which two matchers of one trait are not.
+    evidence = rule.evidence(fusing.samples[0].trials)
+    return fusing.judge(name, rule, calibration_of(name, evidence, fusing.truth).evidence(evidence))
+
+
+def _check_scores(path: Path, system: System, genuine: Array) -> None:
     scored = ~np.isnan(system.scores)
     own, others = system.scores[genuine & scored], system.scores[~genuine & scored]
     if not (len(own) and len(others)):
         raise InputError(f"{path}: {system.name!r} needs both genuine and impostor scores.")
-    if np.median(own) < np.quantile(others, 0.25):
-        raise InputError(
-            f"{path}: {system.name!r} scores people lower against themselves."
-            " If these are distances, negate them."
-        )
+    check_direction(Curve(own, others), f"{path}: {system.name!r}")

@@ -1,123 +1,193 @@
 """`biofuse eval` and `biofuse fit`, from Python."""
 
 import os
-from collections.abc import Sequence
+import platform
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_jsonable_python
 
 from biofuse.config import Config, as_config
 from biofuse.errors import InputError
-from biofuse.evaluation.fitting import check_support, learn_profile
+from biofuse.evaluation.fitting import check_support, learn_profile, profile_notes
+from biofuse.evaluation.from_arrays import checked_seed
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.from_scores import score_findings
 from biofuse.evaluation.protocol.workers import Workers
+from biofuse.evaluation.report.files import prepare_folder
 from biofuse.evaluation.report.findings import Findings
-from biofuse.evaluation.report.model import Report
-from biofuse.evaluation.systems.score_file import is_score_file
+from biofuse.evaluation.report.model import Procedure
+from biofuse.evaluation.report.report import Report
+from biofuse.evaluation.systems.score_file import holds_scores, read_scores
 from biofuse.evaluation.systems.system import UNFITTED
-from biofuse.fusion.catalogue import expand
+from biofuse.fusion.catalogue import DEFAULT, expand, find_rule
 from biofuse.profile import Profile
 
-_OUTPUTS = ("report.html", "report.json", "scores.csv")
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from biofuse.ecg.methods.recipes import Methods, Recipe
+
+MOST_REPEATS = 100
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "onnxruntime")
+#: A report is for publishing, and a plugin's options may hold the key to a service.
+_SECRET = re.compile(r"(?i)(^|_)(api_?key|key|secret|token|password)$")
 
 
 def evaluate(
-    source: str | os.PathLike[str],
+    source: "str | os.PathLike[str] | pd.DataFrame",
     out: str | os.PathLike[str] | None = None,
     *,
     modalities: Sequence[str] | None = None,
     fusion: Sequence[str] = (),
-    method: Sequence[str] = (),
+    method: "Methods" = None,
+    by: Sequence[str] = (),
+    seed: int = 0,
+    repeats: int = 1,
     fit: bool = False,
     attacks: bool = False,
     cache: bool = True,
     scheduler: str | None = None,
     config: Config | str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Evaluate a manifest, or a file of scores, and write the report into the folder `out`.
+    """Measure how well people are recognised.
 
     Args:
+        source: A manifest of captures or a table of scores, as a file or a DataFrame.
+        out: A folder for the page, the tables, the charts and the scores. With None, nothing is written.
         modalities: Evaluate only these.
         fusion: Rules to compare with the configured one, or "all".
-        method: Published ECG methods to rank beside the default: names, "all", or TOML files of recipes.
+        method: ECG methods to rank beside the default. Each is a name, "all", the path of a TOML file, a
+            recipe, or a scikit-learn estimator or pipeline. Give one, a list, or a mapping from your names.
+        by: Columns to break the figures down by, or "gap" for the time since enrolment.
+        seed: Of the resampling, and of whatever learns by chance.
+        repeats: Run what learns by chance under so many seeds, and report the mean and the spread.
         fit: Measure the modalities and their fusion as `fit` would leave them, by person. The
             systems without it are then named "ecg, unfitted" and so on.
         attacks: Build presentation attacks from the captures, and report how many get through.
         cache: Keep the extracted features, encrypted, for the next run.
         scheduler: The address of a Dask scheduler on which to extract and score.
+        config: The settings, or a TOML file of them.
+
+    Returns:
+        The report.
+
+    Raises:
+        ManifestError: The table is malformed, or uses a recording or a person on both sides of a test.
+        InputError: An argument does not fit the data, or there are too few people for what was asked.
+        ConfigError: A setting, a fusion rule or a method is unknown or cannot work.
+        PluginError: A modality cannot be loaded.
+        BiofuseError: The results cannot be written, or the scheduler cannot be reached.
     """
-    path, settings = _file(source), as_config(config)
-    fusion, modalities = _listed(fusion), modalities and _listed(modalities)
-    expand(fusion)  # a misspelt name fails before the long work
-    if method := _listed(method):
-        from biofuse.ecg.methods.recipes import find_recipes
-        from biofuse.evaluation.systems.methods import add_methods
+    table, settings, recipes = _table(source), as_config(config), _recipes(method)
+    fusion, modalities, by = _listed(fusion), _listed(modalities) or None, _listed(by)
+    if not isinstance(repeats, int) or not 1 <= repeats <= MOST_REPEATS:
+        raise InputError(f"repeats must be a whole number from 1 to {MOST_REPEATS}, not {repeats!r}.")
+    asked = {"modalities": modalities, "fusion": fusion, "by": by, "fit": fit, "attacks": attacks}
+    procedure = _procedure(settings, asked, checked_seed(seed), repeats)
+    rules = [find_rule(name) for name in expand([*fusion, settings.fusion or DEFAULT])]
+    by_chance = [recipe for recipe in recipes if recipe.is_random]
+    folder = None if out is None else prepare_folder(Path(out), table if isinstance(table, Path) else None)
 
-        recipes = find_recipes(method)
-    folder = None if out is None else _folder(Path(out), path)
-    if is_score_file(path):
-        if fit or attacks or method:
+    repeated: Callable[[int], Findings]
+    if holds_scores(table):
+        file = read_scores(table)
+        if fit or attacks or recipes:
             work = "fitting needs" if fit else "attacks need" if attacks else "methods need"
-            raise InputError(f"{path} holds scores, and {work} a manifest of captures.")
-        return score_findings(path, settings, modalities, fusion).report(settings, folder)
+            raise InputError(f"{file.path} holds scores, and {work} a manifest of captures.")
+        repeated = partial(score_findings, file, settings, modalities, fusion)
+        findings = repeated(procedure.seed)
+    else:
+        plain = settings.model_copy(update={"profile": None}) if fit else settings
+        workers, learns = Workers.of(plain, cache, scheduler), fit or bool(recipes)
+        experiment = Experiment.of(table, plain, modalities, workers, learns=learns, by=by, seed=seed)
+        procedure.models = experiment.models
+        repeated = partial(_findings, experiment, fusion, fit, by_chance)
+        findings = _findings(experiment, fusion, fit, recipes, procedure.seed)
+        procedure.recipes = {recipe.name: recipe.record() for recipe in recipes}
+        if attacks:
+            from biofuse.evaluation.attacks.sections import attack_sections
 
-    plain = settings.model_copy(update={"profile": None}) if fit else settings
-    experiment = Experiment.of(path, plain, modalities, Workers.of(plain, cache, scheduler))
-    findings = experiment.findings(fusion)
-    if attacks:
-        from biofuse.evaluation.attacks.sections import attack_sections
-
-        findings.sections |= attack_sections(experiment)
-    if fit:
-        _add_fitted(findings, experiment, _candidates(settings, fusion), expand(fusion))
-    if method:
-        add_methods(findings, experiment, recipes)
-    return findings.report(settings, folder)
+            findings.sections |= attack_sections(experiment, procedure.seed)
+    if fit or by_chance or any(rule.learns for rule in rules):
+        for further in range(1, repeats):
+            findings.add_repeat(repeated(procedure.seed + further), procedure.seed)
+    return findings.report(settings, procedure, by, folder)
 
 
 def fit(
-    manifest: str | os.PathLike[str],
+    manifest: "str | os.PathLike[str] | pd.DataFrame",
     out: str | os.PathLike[str] | None = None,
     *,
     modalities: Sequence[str] | None = None,
     fusion: Sequence[str] = (),
     config: Config | str | os.PathLike[str] | None = None,
 ) -> tuple[Profile, Report]:
-    """Adapt to a site's own sensor and people, and save the profile as `out`.
+    """Adapt to a site's own sensor and people.
 
-    Every rule in `fusion` is trained and kept; the best becomes the profile's own, unless the default
-    beats it. The report has cross-validated figures before and after.
+    Args:
+        manifest: The site's captures, with repeat visits, as a file or a DataFrame.
+        out: Where to save the profile. With None, nothing is written.
+        modalities: Fit only these.
+        fusion: The rules to train and keep; "logistic" unless given. The best becomes the profile's own,
+            unless the default beats it.
+        config: The settings, or a TOML file of them.
+
+    Returns:
+        The profile, and a report with cross-validated figures before and after.
+
+    Raises:
+        ManifestError: The manifest is malformed.
+        InputError: There are no repeat visits or too few people, or `out` is some other file.
+        ConfigError: A setting or a fusion rule is unknown.
+        BiofuseError: The profile cannot be written.
     """
     settings = as_config(config)
-    rules = _candidates(settings, _listed(fusion))
+    fusion, modalities = _listed(fusion), _listed(modalities) or None
+    rules = _candidates(settings, fusion)
     if out is not None and Path(out).exists():
         try:
             Profile.load(out)
         except InputError:
             raise InputError(f"{out} exists and is not a profile. Choose another name.") from None
     unfitted = settings.model_copy(update={"profile": None, "fusion": None})
-    experiment = Experiment.of(
-        _file(manifest), unfitted, modalities and _listed(modalities), Workers.of(unfitted), for_fitting=True
-    )
-    check_support(experiment.study, list(experiment.modalities), settings.target_fmr)
+    experiment = Experiment.of(_table(manifest), unfitted, modalities, Workers.of(unfitted), for_fitting=True)
+    study = experiment.study
+    check_support(study, list(experiment.modalities), settings.target_fmr)
     findings = experiment.findings()
     _add_fitted(findings, experiment, rules)
-    profile = learn_profile(experiment.study, experiment.modalities, rules)
-    for name in profile.modalities:
-        learnt = "and a back end was learnt" if profile.changes(name) else "and keeps its default matcher"
-        findings.notes.append(f"{name} is calibrated for this site, {learnt}.")
-    if len(profile.modalities) > 1:
-        findings.notes.append(f"The profile fuses by the {profile.fusion} rule, which did best.")
+    profile = learn_profile(study, experiment.modalities, rules, unfitted)
+    findings.notes += profile_notes(study, experiment.modalities, profile)
     if out is not None:
-        _folder(Path(out).parent, None)
+        prepare_folder(Path(out).parent)
         profile.save(out)
-    return profile, findings.report(settings)
+    procedure = _procedure(settings, {"modalities": modalities, "fusion": fusion, "fit": True})
+    procedure.models = experiment.models
+    return profile, findings.report(settings, procedure)
+
+
+def _findings(
+    experiment: Experiment, fusion: Sequence[str], fit: bool, recipes: Sequence["Recipe"], seed: int
+) -> Findings:
+    findings = experiment.findings(fusion, seed)
+    if fit:
+        _add_fitted(findings, experiment, _candidates(experiment.config, fusion), expand(fusion), seed)
+    if recipes:
+        from biofuse.evaluation.systems.methods import add_methods
+
+        add_methods(findings, experiment, recipes, seed)
+    return findings
 
 
 def _add_fitted(
-    findings: Findings, experiment: Experiment, rules: Sequence[str], named: Sequence[str] = ()
+    findings: Findings, experiment: Experiment, rules: Sequence[str], named: Sequence[str] = (), seed: int = 0
 ) -> None:
-    fitted = experiment.fitted_systems(rules, named)
+    fitted = experiment.fitted_systems(rules, named, seed)
     findings.systems = fitted + [replace(system, name=system.name + UNFITTED) for system in findings.systems]
     how = "learnt from the train rows" if experiment.training else "are cross-validated by person"
     findings.notes.append(f"The fitted systems {how}.")
@@ -127,24 +197,36 @@ def _candidates(config: Config, rules: Sequence[str]) -> list[str]:
     return expand([*rules, *filter(None, [config.fusion])] or ["logistic"])
 
 
-def _listed(names: Sequence[str]) -> list[str]:
-    joined = names if isinstance(names, str) else ",".join(names)
+def _recipes(method: "Methods") -> list["Recipe"]:
+    if method is None:
+        return []
+    from biofuse.ecg.methods.recipes import find_recipes  # slow to import
+
+    return find_recipes(method)
+
+
+def _procedure(config: Config, asked: Mapping[str, object], seed: int = 0, repeats: int = 1) -> Procedure:
+    settings = to_jsonable_python({"config": _published(config.model_dump()), **asked}, fallback=repr)
+    libraries = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    return Procedure(seed=seed, repeats=repeats, settings=settings, libraries=libraries)
+
+
+def _published(setting: Any) -> Any:
+    if isinstance(setting, Mapping):
+        return {
+            key: "hidden" if _SECRET.search(str(key)) else _published(each) for key, each in setting.items()
+        }
+    return sorted(setting) if isinstance(setting, frozenset | set) else setting
+
+
+def _listed(names: Sequence[str] | None) -> list[str]:
+    joined = names if isinstance(names, str) else ",".join(names or ())
     return [name.strip() for name in joined.split(",") if name.strip()]
 
 
-def _file(source: str | os.PathLike[str]) -> Path:
+def _table(source: "str | os.PathLike[str] | pd.DataFrame") -> "Path | pd.DataFrame":
+    if not isinstance(source, str | os.PathLike):
+        return source
     if not (os.path.isfile(source) and os.access(source, os.R_OK)):  # noqa: PTH113 - never raises
         raise InputError(f"{source} is not a file that can be read.")
     return Path(source)
-
-
-def _folder(out: Path, source: Path | None) -> Path:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
-    if source is not None and any(
-        (out / name).exists() and (out / name).samefile(source) for name in _OUTPUTS
-    ):
-        raise InputError(f"Writing into {out} would overwrite {source}. Choose another folder.")
-    return out

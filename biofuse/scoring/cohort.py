@@ -84,12 +84,6 @@ class Cohort:
         self._references = Batch(member.reference for member in self.members)
         self._sensors = modality.sensors(self._references)
 
-    def admits(self, member: Member) -> bool:
-        return True
-
-    def joined_by(self, member: Member) -> "Cohort":
-        return Cohort(self.modality, [*self._people, member], self)
-
     def __getstate__(self) -> dict[str, Any]:
         return {
             name: value for name, value in vars(self).items() if name != "_adapted"

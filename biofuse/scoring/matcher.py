@@ -35,9 +35,7 @@ class Scores:
 class Matcher:
     """Some people, laid out once for any number of probes. A person with no references never matches."""
 
-    def __init__(self, cohort: Cohort, people: Any, *earlier: Any) -> None:
-        if earlier:
-            cohort, people = people, earlier[0]
+    def __init__(self, cohort: Cohort, people: Sequence[Sequence[Features]]) -> None:
         self.modality = cohort.modality
         self.people = people
         self._cohort = cohort

@@ -44,7 +44,7 @@ def test_the_scores_are_the_verifiers(biofuse_command, ecg_cohort, rows, tmp_pat
         ]
     assert [float(row["score"]) for row in scores[:40]] == pytest.approx(compared, abs=0.01)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 4
     assert "<script" not in page
     assert 'src="' not in page
 
@@ -107,7 +107,7 @@ def test_a_score_file_gives_the_same_figures_and_is_never_overwritten(ecg_cohort
 
 
 def test_a_huge_score_file_keeps_every_genuine_trial_and_a_sample(ecg_cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr("biofuse.evaluation.systems.score_file.MOST_ROWS", 320)
+    monkeypatch.setattr("biofuse.evaluation.metrics.tally.MOST_KEPT", 320)
     report = evaluate(ecg_cohort, tmp_path)
     scores = scores_in(tmp_path)
     assert sum(row["probe_subject"] == row["reference_subject"] for row in scores) == 80

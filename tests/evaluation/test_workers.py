@@ -21,12 +21,12 @@ def extractions(monkeypatch, tmp_path):
 
 def test_a_rerun_skips_extraction_and_survives_a_damaged_cache(ecg_cohort, extractions, tmp_path):
     first = evaluate(ecg_cohort)
-    assert (evaluate(ecg_cohort), len(extractions)) == (first, 120)
+    assert (evaluate(ecg_cohort), len(extractions)) == (first, 121)  # one shows that the model is the same
     entries = list((tmp_path / "cache").glob("*/*/*"))
     assert not any(b"vectors" in entry.read_bytes() for entry in entries)
     entries[0].write_bytes(b"cut")
-    assert (evaluate(ecg_cohort), len(extractions)) == (first, 121)
-    assert (evaluate(ecg_cohort, cache=False), len(extractions)) == (first, 241)
+    assert (evaluate(ecg_cohort), len(extractions)) == (first, 123)
+    assert (evaluate(ecg_cohort, cache=False), len(extractions)) == (first, 243)
 
 
 def test_the_cache_goes_by_content(ecg_cohort, extractions):

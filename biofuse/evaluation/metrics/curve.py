@@ -18,45 +18,87 @@ class Curve:
     Args:
         genuine: The scores of people against themselves, higher for more alike.
         impostor: The scores of people against others.
+        weights: If the impostor scores are a sample, how many trials each stands for.
 
     Attributes:
         genuine: The genuine scores in rising order, with minus infinity for a failure.
         impostor: The impostor scores in rising order.
+        weights: How many trials each of those stands for.
         thresholds: Each threshold at which the share of misses changes, in rising order.
         fmr: The false-match rate at each of them.
-        fnmr: The share of genuine trials missed at each of them.
+        fnmr: The share of genuine trials missed at each of them. If some failed, this is ISO's generalised
+            false reject rate, and otherwise its false non-match rate.
 
     Raises:
-        InputError: There is no genuine or no impostor score.
+        InputError: The scores are not numbers, or there is no genuine or no impostor score.
     """
 
-    def __init__(self, genuine: ArrayLike, impostor: ArrayLike) -> None:
-        own, others = np.ravel(genuine), np.ravel(impostor)
-        self.genuine: Array = np.sort(np.where(np.isnan(own), -np.inf, own))
-        self.impostor: Array = np.sort(others[~np.isnan(others)])
+    def __init__(self, genuine: ArrayLike, impostor: ArrayLike, weights: ArrayLike | None = None) -> None:
+        own, others = as_numbers(genuine).ravel(), as_numbers(impostor).ravel()
+        self.genuine: Array = np.sort(np.fmax(own, -np.inf))
+        scored = np.count_nonzero(~np.isnan(others))  # NaN sorts last
+        self.impostor: Array = np.sort(others)[:scored]
+        self.weights: Array = np.ones(scored, dtype=np.float32)
+        if weights is not None:
+            self.weights = np.ravel(weights)[others.argsort()[:scored]]
         if not (len(self.genuine) and len(self.impostor)):
             raise InputError("Error rates need both genuine and impostor scores.")
+        self._reaching = np.append(self.weights[::-1].cumsum(dtype=np.float64)[::-1], 0)
         self.thresholds: Array = np.append(np.unique(self.genuine[self.genuine > -np.inf]), np.inf)
         self.fmr, self.fnmr = self.at(self.thresholds)
 
     @classmethod
-    def of_matrix(cls, scores: Array, truth: Array) -> Self:
-        """From scores shaped (probes, people), and each probe's own column, or -1 if it has none."""
-        own = np.asarray(truth)[:, None] == np.arange(scores.shape[1])
-        return cls(scores[own], scores[~own])
+    def of_matrix(cls, scores: ArrayLike, truth: ArrayLike) -> Self:
+        """The curve of every probe against every person.
+
+        Args:
+            scores: Shaped (probes, people).
+            truth: Each probe's own column, or -1 if it has none.
+
+        Returns:
+            The curve.
+
+        Raises:
+            InputError: `truth` does not fit `scores`, or there is no genuine or no impostor score.
+        """
+        matrix, own = checked_matrix(scores, truth)
+        genuine = own[:, None] == np.arange(matrix.shape[1])
+        return cls(matrix[genuine], matrix[~genuine])
 
     def at(self, threshold: ArrayLike) -> tuple[Array, Array]:
-        """The false-match rate and the share of misses at one threshold, or at each of several."""
-        below = np.searchsorted(self.impostor, threshold), np.searchsorted(self.genuine, threshold)
-        return (len(self.impostor) - below[0]) / len(self.impostor), below[1] / len(self.genuine)
+        """The errors at a threshold.
+
+        Args:
+            threshold: The lowest score that matches, or an array of such.
+
+        Returns:
+            The false-match rate and the share of misses, each shaped like `threshold`.
+        """
+        level = np.asarray(threshold)
+        fmr = self._reaching[np.searchsorted(self.impostor, level)] / self._reaching[0]
+        return fmr, np.searchsorted(self.genuine, level) / len(self.genuine)
 
     @property
     def eer(self) -> float:
         """The equal error rate: the lowest rate that neither error exceeds at one threshold."""
         return float(equal_error_rate(self.fmr, self.fnmr))
 
+    @property
+    def auc(self) -> float:
+        """The area under the ROC curve: how often a genuine score beats an impostor's, a tie being half."""
+        reached, beaten = (np.searchsorted(self.impostor, self.genuine, side) for side in ("left", "right"))
+        lost = (self._reaching[reached] + self._reaching[beaten]) / 2 / self._reaching[0]
+        return float(1 - np.where(self.genuine > -np.inf, lost, 1).mean())
+
     def fnmr_at(self, fmr: float) -> float:
-        """The lowest share of misses at which the false-match rate is at most `fmr`."""
+        """The share of misses at a false-match rate.
+
+        Args:
+            fmr: The highest false-match rate to allow, from 0 to 1.
+
+        Returns:
+            The lowest share of misses among the thresholds that keep to it.
+        """
         return float(fewest_misses(fmr, self.fmr, self.fnmr))
 
 
@@ -67,3 +109,26 @@ def equal_error_rate(fmr: Array, fnmr: Array) -> Array:
 
 def fewest_misses(rate: float, fmr: Array, fnmr: Array) -> Array:
     return np.asarray(np.where(fmr <= rate, fnmr, 1).min(axis=-1))
+
+
+def as_numbers(scores: ArrayLike) -> Array:
+    try:
+        values = np.asarray(scores)
+        values = values if values.dtype == np.float32 else values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Scores must be an array of numbers: {error}.") from None
+    if np.isposinf(values).any():
+        raise InputError("A score is infinite. Give a failed comparison the score NaN.")
+    return values
+
+
+def checked_matrix(scores: ArrayLike, truth: ArrayLike) -> tuple[Array, Array]:
+    matrix, own = as_numbers(scores), np.asarray(truth)
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"The scores must be shaped (probes, people), not {matrix.shape}.")
+    probes, people = matrix.shape
+    if own.shape != (probes,) or own.dtype.kind not in "iu" or own.min() < -1 or own.max() >= people:
+        raise InputError(
+            f"truth must give each of the {probes} probes its own column, from 0 to {people - 1}, or -1."
+        )
+    return matrix, own.astype(np.intp)

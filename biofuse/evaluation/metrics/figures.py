@@ -1,161 +1,249 @@
 """A system's figures, named as in ISO/IEC 19795-1."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from biofuse.evaluation.metrics.curve import Curve, equal_error_rate, fewest_misses
-from biofuse.evaluation.systems.system import Roster, System
-from biofuse.fusion.trained import genuine_mask
+from biofuse.evaluation.metrics.resampling import Bootstrap, Estimate, Events, Rate
+from biofuse.evaluation.metrics.tally import Tally
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.scoring.trials import Array
 
 FIXED_RATES = (1e-2, 1e-3, 1e-4)
 RANKS = (1, 5, 10)
-_RESAMPLES, _RESAMPLED_LEVELS = 500, 1500
+_RESAMPLED_LEVELS = 1000
 
-
-class Rate(BaseModel):
-    """A share from 0 to 1, with its 95% interval from resampling the people who probe."""
-
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, value: float, resampled: Array, trials: int | None = None) -> "Rate":
-        low, high = np.quantile(resampled, [0.025, 0.975])
-        if trials:  # resampling cannot see an error that never happened
-            unseen = min(1.0, ERRORS_TO_SHOW_A_RATE / trials)
-            low, high = min(low, 1 - unseen), max(high, unseen)
-        return cls(value=value, low=min(low, value), high=max(high, value))
+#: By the figure's name, as in `Figures.flat`.
+Estimates: TypeAlias = dict[str, Estimate]
 
 
 class Figures(BaseModel):
-    """A figure is None where the trials are too few, or the scores have no threshold; `notes` says which."""
+    """One system's error rates. A rate is None where the trials cannot show it, and `notes` says why.
+
+    A genuine trial whose probe or enrolment could not be used counts as a miss, except in the figures whose
+    names start with `iso_`. With repeats, each figure is the mean over the seeds.
+
+    Attributes:
+        genuine_trials: The comparisons of people with themselves, failures included.
+        impostor_trials: The comparisons of people with others that gave a score.
+        eer: The equal error rate.
+        auc: The area under the ROC curve.
+        gfrr_at_fmr: The generalised false reject rate at false-match rates of "0.01", "0.001" and "0.0001".
+        fmr_at_threshold: The share of impostor trials that `verify` accepts.
+        gfrr_at_threshold: The share of genuine trials that it does not.
+        vetoed_genuine: The genuine trials that reach the threshold and are stopped by a veto.
+        rank: How often the right person is among the first "1", "5" and "10". A tie counts against.
+        fpir: How often `identify` names someone when the probe's own person is taken out of the gallery.
+        tpir: The share of enrolled people's probes that it names rightly.
+        fnir: The rest of them.
+        failure_to_enrol: The share of people with no usable enrolment.
+        failure_to_acquire: The share of probes with no score.
+        iso_eer: The equal error rate of the trials that gave a score.
+        iso_fnmr_at_fmr: ISO's false non-match rate, which is of those trials, at each false-match rate.
+        iso_fnmr_at_threshold: Likewise, at the threshold of `verify`.
+        seconds_per_sample: The processor time of extraction and scoring, where it was measured.
+        repeats: Each figure's value under each seed, if there were several.
+        notes: What to know before trusting these figures.
+    """
 
     genuine_trials: int
     impostor_trials: int
-    failure_to_enrol: Rate
-    failure_to_acquire: Rate
     eer: Rate | None = None
-    fnmr_at_fmr: dict[str, Rate | None] = {}
-    rank: dict[str, Rate] = {}
+    auc: Rate | None = None
+    gfrr_at_fmr: dict[str, Rate | None] = {}
     fmr_at_threshold: Rate | None = None
-    fnmr_at_threshold: Rate | None = None
-    fpir: Rate | None = None
-    fnir: Rate | None = None
-    #: The genuine trials that reached the threshold and were rejected by a veto.
+    gfrr_at_threshold: Rate | None = None
     vetoed_genuine: Rate | None = None
+    rank: dict[str, Rate] = {}
+    fpir: Rate | None = None
+    tpir: Rate | None = None
+    fnir: Rate | None = None
+    failure_to_enrol: Rate | None = None
+    failure_to_acquire: Rate | None = None
+    iso_eer: Rate | None = None
+    iso_fnmr_at_fmr: dict[str, Rate | None] = {}
+    iso_fnmr_at_threshold: Rate | None = None
     seconds_per_sample: float | None = None
+    repeats: dict[str, list[float]] = {}
     notes: list[str] = []
 
-
-@dataclass(frozen=True, repr=False)
-class Measured:
-    """The figures, with what the charts and the paired differences need."""
-
-    figures: Figures
-    curve: Curve | None
-    ranks: Array
-    resampled_eer: Array
-
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def eer(self) -> float:
-        return self.curve.eer if self.curve else 1.0
+    def fnmr_at_fmr(self) -> dict[str, Rate | None]:
+        """Another name for `gfrr_at_fmr`: it counts failures, which `iso_fnmr_at_fmr` does not."""
+        return self.gfrr_at_fmr
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def fnmr_at_threshold(self) -> Rate | None:
+        """Another name for `gfrr_at_threshold`."""
+        return self.gfrr_at_threshold
+
+    def flat(self) -> dict[str, Rate]:
+        """Every rate that could be measured.
+
+        Returns:
+            The rates by names such as "eer", "rank_1" and "gfrr_at_fmr_0.001".
+        """
+        named: dict[str, object] = {}
+        for name, field in self:
+            parts = field if isinstance(field, dict) else {}
+            named |= {name: field} | {f"{name}_{key}": each for key, each in parts.items()}
+        return {name: each for name, each in named.items() if isinstance(each, Rate)}
 
 
-def measure_matrix(scores: ArrayLike, truth: ArrayLike) -> Figures:
-    """The figures of scores shaped (probes, people), given each probe's own column, or -1 if it has none."""
-    matrix, own = np.asarray(scores, dtype=np.float64), np.asarray(truth)
-    subjects = [str(column if column >= 0 else -1 - row) for row, column in enumerate(own)]
-    roster = Roster(subjects, subjects, list(map(str, range(matrix.shape[1]))), own)
-    system = System("", matrix, False, *(np.ones(count, dtype=bool) for count in matrix.shape))
-    return measure_system(system, roster, FIXED_RATES[1]).figures
+def figures_of(
+    repeats: Sequence[Tally], bootstrap: Bootstrap, target_fmr: float, probes: Array | None = None
+) -> tuple[Figures, Estimates]:
+    """One system's figures from its tally under each seed, over all probes or over those marked."""
+    tally = repeats[0]
+    chosen = tally.probes.offered if probes is None else tally.probes.offered & probes
+    each_seed = [_Estimator(each, bootstrap, chosen).estimates() for each in repeats]
+    shared = [name for name in each_seed[0] if all(name in each for each in each_seed)]
+    estimates = {name: Estimate.mean([each[name] for each in each_seed]) for name in shared}
+    rates = {name: estimate.rate() for name, estimate in estimates.items()}
+    fields: dict[str, Any] = {name: rate for name, rate in rates.items() if name in Figures.model_fields}
+    if "eer" in rates:
+        for name in ("gfrr_at_fmr", "iso_fnmr_at_fmr"):
+            fields[name] = {f"{rate:g}": rates.get(f"{name}_{rate:g}") for rate in FIXED_RATES}
+    if "rank_1" in rates:
+        fields["rank"] = {str(rank): rates[f"rank_{rank}"] for rank in RANKS}
+    if len(repeats) > 1:
+        fields["repeats"] = {name: [each[name].value for each in each_seed] for name in shared}
+    genuine, impostor = int((tally.probes.truth[chosen] >= 0).sum()), int(tally.probes.tried[chosen].sum())
+    notes = _notes(tally, genuine, impostor, target_fmr)
+    return Figures(genuine_trials=genuine, impostor_trials=impostor, notes=notes, **fields), estimates
 
 
-def measure_system(system: System, roster: Roster, target_fmr: float) -> Measured:
-    subjects, persons = np.unique(np.array(roster.probe_subjects, dtype=object), return_inverse=True)
-    count, offered, truth = len(subjects), system.offered, system.truth(roster)
-    # The same draws for every system, so that their differences are paired.
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
-    mated = offered & (truth >= 0) & system.enrolling[truth]
-    others = np.where(genuine_mask(truth, len(roster.people)), np.nan, system.scores)
-    own_cells = np.arange(len(truth)), truth
-    genuine, tried = np.fmax(system.scores[own_cells], -np.inf), ~np.isnan(others)
-    searched = system.listed is None or bool(system.listed[np.ix_(offered, system.enrolling)].all())
+class _Estimator:
+    def __init__(self, tally: Tally, bootstrap: Bootstrap, chosen: Array) -> None:
+        self._tally, self._bootstrap, self._chosen = tally, bootstrap, chosen
+        self._probes, self._impostors = tally.probes, tally.impostors(chosen)
+        self._mated = chosen & (tally.probes.truth >= 0)
+        self._scored = self._mated & ~np.isnan(tally.probes.genuine)
+        self._references = Events(bootstrap.enrolled[self._impostors.person], self._impostors.weight)
+        self._gallery = Events(bootstrap.enrolled, tally.enrolled)
 
-    def share(events: Array, trials: Array) -> Rate:
-        hits, totals = (np.bincount(persons, each, count) for each in (events * (trials > 0), trials))
-        resampled = draws @ hits / np.maximum(draws @ totals, 1)
-        return Rate.of(hits.sum() / max(totals.sum(), 1), resampled, int(totals.sum()))
+    def estimates(self) -> Estimates:
+        tally, probes, mated = self._tally, self._probes, self._mated
+        found = {
+            "failure_to_acquire": self._share(~probes.acquired, self._chosen),
+            "failure_to_enrol": self._share(~tally.enrolled, tally.enrolling, self._bootstrap.enrolled),
+        }
+        if mated.any() and len(self._impostors):
+            found |= self._of_curves()
+            if tally.searched:
+                found |= {f"rank_{rank}": self._rank(rank) for rank in RANKS}
+            if not tally.obstacle:
+                found |= self._of_verdicts()
+        return {name: estimate for name, estimate in found.items() if estimate}
 
-    unenrolled, unacquired = (np.asarray(np.isnan(system.scores).all(axis=axis)) for axis in (0, 1))
-    figures = Figures(
-        genuine_trials=mated.sum(),
-        impostor_trials=tried.sum(),
-        failure_to_enrol=_share_of_people(unenrolled[system.enrolling]),
-        failure_to_acquire=share(unacquired, offered),
-        seconds_per_sample=system.seconds_per_sample,
-    )
-    if not (figures.genuine_trials and figures.impostor_trials):
-        figures.notes.append("It has no genuine or no impostor trials, so no error rate can be measured.")
-        return Measured(figures, None, np.empty(0), np.empty(0))
+    def _of_curves(self) -> Estimates:
+        others, genuine = self._impostors, self._probes.genuine
+        curve = Curve(genuine[self._mated], others.score, others.weight)
+        # Closest together at both ends, where a rate's own uncertainty is least.
+        places = np.sin(np.linspace(0, np.pi / 2, _RESAMPLED_LEVELS)) ** 2
+        levels = np.unique(np.quantile(curve.thresholds, places, method="nearest"))
+        reach = np.searchsorted(levels, others.score, "right")
+        probing = Events(self._bootstrap.probing[others.probe], others.weight)
+        fmr = self._bootstrap.shares(probing._replace(reach=reach), probing, len(levels))
+        attracted = self._references._replace(reach=reach)
+        fmr = self._bootstrap.with_references(fmr, curve.at(levels)[0], attracted, self._references)
+        found = self._of_curve(curve, self._mated, levels, fmr, "", "gfrr")
+        if self._scored.any():
+            if (self._scored != self._mated).any():
+                curve = Curve(genuine[self._scored], others.score, others.weight)
+            found |= self._of_curve(curve, self._scored, levels, fmr, "iso_", "fnmr")
+        return found
 
-    curve = Curve(genuine[mated], others)
-    levels = np.unique(np.quantile(curve.thresholds, np.linspace(0, 1, _RESAMPLED_LEVELS), method="nearest"))
-    reached, missed = np.zeros((2, count, len(levels) + 1))
-    for person, row, own, counts in zip(persons, others, genuine, mated, strict=True):
-        ordered = np.sort(row[~np.isnan(row)])
-        reached[person] += len(ordered) - np.append(np.searchsorted(ordered, levels), 0)
-        missed[person] += np.append(own < levels, 1) * counts
-    resampled = [each[:, :-1] / np.maximum(each[:, -1:], 1) for each in (draws @ reached, draws @ missed)]
-    eers = equal_error_rate(*resampled)
-    figures.eer = Rate.of(curve.eer, eers, figures.genuine_trials)
-    for rate in FIXED_RATES:
-        supported = rate * figures.impostor_trials >= ERRORS_TO_SHOW_A_RATE
-        at_rate = Rate.of(curve.fnmr_at(rate), fewest_misses(rate, *resampled), figures.genuine_trials)
-        figures.fnmr_at_fmr[f"{rate:g}"] = at_rate if supported else None
-    # A tie counts against the probe, and a failure has no rank.
-    ranks = np.where(genuine > -np.inf, 1 + (others >= genuine[:, None]).sum(axis=1), np.inf)
-    figures.rank = {str(rank): share(ranks <= rank, mated) for rank in RANKS if searched}
-    if not searched:
-        figures.notes.append("Not every probe met every person, so there are no identification figures.")
-    figures.notes += _support_notes(figures, target_fmr)
-    if verdicts := system.verdicts:
-        figures.fmr_at_threshold = share((verdicts.accepted & tried).sum(axis=1), tried.sum(axis=1))
-        figures.fnmr_at_threshold = share(~verdicts.accepted[own_cells], mated)
-        if verdicts.vetoed is not None:
-            figures.vetoed_genuine = share(verdicts.vetoed[own_cells], mated)
-        if searched:
-            figures.fpir = share(verdicts.stranger_named, ~unacquired)
-            figures.fnir = share(verdicts.named != truth, mated)
-    else:
-        figures.notes.append(f"It has no figures at the threshold. {system.obstacle}")
-    return Measured(figures, curve, ranks[mated & searched], eers)
+    def _of_curve(
+        self, curve: Curve, counted: Array, levels: Array, fmr: Array, prefix: str, misses: str
+    ) -> Estimates:
+        trials = Events(self._bootstrap.probing, counted)
+        reach = np.searchsorted(levels, np.fmax(self._probes.genuine, -np.inf), "right")
+        fnmr = 1 - self._bootstrap.shares(trials._replace(reach=reach), trials, len(levels))
+        people = len(np.unique(self._bootstrap.probing[counted]))
+        found = {f"{prefix}eer": (curve.eer, equal_error_rate(fmr, fnmr))}
+        if not prefix:
+            found["auc"] = curve.auc, curve.auc + _area(fmr, fnmr) - _area(*curve.at(levels))
+        for rate in FIXED_RATES:
+            if rate * self._probes.tried[self._chosen].sum() >= ERRORS_TO_SHOW_A_RATE:
+                found[f"{prefix}{misses}_at_fmr_{rate:g}"] = (
+                    curve.fnmr_at(rate),
+                    fewest_misses(rate, fmr, fnmr),
+                )
+        return {name: Estimate(*each, people, people) for name, each in found.items()}
+
+    def _rank(self, rank: int) -> Estimate | None:
+        ranks = self._probes.rank  # a miss by more places is no one rival's doing
+        missed = self._blamed(ranks > rank, self._mated, self._probes.rival, ranks == rank + 1)
+        return missed and missed.complement()
+
+    def _of_verdicts(self) -> dict[str, Estimate | None]:
+        probes, mated, others = self._probes, self._mated, self._impostors
+        found = {
+            "gfrr_at_threshold": self._share(~probes.accepted, mated),
+            "iso_fnmr_at_threshold": self._share(~probes.accepted, self._scored),
+        }
+        if fmr := self._share(probes.false_matches, probes.tried * self._chosen):
+            attracted = self._references._replace(weights=others.weight * others.accepted)
+            pairs = min(int(probes.tried[self._chosen].sum()), fmr.people * int(self._tally.enrolled.sum()))
+            found["fmr_at_threshold"] = self._moved(fmr, attracted, self._references)._replace(chances=pairs)
+        if self._tally.has_veto:
+            found["vetoed_genuine"] = self._share(probes.vetoed, mated)
+        if self._tally.searched:
+            named, searching = probes.stranger >= 0, self._chosen & probes.acquired
+            found["fpir"] = self._blamed(named, searching, probes.stranger, searching)
+            found["fnir"] = self._blamed(probes.named != probes.truth, mated, probes.named, probes.named >= 0)
+            found["tpir"] = found["fnir"] and found["fnir"].complement()
+        return found
+
+    def _share(self, hits: Array, trials: Array, persons: Array | None = None) -> Estimate | None:
+        """From counts for each probe, or for each of these `persons`."""
+        if not trials.any():
+            return None
+        persons, hits = self._bootstrap.probing if persons is None else persons, hits * (trials > 0)
+        resampled = self._bootstrap.shares(Events(persons, hits), Events(persons, trials))[:, 0]
+        people = len(np.unique(persons[trials > 0]))
+        return Estimate(float(hits.sum() / trials.sum()), resampled, people, people)
+
+    def _blamed(self, errors: Array, trials: Array, culprits: Array, blamable: Array) -> Estimate | None:
+        """A share of searches, where an error may be the doing of the person in column `culprits`."""
+        if (estimate := self._share(errors, trials)) is None:
+            return None
+        blamed = self._bootstrap.enrolled[culprits[errors & trials & blamable]]
+        each = self._gallery.weights * (trials.sum() / self._gallery.weights.sum())
+        return self._moved(
+            estimate, Events(blamed, np.ones(len(blamed))), self._gallery._replace(weights=each)
+        )
+
+    def _moved(self, estimate: Estimate, hits: Events, trials: Events) -> Estimate:
+        shares, rates = estimate.resampled[:, None], np.array([estimate.value])
+        return estimate._replace(resampled=self._bootstrap.with_references(shares, rates, hits, trials)[:, 0])
 
 
-def _share_of_people(events: Array) -> Rate:
-    count, value = max(1, len(events)), float(events.mean()) if len(events) else 0.0
-    return Rate.of(value, np.random.default_rng(0).binomial(count, value, 1000) / count, count)
+def _area(fmr: Array, fnmr: Array) -> Array:
+    return np.asarray((np.diff(fnmr) * (1 - fmr[..., :-1])).sum(axis=-1))
 
 
-def _support_notes(figures: Figures, target_fmr: float) -> list[str]:
+def _notes(tally: Tally, genuine: int, impostor: int, target_fmr: float) -> list[str]:
+    if not (genuine and impostor):
+        return ["It has no genuine or no impostor trials, so no error rate can be measured."]
     notes = []
-    lowest = ERRORS_TO_SHOW_A_RATE / figures.impostor_trials
+    if not tally.searched:
+        notes.append("Not every probe met every person, so there are no identification figures.")
+    lowest = ERRORS_TO_SHOW_A_RATE / impostor
     if lowest > min(*FIXED_RATES, target_fmr):
-        unchecked = (
-            f", so the target of {100 * target_fmr:g}% cannot be checked" if lowest > target_fmr else ""
-        )
+        unchecked = f", so the target of {100 * target_fmr:g}% cannot be checked"
         notes.append(
-            f"{figures.impostor_trials:,} impostor trials are too few to support a false-match rate below"
-            f" {100 * min(lowest, 1):.2g}%{unchecked}."
+            f"{impostor:,} impostor trials are too few to support a false-match rate below"
+            f" {100 * min(lowest, 1):.2g}%{unchecked if lowest > target_fmr else ''}."
         )
-    if figures.genuine_trials < 200:
-        notes.append(
-            f"With {figures.genuine_trials} genuine trials, one miss moves a rate by"
-            f" {100 / figures.genuine_trials:.1f} points."
-        )
+    if genuine < 200:
+        notes.append(f"With {genuine} genuine trials, one miss moves a rate by {100 / genuine:.1f} points.")
+    if tally.obstacle:
+        notes.append(f"It has no figures at the threshold. {tally.obstacle}")
     return notes

@@ -1,6 +1,6 @@
 """What a reader must know about a manifest's trials before trusting their figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from biofuse.evaluation.protocol.manifest import Manifest
 from biofuse.evaluation.protocol.study import Extracted, Study
 from biofuse.evaluation.report.model import Failure
-from biofuse.scoring.trials import Trials
+from biofuse.scoring.trials import Array
 
 
 def labels_and_notes(manifest: Manifest, study: Study) -> Iterator[tuple[str, str | None]]:
@@ -27,13 +27,16 @@ def labels_and_notes(manifest: Manifest, study: Study) -> Iterator[tuple[str, st
         yield "simulated", "These people are simulated. The figures say nothing about real ones."
 
 
-def failures(manifest: Manifest, rows: Sequence[Extracted], study: Study, trials: Trials) -> list[Failure]:
+def failures(
+    manifest: Manifest, rows: Sequence[Extracted], study: Study, genuine: Mapping[str, Array]
+) -> list[Failure]:
+    """`genuine` has, for each modality, each probe's score against its own person."""
     found = [
         (each.row, name, refusal.problem, refusal.reason)
         for each in rows
         for name, refusal in each.attempt.unusable.items()
     ]
-    for name, trait in trials.items():
+    for name, scores in genuine.items():
         enrolled = [bool(captures) for captures in study.enrolled_features(name)]
         found += [
             (
@@ -42,8 +45,8 @@ def failures(manifest: Manifest, rows: Sequence[Extracted], study: Study, trials
                 "incomparable",
                 "It cannot be compared with this person's enrolment: another lead?",
             )
-            for probe, own, scores in zip(study.probes, study.truth, trait.raw, strict=True)
-            if own >= 0 and enrolled[own] and name in probe.attempt.captures and np.isnan(scores[own])
+            for probe, own, score in zip(study.probes, study.truth, scores, strict=True)
+            if own >= 0 and enrolled[own] and name in probe.attempt.captures and np.isnan(score)
         ]
     return [
         Failure(

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.acquisition import Presentation, acquire, lasting
 from biofuse.errors import BiofuseError, ManifestError, UnusableSampleError
 from biofuse.evaluation.protocol.cache import content_of
 from biofuse.evaluation.protocol.manifest import Manifest, Row
@@ -17,8 +17,7 @@ from biofuse.evaluation.protocol.workers import Workers
 from biofuse.fusion.folds import Part
 from biofuse.plugin import Features
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.cohort import Cohort, Member
-from biofuse.scoring.matcher import Matcher, Spread, closed_set_matcher
+from biofuse.scoring.matcher import Spread, matcher_of
 from biofuse.scoring.trials import Array, Capture, Comparisons, match
 
 
@@ -45,6 +44,8 @@ def extract_row(workers: Workers, row: Row) -> Extracted:
             failed[name] = UnusableSampleError("unreadable", str(error))
     attempt = acquire(modalities, samples, tolerant=True)
     attempt.unusable.update(failed)
+    for name, capture in attempt.captures.items():  # what only liveness needs is most of a study's memory
+        attempt.captures[name] = replace(capture, features=lasting(capture.features))
     return Extracted(row, attempt, {name: contents[name] for name in attempt.captures if name in contents})
 
 
@@ -109,23 +110,18 @@ class Study:
             for rows in self.enrolments.values()
         ]
 
-    def trait(self, modality: CheckedModality, stale: bool = False, spread: Spread = map) -> Comparisons:
+    def probe_captures(self, name: str) -> list[Capture | None]:
+        return [probe.attempt.captures.get(name) for probe in self.probes]
+
+    def compare(self, modality: CheckedModality, stale: bool = False, spread: Spread = map) -> Comparisons:
         """Scores as a `Verifier` gives them once everyone has enrolled. `stale` features are re-derived."""
-        people = self.enrolled_features(modality.name)
-        probes: list[Capture | None] = [probe.attempt.captures.get(modality.name) for probe in self.probes]
+        people, probes = self.enrolled_features(modality.name), self.probe_captures(modality.name)
         if stale:
             people = [[modality.rederive(features) for features in captures] for captures in people]
             probes = [
                 probe and replace(probe, features=modality.rederive(probe.features)) for probe in probes
             ]
-        if modality.offers("fitted_to"):
-            return match(closed_set_matcher(modality.fitted_to(people), people), probes)
-        references = [modality.merge(captures) if captures else [] for captures in people]
-        cohort = Cohort(modality)
-        for captures in filter(None, people):
-            if cohort.admits(member := Member.of(modality, captures)):
-                cohort = cohort.joined_by(member)
-        return match(Matcher(modality, cohort, references), probes, spread)
+        return match(matcher_of(modality, people), probes, spread)
 
     def same_visit_share(self) -> float:
         """Of the genuine trials, those whose probe comes from a visit that also enrolled."""

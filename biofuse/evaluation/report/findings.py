@@ -1,26 +1,30 @@
-"""From scored systems to the report and its three files."""
+"""From scored systems to their report."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from itertools import permutations
 from pathlib import Path
 
-import jinja2
+import numpy as np
 
 from biofuse.config import Config
 from biofuse.engine.decision import Policy
-from biofuse.errors import BiofuseError
-from biofuse.evaluation.metrics.figures import Measured, measure_system
-from biofuse.evaluation.report.charts import MOST_SYSTEMS, draw_charts
-from biofuse.evaluation.report.model import Failure, Report, ScoreMatrix, Section, differences
-from biofuse.evaluation.report.tables import standard_tables, texts
-from biofuse.evaluation.systems.score_file import MOST_ROWS, impostor_share, write_scores
+from biofuse.evaluation.metrics.figures import Estimates, Figures, figures_of
+from biofuse.evaluation.metrics.resampling import Bootstrap
+from biofuse.evaluation.metrics.tally import MOST_KEPT, Tally, kept_share
+from biofuse.evaluation.protocol.groups import groups_by
+from biofuse.evaluation.report.files import write_report
+from biofuse.evaluation.report.model import Difference, Failure, Procedure, ScoreMatrix, Section
+from biofuse.evaluation.report.report import Measured, Report
 from biofuse.evaluation.systems.system import Roster, System
 from biofuse.fusion.rule import WeightedEvidence
 
 
 @dataclass(repr=False)
 class Findings:
-    """`modalities` names the systems that are single matchers."""
+    """What one run found. `modalities` names the systems that are single matchers."""
 
     source: Path
     roster: Roster
@@ -32,63 +36,112 @@ class Findings:
     failures: list[Failure] = field(default_factory=list)
     #: Whether the report lists the systems best first.
     ranked: bool = False
+    #: The systems that were scored in blocks, whose scores are not held.
+    tallied: list[Tally] = field(default_factory=list)
+    #: By system, its tallies under further seeds.
+    repeats: dict[str, list[Tally]] = field(default_factory=lambda: defaultdict(list))
 
-    def report(self, config: Config, out: Path | None = None) -> Report:
+    def tallies(self, seed: int) -> dict[str, Tally]:
+        held = [Tally.of(system, self.roster, seed) for system in self.systems]
+        return {tally.name: tally for tally in [*self.tallied, *held]}
+
+    def add_repeat(self, other: "Findings", seed: int) -> None:
+        for name, tally in other.tallies(seed).items():
+            self.repeats[name].append(tally)
+
+    def report(
+        self, config: Config, procedure: Procedure, by: Sequence[str] = (), out: Path | None = None
+    ) -> Report:
         """Measure every system and, given a folder, write the files into it."""
-        measured = {
-            system.name: measure_system(system, self.roster, config.target_fmr) for system in self.systems
-        }
+        roster, tallies = self.roster, self.tallies(procedure.seed)
+        bootstrap = Bootstrap(*roster.persons(), procedure.seed)
+        runs = {name: _unless_alike([tally, *self.repeats[name]]) for name, tally in tallies.items()}
+        figures, estimates = {}, {}
+        for name, each in runs.items():
+            figures[name], estimates[name] = figures_of(each, bootstrap, config.target_fmr)
+        for system in self.systems:
+            figures[system.name].seconds_per_sample = system.seconds_per_sample
         if self.ranked:
-            measured = dict(sorted(measured.items(), key=lambda item: item[1].eer))
-        sampled = (
-            f"With over {MOST_ROWS:,} comparisons, scores.csv holds every genuine one and a seeded"
-            f" {impostor_share(self.roster):.1%} of the impostors'. The figures use them all."
-        )
+            figures = dict(sorted(figures.items(), key=lambda item: _eer(item[1])))
+        breakdowns = {
+            column: {
+                group: {
+                    name: figures_of(runs[name], bootstrap, config.target_fmr, probes)[0] for name in figures
+                }
+                for group, probes in groups.items()
+            }
+            for column, groups in (groups_by(name, roster.columns) for name in by)
+        }
         report = Report(
+            **dict(procedure),
             source=self.source.name,
             version=version("biofuse"),
             target_fmr=config.target_fmr,
-            people=len(self.roster.people),
-            probes=len(self.roster.probes),
+            threshold=Policy(config, WeightedEvidence()).threshold(),
+            people=len(roster.people),
+            probes=len(roster.probes),
             labels=self.labels,
-            notes=self.notes + [sampled] * (impostor_share(self.roster) < 1),
-            systems={name: each.figures for name, each in measured.items()},
-            differences=differences(measured, self.modalities),
+            notes=self.notes + self._remarks(procedure, any(len(each) > 1 for each in runs.values())),
+            systems=figures,
+            breakdowns=breakdowns,
+            differences=_differences({name: estimates[name] for name in figures}, self.modalities),
             sections=self.sections,
             failures=self.failures,
         )
-        report._scores = {
-            each.name: ScoreMatrix(
-                each.scores,
-                each.scores if each.raw is None else each.raw,
-                each.truth(self.roster),
-                self.roster.probes,
-                self.roster.people,
-                each.verdicts and each.verdicts.accepted,
-                each.verdicts and each.verdicts.named,
-            )
-            for each in self.systems
+        scores = {system.name: self._matrix(system) for system in self.systems}
+        report._measured = {
+            name: Measured(tallies[name], estimates[name], scores.get(name)) for name in figures
         }
         if out is not None:
-            html = self._page(report, measured, Policy(config, WeightedEvidence()).threshold())
-            try:
-                (out / "report.html").write_text(html, encoding="utf-8")
-                (out / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
-                write_scores(out / "scores.csv", self.roster, self.systems)
-            except OSError as error:
-                raise BiofuseError(f"The results cannot be written to {out}: {error.strerror}.") from None
+            write_report(out, report, roster, tallies)
         return report
 
-    def _page(self, report: Report, measured: dict[str, Measured], threshold: float) -> str:
-        """One page that needs no other file."""
-        scored = [name for name, each in measured.items() if each.curve]
-        first = sorted(scored, key=lambda name: (name not in {*self.modalities, "fused"}, measured[name].eer))
-        source = Path(__file__).with_name("report.html.jinja").read_text(encoding="utf-8")
-        template: jinja2.Template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-        return template.render(
-            report=report,
-            texts=texts,
-            tables=[*standard_tables(report), *report.sections.values()],
-            charts=draw_charts({name: measured[name] for name in first[:MOST_SYSTEMS]}, threshold),
-            omitted=len(first[MOST_SYSTEMS:]),
+    def _remarks(self, procedure: Procedure, varied: bool) -> list[str]:
+        notes = []
+        if (share := kept_share(self.roster)) < 1:
+            notes.append(
+                f"With over {MOST_KEPT:,} comparisons, scores.csv holds every genuine one and a seeded"
+                f" {share:.1%} of the impostors'. The curves use that sample and as many of the highest"
+                " impostor scores. The ranks and the figures at the threshold count every trial."
+            )
+        if varied:
+            notes.append(
+                f"Systems that depend on chance give the mean of {procedure.repeats} seeds, and their"
+                " intervals allow for the seed. The curves and scores are those of the first."
+            )
+        elif procedure.repeats > 1:
+            notes.append("No system's scores depend on the seed, so the repeats change nothing.")
+        return notes
+
+    def _matrix(self, system: System) -> ScoreMatrix:
+        return ScoreMatrix(
+            system.scores,
+            system.scores if system.raw is None else system.raw,
+            system.truth(self.roster),
+            self.roster.probes,
+            self.roster.people,
+            system.verdicts and system.verdicts.accepted,
+            system.verdicts and system.verdicts.named,
         )
+
+
+def _unless_alike(repeats: list[Tally]) -> list[Tally]:
+    """Just the first, if the seed made no difference."""
+    first = repeats[0].trials.score
+    alike = all(np.array_equal(first, each.trials.score, equal_nan=True) for each in repeats[1:])
+    return repeats[:1] if alike else repeats
+
+
+def _eer(figures: Figures) -> float:
+    return figures.eer.value if figures.eer else 1.0
+
+
+def _differences(estimates: Mapping[str, Estimates], modalities: list[str]) -> list[Difference]:
+    """Every other system against the best single modality, and against the default fusion."""
+    eers = {name: each["eer"] for name, each in estimates.items() if "eer" in each}
+    best = min((name for name in modalities if name in eers), key=lambda name: eers[name].value, default=None)
+    return [
+        Difference(system=name, baseline=baseline, eer=eers[name].less(eers[baseline]))
+        for baseline, name in permutations(eers, 2)
+        if baseline == best or (baseline == "fused" and name not in modalities)
+    ]

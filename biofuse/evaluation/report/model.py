@@ -1,14 +1,12 @@
-"""All that an evaluation found. `report.json` is this model."""
+"""The parts of a report."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
-from biofuse.evaluation.metrics.figures import Figures, Measured, Rate
+from biofuse.evaluation.metrics.resampling import Contrast, Rate
 from biofuse.scoring.trials import Array
 
 Cell: TypeAlias = str | float | Rate | None
@@ -38,6 +36,8 @@ class ScoreMatrix:
 
 
 class Failure(BaseModel):
+    """A sample that could not be used. `row` is its line in the manifest."""
+
     row: int
     role: str
     modality: str
@@ -51,7 +51,7 @@ class Difference(BaseModel):
 
     system: str
     baseline: str
-    eer: Rate
+    eer: Contrast
 
 
 class Section(BaseModel):
@@ -63,56 +63,21 @@ class Section(BaseModel):
     rows: Sequence[Sequence[Cell]]
 
 
-class Report(BaseModel):
-    source: str
-    version: str
-    target_fmr: float
-    people: int
-    probes: int
-    #: Any of "cross-visit", "same-visit", "partly same-visit", "virtual people" and "simulated".
-    labels: list[str]
-    notes: list[str]
-    systems: dict[str, Figures]
-    differences: list[Difference] = []
-    sections: dict[str, Section] = {}
-    failures: list[Failure] = []
-    _scores: dict[str, ScoreMatrix] = {}
+class Procedure(BaseModel):
+    """What it takes to get the same figures again.
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Report) and self.model_dump() == other.model_dump()
+    Attributes:
+        seed: Of the resampling, and of whatever learns by chance.
+        repeats: How many seeds, counting up from that one, those systems ran under.
+        settings: The `Config`, and the options of the evaluation itself.
+        models: Each modality's `model_id`.
+        recipes: Each method's recipe in full, with an estimator as its class and settings.
+        libraries: The versions of Python and of the libraries that compute the figures.
+    """
 
-    def scores(self, system: str) -> ScoreMatrix:
-        """Every trial of one system."""
-        return self._scores[system]
-
-    def all_notes(self) -> list[str]:
-        """The systems' notes too, each once."""
-        systems = defaultdict(list)
-        for name, figures in self.systems.items():
-            for note in figures.notes:
-                systems[note].append(name)
-        everyone = len(self.systems)
-        return self.notes + [
-            note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in systems.items()
-        ]
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names) if len(names) < 6 else f"{', '.join(names[:3])} and {len(names) - 3} more"
-
-
-def differences(measured: Mapping[str, Measured], modalities: list[str]) -> list[Difference]:
-    """Every other system against the best single modality, and against the default fusion."""
-    eers = {name: each.figures.eer.value for name, each in measured.items() if each.figures.eer}
-    best = min((name for name in modalities if name in eers), key=eers.__getitem__, default=None)
-    return [
-        Difference(
-            system=name,
-            baseline=baseline,
-            eer=Rate.of(
-                eers[name] - eers[baseline], measured[name].resampled_eer - measured[baseline].resampled_eer
-            ),
-        )
-        for baseline, name in permutations(eers, 2)
-        if baseline == best or (baseline == "fused" and name not in modalities)
-    ]
+    seed: int = 0
+    repeats: int = 1
+    settings: dict[str, Any] = {}
+    models: dict[str, str] = {}
+    recipes: dict[str, dict[str, Any]] = {}
+    libraries: dict[str, str] = {}

@@ -1,86 +1,136 @@
 """Fusion rules as systems: learnt where they must be, then decided as a `Verifier` would."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from biofuse.config import Config
 from biofuse.engine.decision import Policy
 from biofuse.errors import InputError
-from biofuse.evaluation.report.findings import Findings
 from biofuse.evaluation.report.model import Section
-from biofuse.evaluation.systems.system import System, decided
+from biofuse.evaluation.systems.system import Attendance, Judge
+from biofuse.fusion.folds import Part
 from biofuse.fusion.rule import Rule, WeightedEvidence
 from biofuse.fusion.trained import genuine_mask
-from biofuse.plugin.discovery import ModalitiesByName
 from biofuse.scoring.trials import Array, Comparisons, Trials
+
+
+class Sample(NamedTuple):
+    """The trials among some people, or among all."""
+
+    part: Part
+    trials: Trials
+
+    @classmethod
+    def whole(cls, trials: Trials, truth: Array) -> "Sample":
+        people = next(iter(trials.values())).raw.shape[1]
+        return cls(Part(np.arange(len(truth)), np.arange(people), truth), trials)
 
 
 @dataclass(frozen=True, repr=False)
 class Fusing:
-    """The trials to fuse. `enrolling` says, for each modality, who came to enrol with it."""
+    """Makes a judge of each rule.
 
-    trials: Trials
+    Attributes:
+        policy: Its rule is replaced.
+        truth: Each probe's own column, or -1.
+        samples: All the trials or, if they are too many to hold, those within three separate sets of people.
+        training: The trials of the `train` rows, if there are any.
+    """
+
+    policy: Policy
+    attendance: Mapping[str, Attendance]
     truth: Array
-    enrolling: Mapping[str, Array]
-    config: Config
-    modalities: ModalitiesByName | None = None
-    training: tuple[Trials, Array] | None = None
+    samples: Sequence[Sample]
+    training: Sample | None = None
+    seed: int = 0
 
-    def system(self, name: str, rule: Rule, evidence: Array | None = None) -> System:
-        policy = Policy(self.config, rule, self.modalities)
-        return decided(name, policy, self.trials, self.truth, self.enrolling, evidence)
+    def judge(self, name: str, rule: Rule, evidence: Array | None = None) -> Judge:
+        """`evidence` stands in for the rule's own."""
+        given = None if evidence is None else partial(_given, evidence)
+        return Judge(name, self._policy(rule), self.attendance, given)
 
-    def add_learnt(self, findings: Findings, name: str, rule: Rule) -> Rule | None:
-        """Add the rule's system, and return it trained on all that there is. None if that is too little."""
+    def learnt(self, name: str, rule: Rule, notes: list[str]) -> tuple[Judge, Rule] | None:
+        """A judge that never learnt from a trial's people, and the rule trained. None if it cannot be."""
         try:
-            evidence = None if self.training else rule.cross_validated(self.trials, self.truth)
-            rule = rule.trained(*(self.training or (self.trials, self.truth)))
+            return self._learnt(name, rule)
         except InputError as error:
             if rule.needs_training:
-                findings.notes.append(f"{name} is left out. {error}")
+                notes.append(f"{name} is left out. {error}")
                 return None
-            findings.notes.append(f"{name} has too little to learn from, and goes by the calibrations.")
-            evidence = None
-        findings.systems.append(self.system(name, rule if evidence is None else WeightedEvidence(), evidence))
-        return rule
+            notes.append(f"{name} has too little to learn from, and goes by the calibrations.")
+            return self.judge(name, rule), rule
 
     def copied_traits(self, rules: Mapping[str, Rule]) -> Section:
         """How often impostors get in with the victim's true sample of one trait and their own others."""
+        part, trials = self.samples[0]
+        enrolling = {name: each.enrolling[part.people] for name, each in self.attendance.items()}
+        copies = [{**trials, name: _copied(each, part.truth)} for name, each in trials.items()]
         rows: list[list[str | float | None]] = []
-        copies = [{**self.trials, name: self._copied(each)} for name, each in self.trials.items()]
         for name, rule in rules.items():
             if rule.on_vectors:
                 continue
             guarded, unguarded = [], []
             for copy in copies:
-                decisions = Policy(self.config, rule, self.modalities).decide(copy, self.enrolling)
-                decisions = replace(decisions, obstacle=None)
-                tried = ~decisions.incomplete & ~genuine_mask(self.truth, decisions.score.shape[1])
-                for shares, each in (
-                    (guarded, decisions),
-                    (unguarded, replace(decisions, vetoes={}, doubts={})),
-                ):
-                    shares.append(float(each.accepted[tried].sum() / max(tried.sum(), 1)))
+                decisions = replace(self._policy(rule).decide(copy, enrolling), obstacle=None)
+                tried = ~decisions.incomplete & ~genuine_mask(part.truth, len(part.people))
+                guarded.append(_share(decisions.accepted[tried]))
+                unguarded.append(_share(replace(decisions, vetoes={}, doubts={}).accepted[tried]))
             rows.append([name, *guarded])
             if name == "fused" and decisions.vetoes:
                 rows.append([f"{name}, without the veto", *unguarded])
+        among = f" Measured on {len(part.people)} of the people." if len(self.samples) > 1 else ""
         return Section(
             title="One copied trait",
             explanation="The share of impostors accepted who offer the victim's true sample of one trait"
-            " and their own of the others. Liveness is not counted here.",
-            columns=["System", *(f"Copied {modality}" for modality in self.trials)],
+            f" and their own of the others. Liveness is not counted here.{among}",
+            columns=["System", *(f"Copied {modality}" for modality in trials)],
             rows=rows,
         )
 
-    def _copied(self, compared: Comparisons) -> Comparisons:
-        """Each impostor trial borrows one of the victim's genuine comparisons, in turn."""
-        raw, evidence = np.full_like(compared.raw, np.nan), np.full_like(compared.evidence, np.nan)
-        for person in range(raw.shape[1]):
-            own = np.flatnonzero((self.truth == person) & ~np.isnan(compared.raw[:, person]))
-            if len(own):
-                borrowed = np.resize(own, len(raw)), person
-                raw[:, person], evidence[:, person] = compared.raw[borrowed], compared.evidence[borrowed]
-        quality = np.full_like(compared.quality, np.median(compared.quality))
-        return replace(compared, raw=raw, evidence=evidence, quality=quality, vectors=None)
+    def _learnt(self, name: str, rule: Rule) -> tuple[Judge, Rule]:
+        teachers = self.samples if self.training is None else [self.training]
+        trained = [rule.trained(each.trials, each.part.truth) for each in teachers]
+        if self.training is not None:
+            return self.judge(name, trained[0]), trained[0]
+        if len(self.samples) == 1:
+            evidence = rule.cross_validated(self.samples[0].trials, self.truth, self.seed)
+            return self.judge(name, WeightedEvidence(), evidence), trained[0]
+        held_out = partial(_held_out, trained, [each.part for each in self.samples])
+        return replace(self.judge(name, WeightedEvidence()), evidence=held_out), trained[1]
+
+    def _policy(self, rule: Rule) -> Policy:
+        return Policy(self.policy.config, rule, self.policy.modalities)
+
+
+def _given(evidence: Array, trials: Trials, rows: slice) -> Array:
+    return evidence[rows]
+
+
+def _held_out(rules: Sequence[Rule], teachers: Sequence[Part], trials: Trials, rows: slice) -> Array:
+    """Of three rules that learnt from separate people, one has seen neither person of a trial."""
+    evidence = rules[0].evidence(trials)
+    probes, people = (rows.start or 0) + np.arange(evidence.shape[0]), np.arange(evidence.shape[1])
+    seen = [np.isin(probes, each.probes)[:, None] | np.isin(people, each.people) for each in teachers]
+    evidence = np.where(seen[0], rules[1].evidence(trials), evidence)
+    if (twice := seen[0] & seen[1]).any():
+        evidence = np.where(twice, rules[2].evidence(trials), evidence)
+    return evidence
+
+
+def _copied(compared: Comparisons, truth: Array) -> Comparisons:
+    """Each impostor trial borrows one of the victim's genuine comparisons, in turn."""
+    raw, evidence = np.full_like(compared.raw, np.nan), np.full_like(compared.evidence, np.nan)
+    for person in range(raw.shape[1]):
+        own = np.flatnonzero((truth == person) & ~np.isnan(compared.raw[:, person]))
+        if len(own):
+            borrowed = np.resize(own, len(raw)), person
+            raw[:, person], evidence[:, person] = compared.raw[borrowed], compared.evidence[borrowed]
+    quality = np.full_like(compared.quality, np.median(compared.quality))
+    return replace(compared, raw=raw, evidence=evidence, quality=quality, vectors=None)
+
+
+def _share(flags: Array) -> float:
+    return float(flags.sum() / max(len(flags), 1))

@@ -197,5 +197,5 @@ def _default_seconds(experiment: Experiment) -> float:
         modality.plugin.extract(signal)
         times.append(time.thread_time() - started)
     started = time.thread_time()
-    experiment.study.trait(modality)
+    experiment.study.compare(modality)
     return float(np.median(times)) + (time.thread_time() - started) / len(experiment.rows)

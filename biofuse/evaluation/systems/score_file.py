@@ -1,56 +1,73 @@
 """`scores.csv`: one row for each comparison. An evaluation writes it, and can start from it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from biofuse.errors import InputError, ManifestError
+from biofuse.evaluation.metrics.tally import Tally
 from biofuse.evaluation.systems.system import Roster, System
-from biofuse.io.tables.table import read_table, write_table
+from biofuse.io.tables.table import frame_table, read_table, write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COLUMNS = ("system", "probe", "probe_subject", "reference_subject", "score")
-#: Past this many comparisons in one system, the file holds all genuine ones and a sample of the impostors'.
-MOST_ROWS = 2_000_000
 _MOST_CELLS = 200_000_000
 _NO_SCORE = ("na", "n/a", "#n/a", "null", "none", "-")
 
 
-def impostor_share(roster: Roster) -> float:
-    return min(1.0, MOST_ROWS / (len(roster.probes) * len(roster.people)))
+class ScoreFile(NamedTuple):
+    path: Path
+    roster: Roster
+    systems: list[System]
+    notes: list[str]
 
 
-def write_scores(path: Path, roster: Roster, systems: Sequence[System]) -> None:
-    write_table(path, COLUMNS, (row for system in systems for row in _rows(roster, system)))
+def write_scores(path: Path, roster: Roster, tallies: Mapping[str, Tally]) -> None:
+    write_table(path, COLUMNS, (row for tally in tallies.values() for row in _rows(roster, tally)))
 
 
-def _rows(roster: Roster, system: System) -> Iterator[tuple[str, str, str, str, str]]:
-    rng, share = np.random.default_rng(0), impostor_share(roster)  # the same sample for every system
-    for row, own in enumerate(roster.truth):
-        kept = (rng.random(len(roster.people)) < share) | (np.arange(len(roster.people)) == own)
-        kept &= True if system.listed is None else system.listed[row]
-        columns = np.flatnonzero(kept & system.enrolling & system.offered[row])
-        probe, subject = roster.probes[row], roster.probe_subjects[row]
-        for column, score in zip(
-            columns.tolist(), system.scores[row, columns].astype(str).tolist(), strict=True
+def _rows(roster: Roster, tally: Tally) -> Iterator[tuple[str, str, str, str, str]]:
+    for start in range(0, len(tally.trials), 100_000):
+        trials = tally.trials[start : start + 100_000]
+        trials = trials[trials["sampled"]]
+        scores = trials["score"].astype(str).tolist()
+        for row, column, score in zip(
+            trials["probe"].tolist(), trials["person"].tolist(), scores, strict=True
         ):
-            yield system.name, probe, subject, roster.people[column], "" if score == "nan" else score
+            yield (
+                tally.name,
+                roster.probes[row],
+                roster.probe_subjects[row],
+                roster.people[column],
+                "" if score == "nan" else score,
+            )
 
 
-def is_score_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        # Without the zero bytes, UTF-16 reads as ASCII does.
-        return bool(re.search(rb"(?i)reference.?subject", file.read(1 << 14).replace(b"\0", b"")))
+def holds_scores(source: "Path | pd.DataFrame") -> bool:
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            header = file.read(1 << 14).replace(b"\0", b"")  # without the zero bytes, UTF-16 reads as ASCII
+    else:
+        header = str(list(getattr(source, "columns", ()))).encode()
+    return bool(re.search(rb"(?i)reference.?subject", header))
 
 
-def read_scores(path: Path) -> tuple[Roster, list[System]]:
+def read_scores(source: "Path | pd.DataFrame") -> ScoreFile:
     """Higher must mean more alike. A comparison with no row is no trial; one with an empty score failed."""
-    table = read_table(path, COLUMNS)
+    table = read_table(source, COLUMNS) if isinstance(source, Path) else frame_table(source, COLUMNS)
+    path = table.path
     if not table.records:
         raise ManifestError(f"{path} has a header but no scores.")
-    for columns in (["system"], ["probe"], ["probe_subject", "reference_subject"]):
-        table.unify(*columns)
+    notes = [
+        *table.unify("system"),
+        *table.unify("probe"),
+        *table.unify("probe_subject", "reference_subject"),
+    ]
     systems: dict[str, int] = {}
     probes: dict[str, int] = {}
     people: dict[str, int] = {}
@@ -87,8 +104,13 @@ def read_scores(path: Path) -> tuple[Roster, list[System]]:
     matrices, listed = np.full(shape, np.nan), np.zeros(shape, dtype=bool)
     matrices.flat[flat], listed.flat[flat] = scores, True
     truth = np.array([people.get(subjects[probe], -1) for probe in probes])
-    roster = Roster(list(probes), [subjects[probe] for probe in probes], list(people), truth)
-    return roster, [
+    # A further column describes the probe, and is taken from the probe's first row.
+    firsts = np.unique(np.array(cells)[:, 1], return_index=True)[1]
+    further = [name for name in table.columns if name not in ("system", "reference_subject", "score")]
+    columns = {name: [table.records[at].cells[name] for at in firsts] for name in further}
+    roster = Roster(list(probes), [subjects[probe] for probe in probes], list(people), truth, columns)
+    found = [
         System(name, matrices[at], False, listed[at].any(axis=1), listed[at].any(axis=0), listed=listed[at])
         for name, at in systems.items()
     ]
+    return ScoreFile(path, roster, found, notes)

@@ -1,27 +1,34 @@
 """A system is one way to score and decide: a modality, a fusion rule or a published method."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from biofuse.engine.decision import Policy
+from biofuse.engine.decision import Decisions, Policy
+from biofuse.evaluation.protocol.groups import probe_columns
 from biofuse.evaluation.protocol.study import Study
 from biofuse.fusion.trained import genuine_mask
 from biofuse.scoring.trials import Array, Trials
 
 UNFITTED = ", unfitted"
+#: Bounds the memory of a large evaluation.
+_TRIALS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, repr=False)
 class Roster:
-    """The rows and columns of every system's scores. `truth` is each probe's own column, or -1."""
+    """The rows and columns of every system's scores.
+
+    `truth` is each probe's own column, or -1. `columns` holds what else is known of each probe, by name.
+    """
 
     probes: Sequence[str]
     probe_subjects: Sequence[str]
     people: Sequence[str]
     truth: Array
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: Study) -> "Roster":
@@ -29,7 +36,22 @@ class Roster:
         names = [
             f"row{row.line}:{next((each.path.name for each in row.sources.values()), '')}" for row in rows
         ]
-        return cls(names, [row.subject for row in rows], list(study.enrolments), study.truth)
+        columns = probe_columns([each.row for each in study.rows()])
+        return cls(names, [row.subject for row in rows], list(study.enrolments), study.truth, columns)
+
+    @property
+    def size(self) -> int:
+        return len(self.probes) * len(self.people)
+
+    def blocks(self) -> list[slice]:
+        step = max(1, _TRIALS_AT_ONCE // len(self.people))
+        return [slice(start, start + step) for start in range(0, len(self.probes), step)]
+
+    def persons(self) -> tuple[Array, Array]:
+        """A number for each person: that of each probe, and that of each column."""
+        names = np.array([*self.probe_subjects, *self.people], dtype=object)
+        numbers = np.unique(names, return_inverse=True)[1]
+        return numbers[: len(self.probes)], numbers[len(self.probes) :]
 
 
 class Verdicts(NamedTuple):
@@ -40,8 +62,8 @@ class Verdicts(NamedTuple):
     vetoed: Array | None
     #: The column of the person whom `identify` names, or -1.
     named: Array
-    #: Whether it names anyone once the probe's own person is taken out of the gallery.
-    stranger_named: Array
+    #: Likewise, once the probe's own person is taken out of the gallery.
+    stranger: Array
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,11 +91,36 @@ class System:
     raw: Array | None = None
     obstacle: str = "Its scores are not false-match rates."
 
+    def part(self, rows: slice) -> "System":
+        verdicts = self.verdicts and Verdicts._make(_rows(each, rows) for each in self.verdicts)
+        listed, raw = _rows(self.listed, rows), _rows(self.raw, rows)
+        return replace(
+            self,
+            scores=self.scores[rows],
+            offered=self.offered[rows],
+            verdicts=verdicts,
+            listed=listed,
+            raw=raw,
+        )
+
     def truth(self, roster: Roster) -> Array:
         """A probe that was never compared with its own person is only an impostor."""
         if self.listed is None:
             return roster.truth
         return np.where(self.listed[np.arange(len(roster.truth)), roster.truth], roster.truth, -1)
+
+
+class Attendance(NamedTuple):
+    """For one modality: the probes that offered it, the people who came to enrol it, and those who could."""
+
+    offered: Array
+    enrolling: Array
+    enrolled: Array
+
+    @classmethod
+    def of(cls, study: Study, modality: str) -> "Attendance":
+        enrolled = np.array([bool(captures) for captures in study.enrolled_features(modality)])
+        return cls(*offered_in(study, modality), enrolled)
 
 
 def offered_in(study: Study, modality: str) -> tuple[Array, Array]:
@@ -83,30 +130,55 @@ def offered_in(study: Study, modality: str) -> tuple[Array, Array]:
     return np.array(probes, dtype=bool), np.array(people, dtype=bool)
 
 
-def decided(
-    name: str,
-    policy: Policy,
-    trials: Trials,
-    truth: Array,
-    enrolling: Mapping[str, Array],
-    evidence: Array | None = None,
-) -> System:
-    """The system that `policy` makes of the trials. `evidence` stands in for its rule's own."""
-    decisions = policy.decide(trials, enrolling, evidence=evidence)
-    incomplete, calibrated = decisions.incomplete, policy.rule.order(trials) is None
-    scores = np.where(incomplete, np.nan, decisions.score if calibrated else decisions.rank)
-    system = System(name, scores, calibrated, *(np.ones(count, dtype=bool) for count in scores.shape))
-    if decisions.obstacle:
-        return replace(system, obstacle=decisions.obstacle)
-    in_gallery = ~incomplete.all(axis=0)
-    search = replace(
-        decisions,
-        score=np.where(in_gallery, decisions.score, np.nan),
-        threshold=policy.threshold(int(in_gallery.sum())),
-    )
-    strangers = replace(search, score=np.where(genuine_mask(truth, scores.shape[1]), np.nan, search.score))
-    vetoed = decisions.vetoed & ~incomplete & (decisions.score >= decisions.threshold)
-    verdicts = Verdicts(
-        decisions.accepted, vetoed if decisions.vetoes else None, search.named, strangers.named >= 0
-    )
-    return replace(system, verdicts=verdicts)
+@dataclass(frozen=True, repr=False)
+class Judge:
+    """Makes a system of any block of probes, by putting the modalities of `attendance` to the policy.
+
+    `evidence` stands in for the rule's own, given a block's trials and rows.
+    """
+
+    name: str
+    policy: Policy
+    attendance: Mapping[str, Attendance]
+    evidence: Callable[[Trials, slice], Array] | None = None
+
+    def system(self, trials: Trials, truth: Array, rows: slice = slice(None)) -> System:
+        """`trials` and `truth` are of these rows alone."""
+        own = {name: trials[name] for name in self.attendance}
+        offered = np.any([each.offered[rows] for each in self.attendance.values()], axis=0)
+        enrolling = {name: each.enrolling for name, each in self.attendance.items()}
+        first = next(iter(own.values()))
+        system = System(self.name, first.raw, False, offered, np.any(list(enrolling.values()), axis=0))
+        if first.calibration is None:
+            return system
+        decisions = self.policy.decide(own, enrolling, evidence=self.evidence and self.evidence(own, rows))
+        calibrated = len(own) == 1 or self.policy.rule.order(own) is None
+        return replace(
+            system,
+            scores=np.where(decisions.incomplete, np.nan, decisions.score if calibrated else decisions.rank),
+            calibrated=calibrated,
+            verdicts=None if decisions.obstacle else self._verdicts(decisions, truth),
+            obstacle=decisions.obstacle or "",
+            raw=first.raw if len(own) == 1 else None,
+        )
+
+    def _verdicts(self, decisions: Decisions, truth: Array) -> Verdicts:
+        in_gallery = np.any([each.enrolled for each in self.attendance.values()], axis=0)
+        for name in self.policy.required(self.attendance):
+            in_gallery &= self.attendance[name].enrolled | ~self.attendance[name].enrolling
+        search = replace(
+            decisions,
+            score=np.where(in_gallery, decisions.score, np.nan),
+            threshold=self.policy.threshold(int(in_gallery.sum())),
+        )
+        strangers = replace(
+            search, score=np.where(genuine_mask(truth, len(in_gallery)), np.nan, search.score)
+        )
+        vetoed = None
+        if decisions.vetoes:
+            vetoed = decisions.vetoed & replace(decisions, vetoes={}, doubts={}).accepted
+        return Verdicts(decisions.accepted, vetoed, search.named, strangers.named)
+
+
+def _rows(array: Array | None, rows: slice) -> Array | None:
+    return None if array is None else array[rows]

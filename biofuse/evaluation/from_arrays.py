@@ -1,0 +1,131 @@
+"""The figures of a report, for scores that are already in memory."""
+
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from biofuse.errors import InputError
+from biofuse.evaluation.metrics.curve import Curve, as_numbers, checked_matrix
+from biofuse.evaluation.metrics.figures import FIXED_RATES, Figures, figures_of
+from biofuse.evaluation.metrics.resampling import Bootstrap
+from biofuse.evaluation.metrics.tally import Tally, records
+from biofuse.evaluation.systems.system import Roster, System, Verdicts
+from biofuse.scoring.trials import Array
+
+_NO_THRESHOLD = "None was given."
+#: Independent trials are resampled in this many random groups, which varies alike and costs less.
+_GROUPS = 2000
+
+
+def measure(
+    genuine: ArrayLike, impostor: ArrayLike, *, threshold: float | None = None, seed: int = 0
+) -> Figures:
+    """Error rates, with intervals, from two lists of scores.
+
+    The intervals take every trial to be independent. Where people occur in several trials they are too
+    narrow, so prefer `measure_matrix`, or give `evaluate` a table of scores with the people's names.
+
+    Args:
+        genuine: The scores of people against themselves, higher for more alike. NaN is a failure.
+        impostor: The scores of people against others. NaN is left out.
+        threshold: The lowest score that is accepted, for the figures at the threshold.
+        seed: Of the resampling.
+
+    Returns:
+        The verification figures.
+
+    Raises:
+        InputError: The scores are not numbers, there are none of one kind, or they look like distances.
+    """
+    _check_threshold(threshold)
+    own, others = as_numbers(genuine).ravel(), as_numbers(impostor).ravel()
+    others = others[~np.isnan(others)]
+    check_direction(Curve(own, others), "The matcher")
+    scores = np.append(own, others)
+    mated, accepted = (
+        np.arange(len(scores)) < len(own),
+        scores >= (np.inf if threshold is None else threshold),
+    )
+    probes = {
+        "offered": np.ones_like(mated),
+        "acquired": ~np.isnan(scores),
+        "truth": np.where(mated, 0, -1),
+        "genuine": np.where(mated, scores, np.nan),
+        "tried": ~mated,
+        "false_matches": accepted & ~mated,
+        "accepted": accepted,
+    }
+    trials = {
+        "probe": np.arange(len(scores)),
+        "person": np.zeros(len(scores), dtype=np.intp),
+        "score": scores,
+        "accepted": accepted,
+        "weight": (~mated).astype(np.float32),
+    }
+    one, obstacle = np.ones(1, dtype=bool), _NO_THRESHOLD if threshold is None else None
+    tally = Tally("", False, records(probes), records(trials), one, one, False, False, obstacle)
+    rng = np.random.default_rng(checked_seed(seed))
+    groups = np.append(rng.permutation(len(own)) % _GROUPS, _GROUPS + rng.permutation(len(others)) % _GROUPS)
+    bootstrap = Bootstrap(np.unique(groups, return_inverse=True)[1], np.zeros(1, dtype=np.intp), seed)
+    figures = figures_of([tally], bootstrap, FIXED_RATES[1])[0]
+    figures.failure_to_enrol = figures.failure_to_acquire = None  # two lists cannot tell which it was
+    return figures
+
+
+def measure_matrix(
+    scores: ArrayLike, truth: ArrayLike, *, threshold: float | None = None, seed: int = 0
+) -> Figures:
+    """Error rates, with intervals, from the scores of every probe against every enrolled person.
+
+    Args:
+        scores: Shaped (probes, people), higher for more alike. NaN is a comparison that failed.
+        truth: Each probe's own column, or -1 for someone who is not enrolled.
+        threshold: The lowest score that is accepted or named, for the figures at the threshold.
+        seed: Of the resampling.
+
+    Returns:
+        The verification and identification figures.
+
+    Raises:
+        InputError: The scores are not a matrix of numbers, `truth` does not fit them, there are none of one
+            kind, or they look like distances.
+    """
+    _check_threshold(threshold)
+    matrix, own = checked_matrix(scores, truth)
+    people = [str(column) for column in range(matrix.shape[1])]
+    subjects = [str(column if column >= 0 else -1 - row) for row, column in enumerate(own)]
+    roster = Roster(subjects, subjects, people, own)
+    system = System("", matrix, False, np.ones(len(own), dtype=bool), np.ones(len(people), dtype=bool))
+    if threshold is not None:
+        others = np.where(own[:, None] == np.arange(len(people)), np.nan, matrix)
+        named = _best(matrix, threshold), _best(others, threshold)
+        system = replace(system, verdicts=Verdicts(matrix >= threshold, None, *named))
+    tally = Tally.of(replace(system, obstacle=_NO_THRESHOLD), roster, checked_seed(seed))
+    check_direction(tally.curve(), "The matcher")
+    return figures_of([tally], Bootstrap(*roster.persons(), seed), FIXED_RATES[1])[0]
+
+
+def check_direction(curve: Curve, whose: str) -> None:
+    own = curve.genuine[curve.genuine > -np.inf]
+    if len(own) and curve.at(np.median(own))[0] > 0.75 and np.median(own) < np.median(curve.impostor):
+        raise InputError(
+            f"{whose} scores people lower against themselves. If these are distances, negate them."
+        )
+
+
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < 2**31:
+        raise InputError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
+    return int(seed)
+
+
+def _check_threshold(threshold: object) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(float(threshold))):
+        raise InputError(f"The threshold must be a finite number, not {threshold!r}.")
+
+
+def _best(scores: Array, threshold: float) -> Array:
+    known = np.fmax(scores, -np.inf)
+    return np.where(known.max(axis=1) >= threshold, known.argmax(axis=1), -1)

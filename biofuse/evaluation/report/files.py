@@ -1,0 +1,118 @@
+"""Writes a report into its folder."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import combinations
+from pathlib import Path
+
+from biofuse.errors import BiofuseError, InputError
+from biofuse.evaluation.metrics.tally import Tally
+from biofuse.evaluation.report import formats, tables
+from biofuse.evaluation.report.report import Report
+from biofuse.evaluation.systems.score_file import write_scores
+from biofuse.evaluation.systems.system import Roster
+from biofuse.io.tables.table import write_table
+
+_TABLES = ("scores.csv", "summary.csv", "differences.csv", "breakdowns.csv")
+_COMPARED = ("eer", "auc", "rank_1", "gfrr_at_fmr_0.001", "gfrr_at_threshold")
+
+
+def prepare_folder(out: Path, source: Path | None = None) -> Path:
+    """Fails before the long work, not after it."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
+    if source is not None and any(
+        (out / name).exists() and (out / name).samefile(source) for name in _TABLES
+    ):
+        raise InputError(f"Writing into {out} would overwrite {source}. Choose another folder.")
+    return out
+
+
+def write_report(out: Path, report: Report, roster: Roster, tallies: Mapping[str, Tally]) -> None:
+    try:
+        _remove_earlier(out)
+        pictures = list(_write_charts(out, report))
+        write_scores(out / "scores.csv", roster, tallies)
+        _write_tables(out, report)
+        (out / "report.html").write_text(_page(report, pictures), encoding="utf-8")
+        (out / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
+    except OSError as error:
+        raise BiofuseError(f"The results cannot be written to {out}: {error.strerror}.") from None
+
+
+def _remove_earlier(out: Path) -> None:
+    """What an earlier report wrote, and this one may not, must not pass for this one's."""
+    with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+        earlier = json.loads((out / "report.json").read_bytes())
+        stale = [*earlier["charts"], *(["breakdowns.csv"] if earlier["breakdowns"] else [])]
+        for file in list(out.iterdir()):
+            if file.name in stale:
+                file.unlink()
+
+
+def _write_charts(out: Path, report: Report) -> Iterator[tuple[str, str]]:
+    """Yields each one's title and SVG element."""
+    from biofuse.evaluation.report.charts import TITLES, picture
+
+    if not (shown := report.charted()):
+        return
+    kinds = ["det", "roc", *(["cmc"] if any(report.systems[name].rank for name in shown) else []), "scores"]
+    wanted: dict[str, tuple[str, str | None]] = {kind: (kind, None) for kind in kinds}
+    if len(shown) > 1:
+        wanted["eer"] = "eer", None
+    for column in report.breakdowns:
+        stem = "eer-by-" + re.sub(r"[^a-z0-9]+", "-", column.lower())[:40]
+        wanted[f"{stem}-{len(wanted)}" if stem in wanted else stem] = "eer", column
+    for stem, (kind, by) in wanted.items():
+        figure = report.plot(kind, by=by)
+        svg = picture(figure, "svg")
+        (out / f"{stem}.svg").write_bytes(svg)
+        (out / f"{stem}.pdf").write_bytes(picture(figure, "pdf"))
+        report.charts += [f"{stem}.svg", f"{stem}.pdf"]
+        yield TITLES[kind] if by is None else f"{TITLES[kind]}, by {by}", svg[svg.index(b"<svg") :].decode()
+
+
+def _write_tables(out: Path, report: Report) -> None:
+    names, columns, rows = tables.numbers(report.systems)
+    write_table(
+        out / "summary.csv", ["system", *columns], ([n, *row] for n, row in zip(names, rows, strict=True))
+    )
+    (out / "summary.tex").write_text(report.to_latex(), encoding="utf-8")
+    header = ["system", "baseline", "figure", "difference", "low", "high", "p_value"]
+    write_table(out / "differences.csv", header, _differences(report))
+    grouped = {
+        (name, column, group): figures
+        for column, groups in report.breakdowns.items()
+        for (name, group), figures in tables.flattened(groups).items()
+    }
+    if grouped:
+        labels, columns, rows = tables.numbers(grouped)
+        labelled = ([*label, *row] for label, row in zip(labels, rows, strict=True))
+        write_table(out / "breakdowns.csv", ["system", "by", "group", *columns], labelled)
+
+
+def _differences(report: Report) -> Iterator[list[object]]:
+    rates = {name: figures.flat() for name, figures in report.systems.items()}
+    for baseline, system in combinations(rates, 2):
+        for figure in _COMPARED:
+            if figure in rates[system] and figure in rates[baseline]:
+                found = report.compare(system, baseline, figure)
+                yield [system, baseline, figure, found.value, found.low, found.high, found.p_value]
+
+
+def _page(report: Report, pictures: list[tuple[str, str]]) -> str:
+    """One page that needs no other file."""
+    sections = tables.details(report.systems, report.target_fmr)
+    if report.differences:
+        sections.append(tables.differences(report.differences))
+    return formats.html(
+        "page",
+        report=report,
+        tables=[table for table in [*sections, *report.main_tables()[1:]] if table.columns[1:]],
+        charts=pictures,
+        omitted=sum(figures.eer is not None for figures in report.systems.values()) - len(report.charted()),
+    )

@@ -1,0 +1,270 @@
+"""All that an evaluation found. `report.json` is this model."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pydantic import BaseModel
+
+from biofuse.errors import InputError, suggestion
+from biofuse.evaluation.metrics.curve import Curve
+from biofuse.evaluation.metrics.figures import Estimates, Figures
+from biofuse.evaluation.metrics.resampling import Contrast
+from biofuse.evaluation.metrics.tally import Tally
+from biofuse.evaluation.protocol.groups import column_named
+from biofuse.evaluation.report import formats, tables
+from biofuse.evaluation.report.model import Difference, Failure, Procedure, ScoreMatrix, Section
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+class Measured(NamedTuple):
+    """What lies behind one system's figures. `scores` is None where they were too many to hold."""
+
+    tally: Tally
+    estimates: Estimates
+    scores: ScoreMatrix | None
+
+
+class Report(Procedure, BaseModel):
+    """The figures of an evaluation, with its scores, curves and charts. A notebook shows it as a table.
+
+    It also has the attributes `seed`, `repeats`, `settings`, `models`, `recipes` and `libraries`, which say
+    how the figures were made.
+
+    Attributes:
+        source: The name of the manifest or the file of scores.
+        version: Of biofuse.
+        target_fmr: The false-match rate that the threshold was set for.
+        threshold: The score that `verify` then accepts.
+        people: How many came to enrol.
+        probes: How many attempts were compared with them.
+        labels: Any of "cross-visit", "same-visit", "partly same-visit", "virtual people" and "simulated".
+        notes: What to know before trusting the figures.
+        systems: The figures of each modality, fusion rule and method.
+        breakdowns: The figures again, by column, then group, then system.
+        differences: Each system's EER against the best single modality's and the default fusion's.
+        sections: Further tables, such as the attacks.
+        failures: The samples that could not be used.
+        charts: The files that the charts were written to.
+    """
+
+    source: str
+    version: str
+    target_fmr: float
+    threshold: float
+    people: int
+    probes: int
+    labels: list[str]
+    notes: list[str]
+    systems: dict[str, Figures]
+    breakdowns: dict[str, dict[str, dict[str, Figures]]] = {}
+    differences: list[Difference] = []
+    sections: dict[str, Section] = {}
+    failures: list[Failure] = []
+    charts: list[str] = []
+    _measured: Mapping[str, Measured] = {}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Report) and self.model_dump() == other.model_dump()
+
+    def __repr__(self) -> str:
+        return f"<Report of {self.source!r}: {', '.join(map(repr, self.systems))}>"
+
+    def _repr_html_(self) -> str:
+        return formats.html("notebook", report=self, tables=self.main_tables())
+
+    def to_frame(self, by: str | None = None) -> "pd.DataFrame":
+        """The figures as a table.
+
+        Args:
+            by: One of the columns that `evaluate` broke the figures down by.
+
+        Returns:
+            A row for each system, indexed by its name; with `by`, by its name and the group. A rate such as
+            `eer` is a share from 0 to 1, with its interval in `eer_low` and `eer_high` and, after repeats,
+            its standard deviation between seeds in `eer_sd`. NaN is a figure that could not be measured.
+
+        Raises:
+            InputError: The figures were not broken down by that column.
+        """
+        import pandas as pd
+
+        if by is None:
+            names, columns, rows = tables.numbers(self.systems)
+            return pd.DataFrame(rows, pd.Index(names, name="system"), columns)
+        column, groups = self._groups(by)
+        labels, columns, rows = tables.numbers(tables.flattened(groups))
+        return pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=["system", column]), columns)
+
+    def to_latex(self, by: str | None = None) -> str:
+        """The main figures as a LaTeX table, which needs the `booktabs` package.
+
+        Args:
+            by: As for `to_frame`.
+
+        Returns:
+            A `tabular` environment.
+
+        Raises:
+            InputError: The figures were not broken down by that column.
+        """
+        return formats.latex(self.main_tables()[0] if by is None else tables.breakdown(*self._groups(by)))
+
+    def scores(self, system: str) -> ScoreMatrix:
+        """Every trial of one system, under the first seed.
+
+        Args:
+            system: Its name.
+
+        Returns:
+            The scores and the decisions.
+
+        Raises:
+            InputError: There is no such system, or the evaluation was too large to hold its scores.
+        """
+        if (scores := self._behind(system).scores) is None:
+            raise InputError(
+                f"The {self.probes * self.people:,} scores were too many to hold. Use curve(), or the sample"
+                " of them in scores.csv."
+            )
+        return scores
+
+    def curve(self, system: str) -> Curve:
+        """One system's errors at every threshold, under the first seed.
+
+        Args:
+            system: Its name.
+
+        Returns:
+            The curve, with the genuine and the impostor scores.
+
+        Raises:
+            InputError: There is no such system, or it has no genuine or no impostor trials.
+        """
+        return self._behind(system).tally.curve()
+
+    def compare(self, system: str, baseline: str, figure: str = "eer") -> Contrast:
+        """Test whether two systems differ.
+
+        Args:
+            system: One system's name.
+            baseline: The other's.
+            figure: A rate's column in `to_frame`, such as "eer", "rank_1" or "gfrr_at_fmr_0.001".
+
+        Returns:
+            The first one's figure less the baseline's, with its 95% interval and a p-value.
+
+        Raises:
+            InputError: There is no such system, or one of the two lacks this figure.
+        """
+        ours, theirs = self._behind(system).estimates, self._behind(baseline).estimates
+        if figure not in (shared := [name for name in ours if name in theirs]):
+            raise InputError(f"{system!r} and {baseline!r} have no figure {figure!r}.{_hint(figure, shared)}")
+        return ours[figure].less(theirs[figure])
+
+    def comparison(self, system: str, baseline: str) -> Section:
+        """`compare` for every figure, as a table.
+
+        Args:
+            system: One system's name.
+            baseline: The other's.
+
+        Returns:
+            A row for each figure that both have.
+
+        Raises:
+            InputError: There is no such system.
+        """
+        shared = self._behind(system).estimates.keys() & self._behind(baseline).estimates.keys()
+        return tables.comparison(
+            system, baseline, {name: self.compare(system, baseline, name) for name in shared}
+        )
+
+    def plot(
+        self, chart: str = "det", systems: str | Sequence[str] | None = None, by: str | None = None
+    ) -> "Figure":
+        """Draw a chart.
+
+        Args:
+            chart: "det", "roc" or "cmc" for those curves, "scores" for the distributions of the scores, or
+                "eer" for the equal error rates with their intervals.
+            systems: Whose. By default the modalities, their fusion and the best others, 16 at most.
+            by: For "eer", one of the columns that `evaluate` broke the figures down by.
+
+        Returns:
+            A matplotlib figure to show in a notebook, to change, or to save with its `savefig`.
+
+        Raises:
+            InputError: There is no such chart, system or column, or the trials cannot show this chart.
+        """
+        from biofuse.evaluation.report import charts
+
+        names = [systems] if isinstance(systems, str) else systems or self.charted()
+        tallies = {name: self._behind(name).tally for name in names}
+        if chart not in charts.TITLES:
+            raise InputError(f"There is no chart {chart!r}.{_hint(chart, list(charts.TITLES))}")
+        if by is not None and chart != "eer":
+            raise InputError("Only the chart 'eer' can be broken down by a column.")
+        if chart == "eer":
+            column, groups = ("", {"": self.systems}) if by is None else self._groups(by)
+            return charts.equal_error_rates(names, groups, column)
+        if chart == "scores":
+            return charts.distributions(tallies, self.threshold)
+        return {"det": charts.det, "roc": charts.roc, "cmc": charts.cmc}[chart](tallies)
+
+    def charted(self) -> list[str]:
+        """The systems that the charts show unless others are chosen.
+
+        Returns:
+            The modalities, their fusion and the others with the lowest EER, in the report's order.
+        """
+        eers = {name: figures.eer.value for name, figures in self.systems.items() if figures.eer}
+        first = sorted(eers, key=lambda name: (name not in {*self.models, "fused"}, eers[name]))
+        return [name for name in eers if name in first[: tables.MOST_CHARTED]]
+
+    def main_tables(self) -> list[Section]:
+        """The tables that the terminal and a notebook show.
+
+        Returns:
+            The summary, each breakdown, and the further sections.
+        """
+        breakdowns = [tables.breakdown(column, groups) for column, groups in self.breakdowns.items()]
+        return [tables.summary(self.systems, self.target_fmr), *breakdowns, *self.sections.values()]
+
+    def all_notes(self) -> list[str]:
+        """The report's notes and its systems'.
+
+        Returns:
+            Each note once, with the systems that it concerns unless that is all of them.
+        """
+        systems = defaultdict(list)
+        for name, figures in self.systems.items():
+            for note in figures.notes:
+                systems[note].append(name)
+        everyone = len(self.systems)
+        return self.notes + [
+            note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in systems.items()
+        ]
+
+    def _behind(self, system: str) -> Measured:
+        if system not in self.systems:
+            raise InputError(f"There is no system {system!r}.{_hint(system, list(self.systems))}")
+        if system not in self._measured:
+            raise InputError("A report that was read from JSON has no scores. Evaluate its scores.csv.")
+        return self._measured[system]
+
+    def _groups(self, by: str) -> tuple[str, tables.Groups]:
+        if (column := column_named(by, self.breakdowns)) is None:
+            raise InputError(f"The figures were not broken down by {by!r}. Pass by={by!r} to evaluate().")
+        return column, self.breakdowns[column]
+
+
+def _hint(word: object, known: Sequence[str]) -> str:
+    return suggestion(str(word), known) or f" There are: {', '.join(map(repr, known))}."
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names) if len(names) < 6 else f"{', '.join(names[:3])} and {len(names) - 3} more"
