@@ -3,7 +3,7 @@ PROGRAMS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 BIN := .venv/$(PROGRAMS)
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint wheel-test bench
+.PHONY: demo test lint wheel-test lowest-test bench
 
 demo: $(INSTALLED)
 	$(BIN)/biofuse demo
@@ -20,6 +20,16 @@ lint: $(INSTALLED)
 # Installs the wheel into a clean environment outside the checkout, and uses it there.
 wheel-test: $(INSTALLED)
 	$(BIN)/python tests/packaging/try_install.py wheel
+
+# Runs a slice of the tests on the oldest release that pyproject.toml allows of each dependency.
+# `make lowest-test TESTS=tests` runs them all.
+TESTS ?= tests/test_cli.py tests/test_config.py tests/test_deployment.py tests/io/test_uploads.py \
+	tests/evaluation/test_scores.py tests/methods/test_nonfiducial.py
+lowest-test: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct -r pyproject.toml --extra all
+	$(BIN)/uv pip install --quiet --python .venv-lowest -e . hypothesis pytest pytest-xdist
+	.venv-lowest/$(PROGRAMS)/pytest -n 2 -W ignore::DeprecationWarning $(TESTS)
 
 # The peers get an environment of their own: BioSPPy brings a second OpenCV, and Resemblyzer needs PyTorch.
 # A second BLAS thread only spins on these small products, which would count as processor time.
