@@ -196,4 +196,5 @@ class Judgement:
 
 
 def _rates(score: Any) -> dict[str, Any]:
-    return {"score": float(score), "fmr": 10 ** (-float(score) / 10)}
+    score = float(np.float32(score))  # as the decision rounds it, so that a lone modality's is the same
+    return {"score": score, "fmr": 10 ** (-score / 10)}
