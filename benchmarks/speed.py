@@ -33,6 +33,14 @@ def milliseconds(calls: Iterable[Callable[[], object]]) -> float:
     return statistics.median(spent)
 
 
+def alternating(
+    calls: Iterable[Callable[[], object]], between: Iterable[Callable[[], object]]
+) -> list[float]:
+    """Each call's median when the two take turns, and so find the processor's caches cold."""
+    spent = [[milliseconds([each]) for each in pair] for pair in zip(calls, between, strict=True)]
+    return np.median(spent, axis=0).tolist()
+
+
 def ecg_id_pairs() -> dict[str, tuple[Signal, Signal]]:
     study = experiment("ecg-id-same-day").study
     both = {probe.row.subject: (study.enrolments[probe.row.subject][0], probe) for probe in study.probes}
@@ -50,6 +58,13 @@ def enrolled(verifier: Verifier, people: dict[str, dict[str, object]]) -> tuple[
             return
 
     return milliseconds(lambda name=name: enrol(name) for name in people), verifier.subjects()
+
+
+def warmed(verifier: Verifier, people: dict[str, dict[str, object]], probes: dict[str, Signal]) -> list[str]:
+    names = enrolled(verifier, people)[1]
+    for name in names:
+        verifier.compare(name, ecg=probes[name])
+    return names
 
 
 def ecg_through_the_api(folder: Path) -> None:
@@ -74,8 +89,20 @@ def ecg_through_the_api(folder: Path) -> None:
             times[f"`verify`, {place}"] = milliseconds(
                 lambda name=name: verifier.verify(name, ecg=probes[name]) for name in names
             )
+    firsts = {name: {"ecg": each[0]} for name, each in pairs.items()}
     with Verifier() as verifier:
-        _, names = enrolled(verifier, {name: {"ecg": each[0]} for name, each in pairs.items()})
+        names = warmed(verifier, firsts, probes)
+        in_turns, peer_in_turns = alternating(
+            (lambda name=name: verifier.verify(name, ecg=probes[name]) for name in names),
+            (lambda name=name: ecg.ecg(probes[name].samples, FS, show=False) for name in names),
+        )
+    with Verifier() as verifier:
+        names = warmed(verifier, firsts, probes)
+        times["`attempt` and `add`"] = milliseconds(
+            lambda name=name: verifier.attempt(name).add(ecg=probes[name]) for name in names
+        )
+    with Verifier() as verifier:
+        names = warmed(verifier, firsts, probes)
         times[f"`identify` among {len(names)}"] = milliseconds(
             lambda name=name: verifier.identify(ecg=probes[name]) for name in names
         )
@@ -93,6 +120,9 @@ def ecg_through_the_api(folder: Path) -> None:
                 [lambda signal=signal: verifier.compare(names[0], ecg=signal)] * 9
             )
     rows = [[label, f"{spent:.2f}", f"{peer / spent:.1f}"] for label, spent in times.items()]
+    rows.append(
+        ["`verify` in memory, in turns with BioSPPy", f"{in_turns:.2f}", f"{peer_in_turns / in_turns:.1f}"]
+    )
     print_table(
         f"Warm calls on {SECONDS} s of ECG at {FS} Hz", ["Call", "ms", "Times as fast as BioSPPy"], rows
     )
@@ -134,9 +164,9 @@ def others_through_the_api() -> None:
     )
 
     run, policy = experiment("chimeric", three), Policy(Config(), WeightedEvidence())
-    trials, attempt = part(run.trials, np.array([0]), np.array([0])), run.study.probes[0].attempt
+    trials = part(run.trials, np.array([0]), np.array([0]))
     fused, alone = (
-        milliseconds([lambda each=each: policy.verification("a", each, attempt, each)] * 500)
+        milliseconds([lambda each=each: policy.decide(each).accepted] * 500)
         for each in (trials, {"ecg": trials["ecg"]})
     )
     print(f"\nThe default fusion of three modalities adds {fused - alone:.2f} ms to a decision.")
