@@ -27,6 +27,9 @@ class Presentation:
     #: The replay marks, once the liveness checks have made them.
     marks: dict[str, Features | None] = field(default_factory=dict, repr=False, compare=False)
 
+    def usable(self) -> "Presentation":
+        return Presentation(self.captures, {}, self.marks) if self.unusable else self
+
 
 def acquire(
     modalities: Modalities | Mapping[str, CheckedModality],

@@ -26,8 +26,9 @@ class Verdict(NamedTuple):
 
 def lacking(policy: Policy, enrolled: Collection[str], present: Collection[str]) -> list[str]:
     """The modalities for want of which nothing can be decided."""
-    if any(name in present for name in enrolled):
-        return [name for name in policy.required(enrolled) if name not in present]
+    absent = [name for name in enrolled if name not in present]
+    if len(absent) < len(enrolled):
+        return absent and [name for name in policy.required(enrolled) if name in absent]
     return policy.required(enrolled) or policy.stages(enrolled)
 
 
@@ -107,15 +108,15 @@ class Judgement:
         return self._asking_for(missing) if missing else None
 
     def _verdict(self, decided: Decisions, column: int) -> Verdict:
-        score, threshold = decided.score[0, column], self.threshold
-        missing, vetoing, doubtful = (
-            [name for name, mask in masks.items() if mask[0, column]]
-            for masks in (decided.lacking, decided.vetoes, decided.doubts)
-        )
+        score, threshold = float(decided.score[0, column]), self.threshold
         if decided.accepted[0, column]:
             return Verdict(
                 Outcome.ACCEPT, Code.ACCEPTED, f"The score of {score:.1f} reaches the {threshold:.1f} needed."
             )
+        missing, vetoing, doubtful = (
+            [name for name, mask in masks.items() if mask[0, column]]
+            for masks in (decided.lacking, decided.vetoes, decided.doubts)
+        )
         if score >= threshold:
             if vetoing:
                 reason = f"The {vetoing[0]} clearly does not match, which nothing else outweighs."
@@ -179,7 +180,8 @@ class Judgement:
 
     def _parts(self, compared: Trials, column: int, liveness: Liveness | None) -> ByModality[ModalityResult]:
         parts = {name: ModalityResult(problem=why.problem) for name, why in self._presented.unusable.items()}
-        shares = dict(zip(compared, weights(compared).ravel().tolist(), strict=True))
+        weighed = weights(compared).ravel().tolist() if len(compared) > 1 else [1.0] * len(compared)
+        shares = dict(zip(compared, weighed, strict=True))
         for name, capture in self._presented.captures.items():
             scored = {}
             if name in compared:

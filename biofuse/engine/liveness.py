@@ -6,7 +6,7 @@ from itertools import permutations
 
 from biofuse.config import GallerySettings, LivenessSettings
 from biofuse.engine.acquisition import Presentation, lasting
-from biofuse.gallery.records import Kind, NewMark, Person, Ring
+from biofuse.gallery.records import NO_MARKS, Kind, NewMark, Person
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
@@ -17,7 +17,7 @@ PLAUSIBILITY, REPLAY, SYNCHRONY = "plausibility", "replay", "synchrony"
 _UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "unreadable", "error"})
 #: Twice what a person may enrol, so the present enrolment is always there, and replaced ones linger.
 _ENROLMENT_MARKS = 200
-_OFFERED: tuple[Kind, ...] = ("learnt", "streamed", "accepted", "failed")
+_KINDS: tuple[Kind, ...] = ("enrolled", "learnt", "streamed", "accepted", "failed")
 _SYNCHRONY = {
     True: "The {} keeps time with the {}, beat by beat.",
     None: "The {} has too few clear beats, or too even a rhythm, to show that it keeps time with the {}.",
@@ -35,17 +35,12 @@ class History:
 
 
 def histories(person: Person, modalities: Iterable[str]) -> dict[str, History]:
-    def marks(name: str, kind: Kind) -> tuple[Features, ...]:
-        return person.rings.get((name, kind), Ring()).marks
-
-    return {
-        name: History(
-            marks(name, "enrolled"),
-            [mark for kind in _OFFERED for mark in marks(name, kind)],
-            person.templates[name].captures if name in person.templates else (),
-        )
-        for name in modalities
-    }
+    found = {}
+    for name in modalities:
+        enrolled, *others = (person.rings.get((name, kind), NO_MARKS).marks for kind in _KINDS)
+        template = person.templates.get(name)
+        found[name] = History(enrolled, sum(others, ()), template.captures if template else ())
+    return found
 
 
 class Checker:
@@ -53,13 +48,13 @@ class Checker:
         self._modalities = modalities
         self._settings = settings
 
-    def check(self, attempt: Presentation, histories: Mapping[str, History] | None = None) -> Liveness:
+    def check(self, presented: Presentation, histories: Mapping[str, History] | None = None) -> Liveness:
         """With no `histories`, replay is not checked, and so not required either."""
-        return self.judge(self.run(attempt, histories), excused=[REPLAY] if histories is None else [])
+        return self.judge(self.run(presented, histories), excused=[REPLAY] if histories is None else [])
 
-    def run(self, attempt: Presentation, histories: Mapping[str, History] | None) -> list[Check]:
+    def run(self, presented: Presentation, histories: Mapping[str, History] | None) -> list[Check]:
         return [
-            check for check in self._checks(attempt, histories) if check.name not in self._settings.skipped
+            check for check in self._checks(presented, histories) if check.name not in self._settings.skipped
         ]
 
     def judge(self, made: Iterable[Check], excused: Iterable[str] = ()) -> Liveness:
@@ -88,7 +83,7 @@ class Checker:
         return self._modalities[modality].mark(features)
 
     def marks(
-        self, attempt: Presentation, kind: Kind, names: Iterable[str], room: GallerySettings
+        self, presented: Presentation, kind: Kind, names: Iterable[str], room: GallerySettings
     ) -> list[NewMark]:
         """Each kind of mark has a ring of its own, so failures flush neither accepts nor enrolments."""
         keep = {
@@ -97,30 +92,31 @@ class Checker:
             "failed": room.failed_history,
             "streamed": room.streamed_history,
         }
-        found = {name: self._mark_once(attempt, name) for name in names if name in attempt.captures}
+        found = {name: self._mark_once(presented, name) for name in names if name in presented.captures}
         return [NewMark(name, kind, lasting(mark), keep[kind]) for name, mark in found.items() if mark]
 
-    def _mark_once(self, attempt: Presentation, name: str) -> Features | None:
-        if name not in attempt.marks:
-            attempt.marks[name] = self.mark(name, attempt.captures[name].features)
-        return attempt.marks[name]
+    def _mark_once(self, presented: Presentation, name: str) -> Features | None:
+        if name not in presented.marks:
+            presented.marks[name] = self.mark(name, presented.captures[name].features)
+        return presented.marks[name]
 
-    def _checks(self, attempt: Presentation, histories: Mapping[str, History] | None) -> Iterator[Check]:
-        for name, refusal in attempt.unusable.items():
+    def _checks(self, presented: Presentation, histories: Mapping[str, History] | None) -> Iterator[Check]:
+        for name, refusal in presented.unusable.items():
             verdict = None if refusal.problem in _UNJUDGED_PROBLEMS else False
             yield Check(name=PLAUSIBILITY, modalities=(name,), passed=verdict, reason=refusal.reason)
-        for name, capture in attempt.captures.items():
+        for name, capture in presented.captures.items():
             modality = self._modalities[name]
             history = None if histories is None else histories.get(name, History())
             for found in modality.liveness(capture.features, Batch(history.captures) if history else None):
                 yield Check(name=found.name, modalities=(name,), passed=found.passed, reason=found.reason)
-            if history is not None and (mark := self._mark_once(attempt, name)) is not None:
+            if history is not None and (mark := self._mark_once(presented, name)) is not None:
                 passed, reason = _replay(modality, mark, history)
                 yield Check(name=REPLAY, modalities=(name,), passed=passed, reason=reason)
-        yield from self._synchrony(attempt)
+        if len(presented.captures) > 1:
+            yield from self._synchrony(presented)
 
-    def _synchrony(self, attempt: Presentation) -> Iterator[Check]:
-        for (timer, heart), (name, capture) in permutations(attempt.captures.items(), 2):
+    def _synchrony(self, presented: Presentation) -> Iterator[Check]:
+        for (timer, heart), (name, capture) in permutations(presented.captures.items(), 2):
             clock, modality = self._modalities[timer], self._modalities[name]
             if not clock.plugin.times_heartbeat or heart.moment is None or capture.moment != heart.moment:
                 continue

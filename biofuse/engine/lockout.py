@@ -84,7 +84,7 @@ class Lockout:
         if not self._settings.enabled:
             return access
         if succeeded:
-            return cleared(access)
+            return cleared(access) if access.failures.in_a_row or access.searches.in_a_row else access
         now = float(self._clock())
         if not searching:
             return access._replace(failures=Failures(access.failures.in_a_row + 1, now))

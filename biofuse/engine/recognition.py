@@ -6,7 +6,6 @@ that it was judged by. So calls that arrive at once, from any thread or process,
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from biofuse.engine.liveness import Checker, History, histories
 from biofuse.engine.lockout import Bar, Lockout
 from biofuse.engine.population import Population
 from biofuse.engine.search import Search, ShortList
-from biofuse.engine.template_update import Lesson, Updater, serials
+from biofuse.engine.template_update import NO_LESSON, Lesson, Updater, serials
 from biofuse.errors import GalleryError, NotCalibratedError
 from biofuse.gallery.records import Enrollee, Failures, Kind, NewMark, Person, StoredTemplate
 from biofuse.gallery.store import Store
@@ -57,9 +56,11 @@ class Recogniser:
             trials = self.population.trials(person.templates, presented) if complete else {}
             judged = Judgement(policy, presented, trials, [person])
             result = Verification(subject=subject, **judged.answer(0, self._liveness(presented, person)))
-            rates = self.updater.earned(policy, person, presented, result)
-            learnt = [(name, presented) for name in self.updater.resembling(person, presented, rates)]
-            if self._record(person, "verify", result, presented, self.updater.lesson(person, learnt)):
+            lesson = NO_LESSON
+            if rates := self.updater.earned(policy, person, presented, result):
+                names = self.updater.resembling(person, presented, rates)
+                lesson = self.updater.lesson(person, [(name, presented) for name in names])
+            if self._record(person, "verify", result, presented, lesson):
                 return result
 
     def identify(
@@ -155,7 +156,7 @@ class Recogniser:
                 candidates=tuple(map(judged.match, listed)) if "score" in answer else (),
                 **answer,
             )
-            if self._record(person, "identify", result, presented, Lesson()):
+            if self._record(person, "identify", result, presented, NO_LESSON):
                 return result
         return None
 
@@ -169,7 +170,7 @@ class Recogniser:
         if not (self.config.liveness.enabled and presented.captures):
             return None
         earlier = histories(person, presented.captures) if person else {}
-        return self.checker.check(replace(presented, unusable={}), earlier)
+        return self.checker.check(presented.usable(), earlier)
 
     def _record(
         self, person: Person, action: str, result: Decision, presented: Presentation, lesson: Lesson

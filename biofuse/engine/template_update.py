@@ -13,7 +13,7 @@ from biofuse.engine.acquisition import Presentation, lasting
 from biofuse.engine.answers import Judgement
 from biofuse.engine.decision import Policy
 from biofuse.engine.population import Population
-from biofuse.gallery.records import NewMark, Person, Ring, StoredTemplate, Update, with_marks
+from biofuse.gallery.records import NO_MARKS, NewMark, Person, StoredTemplate, Update, with_marks
 from biofuse.results import Outcome, Verification
 from biofuse.scoring.evidence import rate_of
 from biofuse.scoring.trials import Trials
@@ -36,6 +36,9 @@ class Lesson(NamedTuple):
     def events(self) -> list[tuple[str, str]]:
         """For the audit log."""
         return [("update", "done")] if self.templates else []
+
+
+NO_LESSON = Lesson()
 
 
 class Updater:
@@ -65,13 +68,13 @@ class Updater:
 
     def resembling(self, person: Person, presented: Presentation, rates: Mapping[str, float]) -> list[str]:
         """The modalities whose samples match the enrolment at these rates, and so may join the template."""
-        trials = self._against_enrolment(person, presented) if rates else {}
+        trials = self._against_enrolment(person, presented)
         return [name for name, compared in trials.items() if rate_of(compared.evidence[0, 0]) <= rates[name]]
 
     def lesson(self, person: Person, samples: Sequence[tuple[str, Presentation]]) -> Lesson:
         """These modalities' samples as one update. Their liveness checks have made their marks."""
         if not samples:
-            return Lesson()
+            return NO_LESSON
         templates, serial = dict(person.templates), max(serials(person.templates), default=0) + 1
         marks, rings, keep = [], person.rings, self._settings.keep
         for name, presented in samples:
@@ -80,7 +83,7 @@ class Updater:
             templates[name] = template.changed(updates=updates[-keep:])
             if mark := presented.marks.get(name):
                 # The ring drops a mark only when the template drops an update, so it has those of all.
-                held = len(rings.get((name, "learnt"), Ring()).marks)
+                held = len(rings.get((name, "learnt"), NO_MARKS).marks)
                 room = held + 1 if len(updates) <= keep else max(held, keep)
                 marks.append(NewMark(name, "learnt", lasting(mark), room))
                 rings = with_marks(rings, marks[-1:])

@@ -109,6 +109,9 @@ class Ring(NamedTuple):
         return self.first + len(self.marks)
 
 
+NO_MARKS = Ring()
+
+
 class NewMark(NamedTuple):
     """A mark to remember, in a ring that holds `keep` at most."""
 
@@ -143,6 +146,10 @@ class Person(Enrollee):
     tag: bytes
     pseudonym: str
 
+    def changed(self, access: Access, rings: Rings) -> "Person":
+        identity = self.head, self.cipher, self.tag, self.pseudonym
+        return Person(self.number, self.name, self.templates, access, rings, self.attempts, *identity)
+
     @property
     def enrolment(self) -> tuple[int, int]:
         """Differs after a new enrolment, and once a modality was added, replaced, removed or rolled back."""
@@ -152,7 +159,7 @@ class Person(Enrollee):
 def with_marks(rings: Rings, marks: Sequence[NewMark]) -> Rings:
     grown = dict(rings)
     for modality, kind, features, keep in marks:
-        first, earlier = grown.get((modality, kind), Ring())
+        first, earlier = grown.get((modality, kind), NO_MARKS)
         dropped = max(0, len(earlier) + 1 - keep)
         grown[modality, kind] = Ring(first + dropped, (*earlier[dropped:], features))
     return grown

@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 
 from biofuse.errors import DamagedRecordError
 from biofuse.gallery.keys import Cipher
-from biofuse.gallery.records import Access, AttemptRow, Kind, Person, Ring, Rings, StoredTemplate, label
+from biofuse.gallery.records import (
+    NO_MARKS,
+    Access,
+    AttemptRow,
+    Kind,
+    Person,
+    Ring,
+    Rings,
+    StoredTemplate,
+    label,
+)
 from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.schema import ATTEMPTS, MARKS, PEOPLE, TEMPLATES, VECTORS
 from biofuse.gallery.sql.statements import DELETE_MODALITY, FORGET_ATTEMPT, FORGET_MARKS, INSERT, MARKS_FROM
@@ -49,7 +59,9 @@ def write_marks(database: Database, person: Person, rings: Rings) -> None:
     for modality, kind in person.rings.keys() - rings.keys():
         database.run(FORGET_MARKS, first=1 << 62, person=person.number, modality=modality, kind=kind)
     for (modality, kind), ring in rings.items():
-        before = person.rings.get((modality, kind), Ring())
+        before = person.rings.get((modality, kind), NO_MARKS)
+        if ring is before:
+            continue
         place = {"person": person.number, "modality": modality, "kind": kind}
         if ring.first > before.first:
             database.run(FORGET_MARKS, first=ring.first, **place)
@@ -111,7 +123,7 @@ def read_rings(database: Database, number: int, cipher: Cipher, head: Head, earl
     """Marks may be large, so those that `earlier` holds are not read again."""
     rings = {}
     for modality, kind, first, count in head.spans:
-        known = Ring() if earlier is None else earlier.rings.get((modality, kind), Ring())
+        known = NO_MARKS if earlier is None else earlier.rings.get((modality, kind), NO_MARKS)
         marks = list(known.marks[first - known.first :][:count]) if known.first <= first else []
         if unread := range(first + len(marks), first + count):
             place = {"person": number, "modality": modality, "kind": kind}

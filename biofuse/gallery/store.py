@@ -5,10 +5,9 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -256,7 +255,7 @@ class Store:
 
         False, with nothing stored, if the person has changed meanwhile: read them and decide again.
         """
-        changed = replace(person, access=access or person.access, rings=with_marks(person.rings, marks))
+        changed = person.changed(access or person.access, with_marks(person.rings, marks))
         if templates is not None:
             removed = person.templates.keys() - templates.keys()
             changed.rings = {place: ring for place, ring in changed.rings.items() if place[0] not in removed}
@@ -271,12 +270,13 @@ class Store:
             if not database.run(statements.SWAP_HEAD, number=person.number, old=person.head, new=head):
                 return False
             sealing.write_marks(database, person, changed.rings)
-            sealing.write_attempts(database, person, changed.attempts, attempt)
+            if person.attempts or attempt:
+                sealing.write_attempts(database, person, changed.attempts, attempt)
             if templates is not None:
                 sealing.write_templates(database, person, templates, self._entry)
                 self._advance(person.number)
             for action, outcome in events:
-                self.log(person.pseudonym, action, outcome)
+                self._write_event(person.pseudonym, action, outcome)
             database.once_stored.append(partial(self._recent.add, changed))
         self.forget_ended_attempts()
         return True
@@ -314,23 +314,26 @@ class Store:
     def forget_ended_attempts(self) -> None:
         """Everyone's, at most once a minute. Whatever is missed is erased the next time."""
         now = float(self.clock())
-        with self.database.lock, suppress(GalleryError):
-            if abs(now - self._swept) > _SWEEP_SECONDS and not self.database.is_writing:
-                self._swept = now
-                with self.database.writing():
-                    self.database.run(statements.FORGET_ENDED, now=int(now))
+        if abs(now - self._swept) > _SWEEP_SECONDS:
+            with self.database.lock, suppress(GalleryError):
+                if not self.database.is_writing:  # a failure here must not spoil a larger transaction
+                    self._swept = now
+                    with self.database.writing():
+                        self.database.run(statements.FORGET_ENDED, now=int(now))
 
     def log(self, pseudonym: str, action: str, outcome: str) -> None:
-        context, database = _context.get(), self.database
-        event = {"pseudonym": pseudonym, "action": action, "outcome": outcome, "context": context}
-        with database.writing():
-            database.run(statements.LOG, time=float(self.clock()), **event)
-            if _log.isEnabledFor(logging.INFO):
-                words = " ".join(filter(None, [action, outcome, pseudonym, context]))
-                database.once_stored.append(partial(_log.info, "%s", words, extra={"biofuse": event}))
+        with self.database.writing():
+            self._write_event(pseudonym, action, outcome)
 
     def last_number(self) -> int:
         return self.database.rows(statements.LAST_PERSON)[0][0] or 0
+
+    def _write_event(self, pseudonym: str, action: str, outcome: str) -> None:
+        event = {"pseudonym": pseudonym, "action": action, "outcome": outcome, "context": _context.get()}
+        self.database.run(statements.LOG, time=float(self.clock()), **event)
+        if _log.isEnabledFor(logging.INFO):
+            words = " ".join(filter(None, [action, outcome, pseudonym, event["context"]]))
+            self.database.once_stored.append(partial(_log.info, "%s", words, extra={"biofuse": event}))
 
     def _attempts_kept(self, person: Person, new: AttemptRow | None) -> dict[str, Sequence[int]]:
         now = self.clock()
@@ -377,14 +380,16 @@ class _Recent:
         self._people, self._bytes = {}, 0
 
 
-@contextmanager
-def in_context(context: Context) -> Iterator[None]:
+def in_context(context: Context) -> AbstractContextManager[None]:
     """Whatever this thread logs meanwhile carries the caller's context, added to any that it has."""
-    text = _context.get()
+    return nullcontext() if context is None else _in_context(context)
+
+
+@contextmanager
+def _in_context(context: Mapping[str, object]) -> Iterator[None]:
     try:
-        if context is not None:
-            text = json.dumps({**json.loads(text or "{}"), **context}, default=str, allow_nan=False)
-    except (TypeError, ValueError):
+        text = json.dumps({**json.loads(_context.get() or "{}"), **context}, default=str, allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
         raise InputError("context must map names to values, as in {'device': 'door-3'}.") from None
     if len(text) > _MAX_CONTEXT:
         raise InputError(f"context may take {_MAX_CONTEXT} characters as JSON, not {len(text)}.")
