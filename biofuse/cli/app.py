@@ -1,5 +1,7 @@
 """The list of commands, and how errors end a run."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -10,6 +12,8 @@ import typer
 from biofuse.cli import dataset, demo, evaluate, gallery, inspect, liveness, methods, people, plugins
 from biofuse.cli.common import TAKES_SAMPLES, Exit, say, say_json
 from biofuse.errors import BiofuseError, SpoofError, UnusableSampleError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -57,7 +61,11 @@ def _about(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Most of a command's time goes on imports, whose objects the collector would search again and again.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that its encoding lacks must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
