@@ -20,6 +20,7 @@ Returned = TypeVar("Returned")
 #: Keeps a person's history small whatever the plugin.
 MAX_MARK_BYTES = 131_072
 _UNKNOWN_SENSOR = np.float32(-1e9)
+_ARRAYS = (np.ndarray, np.generic)
 
 
 class CheckedModality:
@@ -169,7 +170,7 @@ class CheckedModality:
         if not isinstance(features, Mapping) or not features:
             raise self._fault(method, "must return a mapping of names to NumPy arrays")
         for name, array in features.items():
-            numeric = isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biuf"
+            numeric = isinstance(array, _ARRAYS) and array.dtype.kind in "biuf"
             if not (isinstance(name, str) and numeric):
                 raise self._fault(method, f"must return named arrays of real numbers, which {name!r} is not")
         return {name: np.asarray(array) for name, array in features.items()}

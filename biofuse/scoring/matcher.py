@@ -46,6 +46,9 @@ class Matcher:
 
     def score(self, probes: Sequence[Features | None], spread: Spread = map) -> Scores:
         """`spread` maps a function over blocks of probes, which are the same wherever they run."""
+        if len(probes) == 1 and probes[0] is not None and 0 < len(self._enrolled) == len(self.people):
+            raw, evidence = self._score_block(Batch([probes[0]]))  # a Verifier's usual call
+            return Scores(raw, evidence, self._cohort.calibration)
         raw, evidence = np.full((2, len(probes), len(self.people)), np.nan, dtype=np.float32)
         usable = {row: probe for row, probe in enumerate(probes) if probe is not None and self._references}
         rows, step = (
@@ -61,11 +64,10 @@ class Matcher:
 
     def _score_block(self, probes: Batch) -> NDArray[np.float32]:
         scores, calibration = self._cohort.compare(probes, self._references), self._cohort.calibration
-        both = np.full((2, len(probes), len(self._enrolled)), np.nan, dtype=np.float32)
+        both = np.empty((2, len(probes), len(self._enrolled)), dtype=np.float32)
         both[0] = self._best(scores)
-        if calibration is not None:
-            both[1] = self._evidence(probes, calibration.evidence(scores))
-        both[:, both[0] == -np.inf] = np.nan
+        both[1] = np.nan if calibration is None else self._evidence(probes, calibration.evidence(scores))
+        np.copyto(both, np.nan, where=both[0] == -np.inf)
         return both
 
     def _evidence(self, probes: Batch, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
