@@ -26,9 +26,9 @@ def state_of(verifier):
     }
 
 
-def kill_soon(process, pipe, seconds):
-    """Everything that the process sent."""
-    sent = [pipe.recv()]
+def kill_soon(process, pipe, seconds, messages=1):
+    """Everything that the process sent. It is killed so long after so many messages."""
+    sent = [pipe.recv() for _ in range(messages)]
     time.sleep(seconds)
     process.kill()
     process.join()
@@ -72,7 +72,7 @@ def test_nothing_acknowledged_is_lost_to_a_kill(shared, toy, fork):
         verifier.delete("a")
     for seed in range(200 if isinstance(shared, Path) else 25):
         process, pipe = fork(lambda send, seed=seed: churn(shared, toy, seed, send))
-        before, after, action = kill_soon(process, pipe, random.uniform(0, 0.06))[-1]
+        before, after, action = kill_soon(process, pipe, random.uniform(0, 0.01), random.integers(1, 5))[-1]
         interrupted.add(action)
         with Verifier(shared, create=False) as verifier:
             with verifier._store.changing():  # waits for a commit that a server is still carrying out
