@@ -78,7 +78,8 @@ def format_of(path: Path) -> str:
         return named
     if re.match(_BIOPAC, head) and path.suffix.lower() != ".dat":
         return "biopac"
-    if not re.search(rb"[\0-\x08]", head):
+    # A serial log may start with noise.
+    if not re.search(rb"[\0-\x08]", head) or len(re.findall(rb"[ -~\t\r\n]", head)) > 0.8 * len(head):
         return "table"
     if path.suffix.lower() == ".dat":
         raise ReadError(f"{path} needs its WFDB header {path.stem}.hea beside it.")
@@ -100,6 +101,10 @@ def medium_of(path: Path) -> Literal["picture", "sound", "recording"] | None:
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
+        if re.match(rb"ID3[\2-\4]", head):  # a tag, which may stand before MP3 or AAC
+            file.seek(10 + sum(byte << 7 * at for at, byte in enumerate(head[9:5:-1])))
+            sound = file.read(HEAD_BYTES)
+            return sound if _signed(sound) == "media" else head
     # Without its zero bytes, UTF-16 shows its ASCII.
     return head.replace(b"\0", b"") if head.startswith((b"\xff\xfe", b"\xfe\xff")) else head
 

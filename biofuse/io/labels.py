@@ -21,15 +21,21 @@ def _words(text: str) -> frozenset[str]:
 
 
 _SECONDS = dict.fromkeys(_words("s sec secs second seconds sek sekunden secondes segundos secondi"), 1.0)
-_SECONDS |= dict.fromkeys(_words("ms msec millis millisecond milliseconds millisekunden"), 1e-3)
-_SECONDS |= dict.fromkeys(_words("us μs usec micros microsecond microseconds"), 1e-6)
+_SECONDS |= dict.fromkeys(_words("ms msec millis millisec millisecond milliseconds millisekunden"), 1e-3)
+_SECONDS |= dict.fromkeys(_words("us μs usec micros microsec microsecond microseconds"), 1e-6)
 _SECONDS |= dict.fromkeys(_words("ns nanos nanosecond nanoseconds"), 1e-9)
 _SECONDS |= dict.fromkeys(_words("min minute minutes"), 60.0)
 _VOLTS = _words("mv uv μv volt volts millivolt millivolts microvolt microvolts adc adu au nu")
+_OTHER_UNITS = _words(
+    "v g c bpm hz ohm ohms kpa mmhg deg counts lsb bit bits arb no unit units raw cal samples"
+)
+_TIME_FORMAT = _words("yyyy yy dd hh mm ss mmm sss fff")
 _TIME = re.compile(
-    r"time|zeit|temps|tiempo|tempo\b|tijd|czas|время|时间|時間|時刻|\b(t|ts|tid|date|datum|elapsed)\b"
+    r"time|zeit|temps|tiempo|tempo\b|tijd|czas|время|时间|時間|時刻|\b(t|ts|tid|date|datum|elapsed|millis|micros)\b"
 )
 _COUNTER = _words("n no nr num number index idx id row seq nseq sequence counter count frame packet unnamed")
+_ROW = _words("id row unnamed")
+_SOURCE = _words("source type kind signal channel sensor stream variable metric measurement parameter name")
 _SAMPLE = _words("sample samples échantillon muestra")
 _OTHER = re.compile(
     r"resp|breath|atem|atmung|thora[xc]|abdo|flow|pleth|ppg|puls|spo2|sao2|accel|gyro|magnet|temp|press|pcg|"
@@ -55,7 +61,7 @@ _LEADS |= {f"v{n}": f"V{n}" for n in range(1, 10)} | {f"v{n}r": f"V{n}R" for n i
 
 @dataclass(frozen=True)
 class Meaning:
-    """Where the label tells, `lead` is an ECG lead's standard name and `seconds` a time column's unit."""
+    """Where the label tells, `lead` is an ECG lead's standard name and `seconds` its unit of time."""
 
     kind: Kind
     lead: str | None = None
@@ -65,7 +71,7 @@ class Meaning:
 
 def words_of(label: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", unicodedata.normalize("NFKC", label[:MAX_LABEL]))
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    return re.findall(r"[^\W_]+", re.sub(r"(milli|micro|nano) (?=sec|volt)", r"\1", spaced.casefold()))
 
 
 def names_rate(label: str) -> bool:
@@ -73,19 +79,30 @@ def names_rate(label: str) -> bool:
 
 
 def is_unit(label: str) -> bool:
-    return all(
-        word in _SECONDS or word in _VOLTS or word in ("v", "hh", "mm", "ss", "mmm")
-        for word in words_of(label)
-    )
+    """Or a time's format, or a count such as "5000 samples"."""
+    words = {word for word in words_of(label.replace("a.u.", "au")) if not word.isdigit()}
+    return words <= {*_SECONDS, *_VOLTS, *_OTHER_UNITS, *_TIME_FORMAT} and words != {"no"}
+
+
+def names_source(label: str) -> bool:
+    """Whether a column of this name says which signal each row belongs to."""
+    return bool(_SOURCE.intersection(words_of(label)))
+
+
+def numbers_rows(label: str) -> bool:
+    """Whether a counter of this name was added by whoever saved the table, and not by the sensor."""
+    return bool(_ROW.intersection(words_of(label)))
 
 
 @lru_cache(maxsize=4096)
 def meaning(label: str) -> Meaning:
     words = words_of(label)
-    text = " ".join(words)
+    # A lead may be named by its electrodes, as in "LA-RA". "Vx-RL" is any chest lead, and not Frank's X.
+    text = re.sub(r"\b(la|ll) (ra|la)\b", r"\1\2", " ".join(words)).replace("vx rl", "v")
     marked = bool(_ECG.search(text))
+    seconds = next((_SECONDS[word] for word in words if word in _SECONDS), None)
     if _TIME.search(re.sub("real ?time|time ?series", "", text)) or (words and set(words) <= _SECONDS.keys()):
-        return Meaning("time", seconds=next((_SECONDS[word] for word in words if word in _SECONDS), None))
+        return Meaning("time", seconds=seconds)
     counted = set(words) - {"0"} | ({"number"} if "#" in label else set())
     if counted & _COUNTER and counted <= _COUNTER | _SAMPLE:
         return Meaning("counter")
@@ -101,7 +118,7 @@ def meaning(label: str) -> Meaning:
             return Meaning("ecg", _LEADS[spelling], bool(processed))
     if marked or _UNUSUAL_LEAD.fullmatch(spellings[0]):
         return Meaning("ecg", None, bool(processed))
-    return Meaning("unknown", processed=bool(processed))
+    return Meaning("unknown", processed=bool(processed), seconds=seconds)
 
 
 def counts_samples(label: str) -> bool:
@@ -112,9 +129,10 @@ def counts_samples(label: str) -> bool:
 
 
 def is_ramp(column: NDArray[Any]) -> bool:
-    """Whether values rise like a clock, or like a counter that wraps round. No sensor's do."""
+    """Whether values rise like a clock or a counter, which may wrap round or restart. No sensor's do."""
     start = column[:RAMP_SAMPLES].astype(np.float64)
     steps = np.diff(start[np.isfinite(start)])
     if len(steps) < 3:
         return False
-    return bool(np.mean(steps == 1) > 0.9 or (steps.min() >= 0 and np.mean(steps > 0) > 0.01))
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(np.mean(steps == 1) > 0.9 or (falls <= min(rises / 30, 5) and rises > len(steps) / 100))

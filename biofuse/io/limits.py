@@ -15,9 +15,13 @@ MAX_FILE_BYTES = 512 * MIB
 MAX_TABLE_BYTES = 128 * MIB
 MAX_UPLOAD_BYTES = 128 * MIB
 MAX_XML_BYTES = 32 * MIB
+#: Text with a waveform in a cell or along a row.
+MAX_WIDE_BYTES = 64 * MIB
 MAX_HEADER_BYTES = 1 * MIB
+#: A longer line holds a whole channel, or too many channels.
+MAX_ROW_CHARACTERS = 64 * MAX_CHANNELS
 MAX_SHEET_CELLS = 5_000_000
-MAX_MEDIA_VALUES = 50_000_000
+MAX_MEDIA_VALUES = 30_000_000
 MAX_PARTS = 100_000
 
 

@@ -18,7 +18,7 @@ from biofuse.extras import require_extra
 from biofuse.io import limits
 from biofuse.io.labels import meaning, names_rate
 from biofuse.io.recording import Recording
-from biofuse.io.tables.columns import array_columns, from_columns
+from biofuse.io.tables.columns import array_columns, tracks_of
 
 Variable = tuple[str, NDArray[Any]]
 
@@ -42,8 +42,8 @@ def open_mat(path: Path, fs: float | None) -> Recording:
     arrays = [(name, value) for name, value in numeric if value.size > 1]
     if not arrays:
         raise ReadError(f"{path} holds no vector or matrix of real numbers.")
-    if len(rates) > 1:
-        raise ReadError(f"{path} states several sampling rates. Keep one recording to a file.")
+    if len(rates) > 1 and not fs:
+        raise ReadError(f"{path} states several sampling rates. Give the right one with `fs`.")
     _, length = max((meaning(name).kind == "ecg", max(value.shape)) for name, value in arrays)
     labels = [value.tolist() for _, value in variables if value.dtype.kind == "U" and value.ndim == 1]
     columns = [
@@ -52,7 +52,7 @@ def open_mat(path: Path, fs: float | None) -> Recording:
         if max(value.shape) == length
         for column in array_columns(path, value, name, labels)
     ]
-    return from_columns(path, columns, rates.pop() if rates else None, fs)
+    return Recording.of(tracks_of(path, columns, rates.pop() if rates else None, fs))
 
 
 def _variables(path: Path) -> list[Variable]:

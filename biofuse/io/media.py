@@ -11,8 +11,12 @@ from biofuse.errors import ReadError
 from biofuse.io import limits
 from biofuse.io.recording import Recording
 
-#: Containers that hold their own data. FFmpeg would otherwise follow a playlist to other files or addresses.
-_CONTAINERS = "mov,matroska,amr,aac,asf,caf"
+_OPTIONS = {
+    # Containers that hold their own data. FFmpeg would otherwise follow a playlist to files or addresses.
+    "format_whitelist": "mov,matroska,amr,aac,asf,caf",
+    # Opening a video would otherwise decode its first frames, however large.
+    "max_pixels": "1",
+}
 #: A stated duration includes the encoder's padding.
 _LEAST_SHARE = 0.9
 
@@ -21,10 +25,11 @@ def open_media(path: Path) -> Recording:
     """The first sound track. It is decoded whole, since a browser's file states no length."""
     limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
     with _sound_track(path) as (container, track):
-        seconds = 0.0
-        for packet in container.demux(track):  # measures it without decoding
+        seconds, codec = 0.0, track.codec_context
+        for count, packet in enumerate(container.demux(track)):  # measures it without decoding
+            limits.check_parts(path, count)
             seconds += float((packet.duration or 0) * (track.time_base or 0))
-            _check_length(path, seconds * track.rate * track.channels)
+            _check_length(path, seconds * codec.sample_rate * codec.channels)
     parts, values, fs = [], 0, 0
     with _sound_track(path) as (container, track):
         to_floats = av.AudioResampler(format="fltp")
@@ -48,10 +53,12 @@ def _sound_track(path: Path) -> Iterator[tuple[av.container.InputContainer, av.A
     try:
         with (
             path.open("rb") as file,
-            av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container,
+            av.open(file, "r", options=_OPTIONS) as container,
         ):
             if not container.streams.audio:
                 raise ReadError(f"{path} has no sound track.")
+            if not container.streams.audio[0].codec_context:
+                raise ReadError(f"{path} holds sound in an unknown coding. Convert it to WAV.")
             yield container, container.streams.audio[0]
     except av.FFmpegError as error:
         raise ReadError(

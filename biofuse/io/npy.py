@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from biofuse.io.recording import Recording
-from biofuse.io.tables.columns import array_columns, from_columns
+from biofuse.io.tables.columns import array_columns, tracks_of
 
 
 def open_npy(path: Path, fs: float | None) -> Recording:
@@ -14,4 +14,4 @@ def open_npy(path: Path, fs: float | None) -> Recording:
         columns = [column for name in array.dtype.names for column in array_columns(path, array[name], name)]
     else:
         columns = array_columns(path, array, "")
-    return from_columns(path, columns, None, fs)
+    return Recording.of(tracks_of(path, columns, None, fs))

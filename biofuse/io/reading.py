@@ -36,7 +36,7 @@ _READERS = {
 #: These work out their rate from columns, which the caller's rate helps to read.
 _COLUMNAR = ("npy", "matlab", "table")
 #: Values decoded at a time, so that picking one channel of many takes the memory of one.
-BLOCK_VALUES = 1 << 23
+BLOCK_VALUES = 1 << 21
 
 
 def read(

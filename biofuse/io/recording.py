@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io.labels import meaning, words_of
@@ -34,7 +34,7 @@ class Recording:
     load: Callable[[slice, list[int]], NDArray[Any]]
 
     @classmethod
-    def of(cls, tracks: Sequence[Track]) -> "Recording":
+    def of(cls, tracks: Sequence[Track], dtype: DTypeLike | None = None) -> "Recording":
         """Channels that are already decoded. Those of one rate end with the shortest of them."""
         lengths: dict[float | None, int] = {}
         for _, values, fs in tracks:
@@ -43,7 +43,9 @@ class Recording:
         filled = [track for track in tracks if len(track[1])]
         return cls(
             [Channel(name, lengths[fs], fs) for name, _, fs in filled],
-            lambda span, chosen: np.stack([np.asarray(filled[column][1][span]) for column in chosen], axis=1),
+            lambda span, chosen: np.stack(
+                [np.asarray(filled[column][1][span]) for column in chosen], axis=1, dtype=dtype
+            ),
         )
 
 

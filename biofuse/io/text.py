@@ -10,6 +10,7 @@ from typing import Any, TextIO
 from biofuse.errors import BiofuseError, ReadError
 from biofuse.io import limits
 
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
 # Western words are mostly ASCII. Those of another code page, such as Cyrillic or Chinese, are not.
 _NOT_WESTERN = re.compile(
     rb"[\xc0-\xff]{3}|[\x80-\xff]{4}|(?<![a-zA-Z])[\xc0-\xff]{2}(?![a-zA-Z])|[\xc2\xc3][\x80-\xbf]"
@@ -17,9 +18,10 @@ _NOT_WESTERN = re.compile(
 
 
 def _as_western(error: Any) -> tuple[str, int]:
-    if error.encoding != "utf-8" or _NOT_WESTERN.search(error.object, error.start):
-        raise error
-    return error.object[error.start :].decode("cp1252"), len(error.object)
+    if error.encoding != "utf-8":
+        return _UNDECODED, error.end
+    encoding = "utf-8" if _NOT_WESTERN.search(error.object, error.start) else "cp1252"
+    return error.object[error.start :].decode(encoding, "replace"), len(error.object)
 
 
 codecs.register_error("biofuse.western", _as_western)
@@ -27,26 +29,37 @@ codecs.register_error("biofuse.western", _as_western)
 
 @contextmanager
 def text_file(path: Path, max_bytes: int) -> Iterator[TextIO]:
-    """Opens UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Every line ends in a plain newline."""
+    """Opens UTF-8, UTF-16 with a byte-order mark, or Windows-1252. Every line ends in a plain newline.
+
+    Other bytes, such as a serial line's noise, are replaced. Pass any text that is kept to `check_decoded`.
+    """
     if not path.is_file():
         raise ReadError(f"{path} is not a file.")
     limits.check_size(path, path.stat().st_size, max_bytes)
     with path.open("rb") as start:
         is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    try:
-        with path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="biofuse.western") as file:
-            if "\0" not in file.read(4096):
-                file.seek(0)
-                yield file
-                return
-    except UnicodeDecodeError:
-        pass  # its message quotes the file
-    raise ReadError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    with path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="biofuse.western") as file:
+        top = file.read(4096)
+        if 4 * top.count("\0") > len(top):
+            raise _not_text(path)
+        file.seek(0)
+        yield file
+
+
+def check_decoded(path: Path, text: str) -> None:
+    if _UNDECODED in text or "\0" in text:
+        raise _not_text(path)
+
+
+def _not_text(path: Path) -> ReadError:
+    return ReadError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
     with text_file(path, max_bytes) as file:
-        return file.read()
+        text = file.read()
+    check_decoded(path, text)
+    return text
 
 
 @contextmanager

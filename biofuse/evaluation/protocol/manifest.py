@@ -46,7 +46,7 @@ class Row:
         role: What the capture is used for.
         sources: Each modality's file. An empty cell gives none.
         details: The text in each of the manifest's `details` columns.
-        day: The session as days since 1 January 2000, if it is a date that reads only one way.
+        day: The session, or else a `date` column, as days since 2000 began, if it reads only one way.
     """
 
     line: int
@@ -143,6 +143,7 @@ def _parse(table: TextTable, installed: Collection[str], wanted: Collection[str]
     for record in table.records:
         people[_required(table, record, "subject")].append(record)
     readings = visits.readings({_required(table, record, "session") for record in table.records})
+    dates = visits.readings({record.cells.get("date", "") for record in table.records})
     kept = {name: columns for name, columns in layout.items() if wanted is None or name in wanted}
     folder = table.path.absolute().parent
     rows = []
@@ -153,6 +154,8 @@ def _parse(table: TextTable, installed: Collection[str], wanted: Collection[str]
             label = _required(table, record, "session")
             session = spellings.setdefault(readings[0][label] or label, label)
             sources, day = _sources(table, record, kept, folder), visits.day(label, readings)
+            if day is None:
+                day = visits.day(record.cells.get("date", ""), dates)
             texts = {name: record.cells[column] for name, column in details.items()} | {"session": session}
             rows.append(Row(record.line, subject, session, role, sources, texts, day))
     origins = {_origin(table, record) for record in table.records}

@@ -1,5 +1,10 @@
-"""The sampling rate that a column of times implies."""
+"""The sampling rate and the lost samples that a column of times, or of sample numbers, implies.
 
+Times may be rounded, shared by a packet, or stamped by a computer that was sometimes late. A late clock
+catches up again. So a sample counts as lost only where the clock runs ahead of the rows and stays ahead.
+"""
+
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,56 +16,159 @@ from numpy.typing import NDArray
 UNITS = (1.0, 1e-3, 1e-6, 1e-9)
 MIN_RATE = 20.0
 RATE_TOLERANCE = 0.01
-#: A step this many times longer than nearly all others is a dropout.
-GAP = 2.5
-MAX_FILL_SECONDS = 1.0
-MIN_BURSTS = 5
+BACKWARDS = "its time column runs backwards. Sort the rows by time, and keep one recording to a file"
+
 _UNIX_MILLISECONDS = (1e11, 1e13)
+#: Rows judged at a time, which bounds the memory.
+_PIECE = 1 << 19
+#: A late clock has caught up within this many rows.
+_CATCH_UP_ROWS = 2048
+#: A clock that steps back by more rows than this has restarted.
+_RESTART_ROWS = 250
+_COUNTER_SIZES = 2.0 ** np.array([16, 24, 32])
+_MIN_PACKETS = 5
+#: A packet arrives within this time, from a sensor no faster than this. Longer runs are recordings.
+_PACKET_SECONDS, _PACKET_RATE = 0.25, 5000
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """`missing[k]` samples were lost just before row `rows[k]`."""
+
+    rows: NDArray[np.intp]
+    missing: NDArray[Any]
+
+    def __add__(self, other: "Gaps") -> "Gaps":
+        rows, places = np.unique(np.append(self.rows, other.rows), return_inverse=True)
+        return Gaps(rows, np.bincount(places, np.append(self.missing, other.missing), len(rows)))
+
+    def over(self, samples: float) -> "Gaps":
+        return Gaps(self.rows[self.missing > samples], self.missing[self.missing > samples])
+
+
+NO_GAPS = Gaps(np.empty(0, np.intp), np.empty(0))
 
 
 @dataclass(frozen=True)
 class Timing:
-    """`missing[k]` samples were lost just before row `rows[k]`."""
-
     fs: float
-    rows: NDArray[np.intp]
-    missing: NDArray[np.intp]
+    gaps: Gaps
+    restarts: bool
 
 
-def timing(times: NDArray[Any], unit: float | None, expected: float | None = None) -> Timing | None:
-    """None for a column that tells no rate. `unit` is in seconds; `expected` may settle an unknown one.
+@dataclass(frozen=True)
+class _Stretch:
+    """Leaving out its gaps, `samples` took `span`, give or take `error`."""
 
-    Times may be rounded, repeated over a packet, or broken by dropouts.
+    samples: float
+    span: float
+    error: float
+    gaps: Gaps
+    restarts: bool
+
+
+def skipped(index: NDArray[Any]) -> Gaps | None:
+    """The numbers that a sample index leaves out. It may wrap round. None if it does not count by one."""
+    steps = np.diff(index.astype(np.result_type(index, np.float32), copy=False))
+    rows = np.flatnonzero(steps != 1)
+    if len(rows) > len(steps) / 4:
+        return None
+    rows = rows[~np.isin(rows + 1, rows) & ~np.isin(rows - 1, rows)]  # there and back is a damaged number
+    rows = rows[(rows > 0) & (rows < len(steps) - 1) & (steps[rows] != 0)]
+    missing = steps[rows].astype(np.float64) - 1
+    if (missing < 0).any():
+        missing[missing < 0] -= np.quantile(missing[missing < 0], 0.5, method="lower")
+    return Gaps(rows + 1, missing).over(0)
+
+
+def timing(times: NDArray[Any], unit: float | None, expected: float | None, known: Gaps) -> Timing | None:
+    """None for a column that tells no rate.
+
+    `unit` is in seconds, and `expected` may settle an unknown one. `known` gaps are not found again.
     """
-    rows = np.flatnonzero(np.isfinite(times))
-    times = times[rows].astype(np.float64)
-    if len(times) < 2:
+    earlier = np.append(0, np.cumsum(known.missing))
+    stretches = []
+    for start in range(0, len(times), _PIECE):
+        rows = start + np.flatnonzero(np.isfinite(times[start : start + _PIECE + 2]))
+        places = rows + earlier[np.searchsorted(known.rows, rows, side="right")]
+        if stretch := _measure(times[rows].astype(np.float64), rows, places, unit):
+            stretches.append(stretch)
+    samples, span = sum(each.samples for each in stretches), sum(each.span for each in stretches)
+    if not (samples > 0 and span > 0):
         return None
-    latest = np.maximum.accumulate(times)
-    changes = np.flatnonzero(np.diff(latest) > 0) + 1
-    if len(changes) == len(times) - 1:
-        changes = np.arange(len(times))
-    if len(changes) < 2:
-        return None
-    steps, counts = np.diff(latest[changes]), np.diff(rows[changes])
-    longest = GAP * np.quantile(steps, 0.95, method="lower")
-    if (latest - times).max() > longest:
-        raise ValueError(
-            "its time column runs backwards. Sort the rows by time, and keep one recording to a file."
-        )
-    gaps = steps > longest
-    if gaps.sum() >= MIN_BURSTS and np.median(steps[gaps]) * gaps.sum() > steps[~gaps].sum():
-        gaps = steps > GAP * np.median(steps[gaps])  # stamped on arrival, a packet at a time
-    span = float(steps[~gaps].sum())
-    per_unit = float(counts[~gaps].sum()) / span
-    unit = unit or _unit(per_unit, float(times[0]), expected)
+    unit = unit or _unit(samples / span, float(np.nanmax(times[:_PIECE], initial=0)), expected)
     if unit is None:
         return None
-    fs = per_unit / unit
-    doubt = min(RATE_TOLERANCE, max(float(np.ptp(steps[~gaps])) / span, 1e-9))
-    fs = float(round(fs)) if abs(fs - round(fs)) <= doubt * fs else fs
-    lost = np.clip(np.round(steps[gaps] * per_unit) - counts[gaps], 0, MAX_FILL_SECONDS * fs)
-    return Timing(fs, rows[changes][1:][gaps], lost.astype(np.intp))
+    fs = samples / span / unit
+    doubt = min(RATE_TOLERANCE, max(sum(each.error for each in stretches) / span, 1e-5))
+    return Timing(
+        float(round(fs)) if abs(fs - round(fs)) <= doubt * fs else fs,
+        sum((each.gaps for each in stretches), NO_GAPS),
+        any(each.restarts for each in stretches),
+    )
+
+
+def _measure(
+    times: NDArray[Any], rows: NDArray[np.intp], places: NDArray[Any], unit: float | None
+) -> _Stretch | None:
+    from scipy.ndimage import median_filter, minimum_filter1d
+
+    ticks = _packet_ends(times, unit)
+    if len(ticks) < 2:
+        return None
+    times, rows, places = times[ticks], rows[ticks], places[ticks] - places[ticks[0]]
+    steps, counts = np.diff(times), np.diff(places)
+    if np.mean(steps < 0) > 0.9:
+        raise ValueError(f"{BACKWARDS}.")
+    tick, period = np.median(np.abs(steps)), np.median(np.abs(steps) / counts)
+    excess = steps - counts * period
+    # Where a step is one unit of the last digit, a double step is rounding and not a lost sample.
+    is_rounded = math.isclose(tick, 10.0 ** round(math.log10(tick)), rel_tol=0.01) and np.median(counts) == 1
+    jitter = max((1.5 if is_rounded else 0.6) * tick, 6 * np.median(np.abs(excess)))
+    restart = -max(min(_RESTART_ROWS, places[-1] / 4) * period, 2 * tick)
+    usual = (excess <= jitter) & (excess > restart)
+    if not usual.any() or steps[usual].sum() <= 0:
+        return _Stretch(places[-1], places[-1] * period, 0, NO_GAPS, True)
+    period = steps[usual].sum() / counts[usual].sum()
+
+    # The median drops lone wild times, as cut lines leave them.
+    jumps = np.diff(median_filter(times - times[0] - places * period, 5, mode="mirror"))
+    back = jumps < restart
+    wraps = np.isclose(-jumps[back, None], _COUNTER_SIZES, rtol=0.01).any(axis=1)
+    jumps[back] = 0
+    lag = np.cumsum(jumps)
+    window = 2 * int(_CATCH_UP_ROWS / 2 / np.median(counts) + 2) + 1
+    lasting = minimum_filter1d(lag, window, mode="nearest", origin=-(window // 2)) - (lag - jumps)
+    # Jitter goes both ways, and loss only one.
+    lost = (jumps > max(jitter, -1.5 * jumps.min())) & (lasting > jumps / 2)
+    whole = ~(lost | back | np.append(lost[1:], False))  # the packet before a gap may be cut short
+    if not whole.any() or back.mean() > 0.1:
+        return _Stretch(places[-1], places[-1] * period, 0, NO_GAPS, bool(back.any()))
+    samples = counts[whole].sum()
+    span = samples * period + jumps[whole].sum()
+    missing = np.round((jumps[lost] + counts[lost] * period) * samples / span) - counts[lost]
+    error = np.ptp(np.append(excess[usual], jumps[whole])) * math.sqrt(1 + lost.sum())
+    return _Stretch(samples, span, error, Gaps(rows[:-1][lost] + 1, missing).over(0), not wraps.all())
+
+
+def _packet_ends(times: NDArray[Any], unit: float | None) -> NDArray[np.intp]:
+    """The last of each run of rows that share a time, or that arrived in one burst."""
+    steps = np.diff(times)
+    ends = np.flatnonzero(steps)
+    if len(ends) < _MIN_PACKETS:
+        return ends
+    # A millisecond clock stands still for most of a burst, and ticks once or twice in it.
+    short = 2.5 * np.quantile(np.abs(steps[ends]), 0.25)
+    longest = np.partition(steps, -_MIN_PACKETS)[-_MIN_PACKETS]  # so that a few pauses do not count
+    waits = np.flatnonzero(steps > max(short, steps.clip(-longest, longest).mean()))
+    if len(waits) < _MIN_PACKETS:
+        return ends
+    cycle, wait = np.median(np.diff(times[waits])), np.median(steps[waits])
+    if not 0 < cycle < 2 * wait:
+        return ends
+    rate = float(np.median(np.diff(waits)) / cycle)
+    unit = unit or _unit(rate, float(times[0]), None) or 1e-3
+    return waits if (cycle - wait) * unit < _PACKET_SECONDS and rate / unit < _PACKET_RATE else ends
 
 
 def _unit(per_unit: float, start: float, expected: float | None) -> float | None:

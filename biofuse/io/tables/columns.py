@@ -1,4 +1,4 @@
-"""Columns of numbers, from a table or an array, as a recording: times give the rate, counters are dropped."""
+"""Columns of numbers, from a table or an array, as signals: times give the rate, counters are dropped."""
 
 import math
 from collections.abc import Sequence
@@ -10,19 +10,22 @@ from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
-from biofuse.io.labels import counts_samples, is_ramp, meaning, names_rate
-from biofuse.io.recording import Recording
-from biofuse.io.tables.clock import RATE_TOLERANCE, Timing, timing
+from biofuse.io.labels import RAMP_SAMPLES, counts_samples, is_ramp, meaning, names_rate, numbers_rows
+from biofuse.io.recording import Track
+from biofuse.io.tables.clock import BACKWARDS, NO_GAPS, RATE_TOLERANCE, Gaps, Timing, skipped, timing
 
 Column = tuple[str, NDArray[Any]]
 
+#: A longer gap is shortened to this, which is enough to keep the beats on either side apart.
+MAX_FILL_SECONDS = 1.0
 
-def from_columns(
+
+def tracks_of(
     path: Path, columns: Sequence[Column], stated: float | None, given: float | None
-) -> Recording:
-    """`stated` is the rate that the file names, and `given` the caller's."""
+) -> list[Track]:
+    """`stated` is the rate that the file names, and `given` the caller's, which overrules all else."""
     limits.check_channels(path, len(columns))
-    signals, clocks = [], []
+    signals, clocks, index = [], [], None
     for name, values in columns:
         kind = meaning(name).kind
         # "i" may be a lead or an index, and "x" an axis or the time.
@@ -33,23 +36,40 @@ def from_columns(
             signals.append((name, values))
         elif not counts_samples(name) and name != "i":
             clocks.append((name, values))
+        elif index is None and not numbers_rows(name):
+            index = skipped(values)
     if not signals:
         raise ReadError(f"{path} holds times or counters, but no signal.")
-    timed = _best_timing(path, clocks, stated or given)
-    if timed and stated and not math.isclose(timed.fs, stated, rel_tol=2 * RATE_TOLERANCE):
+    gaps = index or NO_GAPS
+    timed = _best_timing(path, clocks, given or stated, gaps)
+    if timed and not given:
+        _check_clock(path, timed, stated)
+    fs = given or stated or (timed.fs if timed else None)
+    if timed:
+        # The sensor's own count knows better than a clock, unless the sensor stood still.
+        gaps += timed.gaps.over(MAX_FILL_SECONDS * timed.fs) if index else timed.gaps
+    if not (fs and len(gaps.rows)):
+        return [(name, values, fs) for name, values in signals]
+    missing = np.minimum(gaps.missing, MAX_FILL_SECONDS * fs).astype(np.intp)
+    limits.check_values(path, (len(signals[0][1]) + int(missing.sum())) * len(signals))
+    holes = np.repeat(gaps.rows, missing)
+    return [
+        (name, np.insert(values.astype(np.result_type(values, np.float32), copy=False), holes, np.nan), fs)
+        for name, values in signals
+    ]
+
+
+def _check_clock(path: Path, timed: Timing, stated: float | None) -> None:
+    if timed.restarts:
+        raise ReadError(f"{path}: {BACKWARDS}. If only the clock restarted, state the rate with `fs`.")
+    if stated and not math.isclose(timed.fs, stated, rel_tol=2 * RATE_TOLERANCE):
         raise ReadError(
-            f"{path} states {stated:g} Hz, but its time column runs at {timed.fs:g} Hz. Correct one."
+            f"{path} states {stated:g} Hz, but its time column runs at {timed.fs:g} Hz. "
+            "Give the right rate with `fs`."
         )
-    arrays = [values for _, values in signals]
-    if timed and timed.missing.any():
-        limits.check_values(path, (len(arrays[0]) + int(timed.missing.sum())) * len(arrays))
-        holes = np.repeat(timed.rows, timed.missing)
-        arrays = [np.insert(values.astype(np.float64), holes, np.nan) for values in arrays]
-    fs = stated or (timed.fs if timed else None)
-    return Recording.of([(name, values, fs) for (name, _), values in zip(signals, arrays, strict=True)])
 
 
-def _best_timing(path: Path, clocks: Sequence[Column], expected: float | None) -> Timing | None:
+def _best_timing(path: Path, clocks: Sequence[Column], expected: float | None, known: Gaps) -> Timing | None:
     def trust(clock: Column) -> tuple[bool, bool]:
         meant = meaning(clock[0])
         return meant.seconds is None, meant.kind != "time"
@@ -57,9 +77,9 @@ def _best_timing(path: Path, clocks: Sequence[Column], expected: float | None) -
     for name, values in sorted(clocks, key=trust):
         limits.check_values(path, len(values))
         meant = meaning(name)
-        if meant.kind != "time" and (np.diff(values.astype(np.float64)) < 0).any():
-            continue  # a counter that wraps round
-        if timed := timing(values, meant.seconds, expected):
+        if meant.kind != "time" and not meant.seconds and skipped(values[:RAMP_SAMPLES]):
+            continue  # a counter
+        if timed := timing(values, meant.seconds, expected, known):
             return timed
     return None
 

@@ -1,29 +1,45 @@
-"""How a text file lays out its numbers: the delimiter, the decimal mark, the header, and the first row."""
+"""How a text file lays out its numbers: the delimiter, the decimal mark, and what each column holds."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biofuse.io.labels import is_ramp, is_unit, meaning
 from biofuse.io.tables.preamble import stated_names
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Cell = Literal["number", "stamp", "missing", "text"]
 
 MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "--"]
-MISSING += ["#N/A", "#DIV/0!", "#NUM!", "#REF!", "#VALUE!"]
-STAMP = r"(?:(\d{1,3}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
+MISSING += ["#N/A", "#DIV/0!", "#NUM!", "#REF!", "#VALUE!", "ovf", "!"]
+_TIME_OF_DAY = r"(?:(\d{1,3}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
 #: The delimiter of a file with one column: it occurs in no text.
 NO_DELIMITER = "\x1f"
 
+# Delimiters alone are a blank line, but a lone "" is how pandas writes a missing value.
+_BLANK = r'(?:[,;|\t ]|""(?=[,;|\t])|(?<=[,;|\t])"")*+'
+FILLED_LINE = re.compile(rf"^(?!{_BLANK}$).+", re.MULTILINE)
+_SKIPPED_LINE = re.compile(rf"{_BLANK}|#(?!N/A|[A-Z/0]+!).*")
 _NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|[iI]nf)")
-_STAMP = re.compile(rf"[\['\w\-/., ]*{STAMP}[\]'\d:+\- A-Z]*")
+_STAMP = re.compile(rf"[\['\w\-/., ]*{_TIME_OF_DAY}[\]'\d:+\- A-Z]*")
 _ONE_COMMA = re.compile(r"([-+]?\d+)(?:,(\d+)(?:[eE][-+]?\d+)?)?")
-_NOTE = re.compile(r"(?!Unnamed|.*(hh|mm):).*[:=]\s*\S")
+_LEADS_OFF = re.compile(r"[!?*]{1,5}|\W*(lo[-+]?|(leads?|electrodes?)[ _-]?(off|disconnected))\W*", re.I)
+# "ECG:512" or "ECG = 512 mV", but not the hours of a time of day.
+_LABEL = re.compile(
+    r"[>,;|\t ]{0,9}(?<![\w:.])([^\W\d]\w{0,30}+(?: \w{1,30}+){0,3}+(?: ?[(\[]\w{1,9}[)\]])?) ?[:=] ?"
+    r"(?=[-+.\d])(?!\d\d:\d\d)"
+)
+_UNIT_AFTER = re.compile(r"(?<=\d) ?[mu\xb5]?V\b")
+#: What a terminal puts after the time at which a line came in.
+_PROMPT = re.compile(r"(?<=\d)(?: ->|\]) ")
 _MAX_CELL = 64
 #: With this share of numbers, a column is a damaged signal and not a column of notes.
 _MIN_NUMBERS = 0.2
@@ -31,11 +47,22 @@ _MIN_NUMBERS = 0.2
 
 @dataclass(frozen=True)
 class TextLayout:
-    """`kinds` says what each column holds. A space as `delimiter` stands for any run of blanks."""
+    """`kinds` says what each column holds. A space as `delimiter` stands for any run of blanks.
+
+    `labelled` lines, such as "ECG:512", must go through `unlabelled` before they are split.
+    """
 
     delimiter: str
     decimal: str
     kinds: tuple[Cell, ...]
+    labelled: bool = False
+
+    def unlabelled(self, text: str) -> str:
+        """With each label in a cell of its own, before its value."""
+        if not self.labelled:
+            return text
+        text = _PROMPT.sub(self.delimiter, _UNIT_AFTER.sub("", text))
+        return _LABEL.sub(rf"{self.delimiter}\1{self.delimiter}", text)
 
     def is_data(self, line: str, damaged: bool = False) -> bool:
         """With `damaged`, cells that merely hold a digit pass too, if another cell is sound."""
@@ -54,20 +81,44 @@ def split(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def is_blank(line: str) -> bool:
+    """Or a comment."""
+    return bool(_SKIPPED_LINE.fullmatch(line))
+
+
+def seconds_of(stamps: "pd.Series[str]") -> NDArray[np.float64]:
+    """The time of day in each cell, whatever the date. NaN where there is none."""
+    codes, distinct = stamps.factorize()
+    parts = distinct.str.replace(",", ".").str.extract(_TIME_OF_DAY).astype(float).to_numpy()
+    return np.append(np.nan_to_num(parts[:, 0]) * 3600 + parts[:, 1] * 60 + parts[:, 2], np.nan)[codes]
+
+
 def kind_of(cell: str) -> Cell:
-    if cell in MISSING:
-        return "missing"
     if len(cell) > _MAX_CELL:
         return "text"
+    if cell in MISSING or _LEADS_OFF.fullmatch(cell):
+        return "missing"
     return "number" if _NUMBER.fullmatch(cell) else "stamp" if _STAMP.fullmatch(cell) else "text"
 
 
 def find_layout(head: Sequence[str]) -> TextLayout:
     """From the filled lines at the top of a file, of which the later half are taken to be data."""
-    sample = head[len(head) // 2 :]
+    sample = [line for line in head[len(head) // 2 :] if re.search(r"\d", line)] or head[-1:]
     delimiter = find_delimiter(sample)
     if delimiter is None or (delimiter == "," and _has_decimal_commas(head, sample)):
         delimiter = NO_DELIMITER
+    plain = _layout(sample, delimiter)
+    labelled = sum(bool(_LABEL.search(line[:200]) or _PROMPT.search(line)) for line in sample)
+    if 2 * labelled <= len(sample) or (plain.kinds.count("number") > 1 and not _PROMPT.search(sample[0])):
+        return plain
+    delimiter = (
+        "\t" if delimiter == NO_DELIMITER or (_LABEL.search(sample[0]) and delimiter == " ") else delimiter
+    )
+    rewriter = TextLayout(delimiter, ".", (), labelled=True)
+    return replace(_layout([rewriter.unlabelled(line) for line in sample], delimiter), labelled=True)
+
+
+def _layout(sample: Sequence[str], delimiter: str) -> TextLayout:
     rows = [split(line, delimiter) for line in sample]
     width = Counter(map(len, rows)).most_common(1)[0][0]
     kinds: list[Cell] = []
@@ -81,43 +132,6 @@ def find_layout(head: Sequence[str]) -> TextLayout:
     return TextLayout(delimiter, "," if commas else ".", tuple(kinds))
 
 
-def find_names(above: Sequence[str], layout: TextLayout) -> list[str]:
-    """The header among the lines above the data, joined with its row of units if it has one."""
-    width = len(layout.kinds)
-    needed = max((column + 1 for column, kind in enumerate(layout.kinds) if kind != "missing"), default=width)
-    units = [""] * width
-    for line in reversed(above[-3:]):
-        cells = [cell.strip("' ") for cell in _header_cells(re.sub(r"^[#%]+ *(?=[\w\"'])", "", line), layout)]
-        if not re.search(r"\w", line) or "EndOfHeader" in line:
-            continue
-        if len(cells) < needed or _NOTE.match(cells[0]):
-            break
-        cells += [""] * (width - len(cells))
-        if not any(units) and all(map(is_unit, cells)):
-            units = cells
-        elif needed == 1 and re.search(r"[,;\t]\s*\w", line):
-            break  # a note such as "Unit,mV"
-        else:
-            pairs = zip(cells, units + [""] * len(cells), strict=False)
-            return [
-                f"{name} ({unit})" if unit and meaning(name).kind == "time" else name for name, unit in pairs
-            ]
-    return units
-
-
-def _header_cells(line: str, layout: TextLayout) -> list[str]:
-    if layout.delimiter != " ":
-        return split(line, layout.delimiter)
-    # Under blanks, a name may have a space in it, as in "time (s)" or "Lead II".
-    for parts in (
-        re.split(r"\s*[\t,;]\s*|\s{2,}", line.strip()),
-        split(re.sub(r" +(?=[(\[])", "", line), " "),
-    ):
-        if len(parts) == len(layout.kinds):
-            return parts
-    return []
-
-
 def find_delimiter(lines: Sequence[str]) -> str | None:
     """The mark that most lines hold outside quotes. A comma comes last, since it may be a decimal mark."""
     bare = [re.sub(r'"[^"]*"', "0", line) for line in lines]
@@ -128,7 +142,7 @@ def find_delimiter(lines: Sequence[str]) -> str | None:
     for delimiter in ";\t|":
         if mostly(re.escape(delimiter)):
             return delimiter
-    if mostly(r"\d +[-+.\d]") and not (mostly(",") and mostly(r":|, |[^\W\d]{2}")):
+    if mostly(r"(\d|^[^\W\d]\w*) +[-+.\d]") and not (mostly(",") and mostly(r":|, |[^\W\d]{2}")):
         return " "
     return "," if mostly(",") or any("," in line for line in bare if re.match(r"\s*[-+.,\d]", line)) else None
 

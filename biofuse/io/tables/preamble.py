@@ -14,7 +14,8 @@ _RATE_LABEL = re.compile(
     r"sampl\w*[ _]?(rate|freq)|samples? ?(per |/)s|abtast(rate|freq)|messrate|chantillonnage|muestreo|"
     r"campionamento|amostragem|дискретизации|采样|取樣|サンプ|^\W*(fs|sfreq|srate|rate)\b"
 )
-_PERIOD_LABEL = re.compile(r"(sampl\w*[ _]?|abtast)(period|interval)")
+_PERIOD_LABEL = re.compile(r"(sampl\w*[ _]?|abtast)(period|interval)|^\W*(interval|dt|delta.?[tx])\b")
+_PER_SAMPLE = re.compile(rf"(?P<label>\W*){_NUMBER}\s*(?P<unit>[^\W\d]+)\s*(?:/|per )\s*sample\b")
 _INLINE_RATE = re.compile(rf"(?P<label>\bfs|sampl\w* (?:rate|frequency|at))\W+{_NUMBER}\s*(?P<unit>k?hz)\b")
 _OTHER_FREQUENCY = re.compile(r"filt|pass|notch|band|cut|mains|line|power|netz|secteur|hum|heart|\b[lh]pf?\b")
 _HERTZ = re.compile(r"k?hz|hertz|herc\w*|герц\w*|гц|赫兹|赫茲|ヘルツ|헤르츠")
@@ -30,21 +31,22 @@ def stated_rate(lines: Sequence[str]) -> float | None:
     foreign = set()
     for line in lines:
         text = line[:300].casefold()
-        entry = _ENTRY.fullmatch(text) or _INLINE_RATE.search(text)
+        period = _PER_SAMPLE.match(text)
+        entry = period or _ENTRY.fullmatch(text) or _INLINE_RATE.search(text)
         value = _number(entry["number"]) if entry else None
         if entry is None or value is None:
             continue
         label, unit = entry["label"], entry["unit"]
         hertz = value * (1000 if "khz" in label + unit else 1)
-        if _PERIOD_LABEL.search(label):
+        if period or _PERIOD_LABEL.search(label):
             if value and (seconds := meaning(f"time {label} {unit}").seconds):
                 labelled.add(round(1 / (value * seconds), 6))
-        elif _RATE_LABEL.search(label):
+        elif _RATE_LABEL.search(label) or unit == "sps":
             labelled.add(hertz)
         elif _HERTZ.fullmatch(unit) and hertz >= _MIN_UNLABELLED_RATE and not _OTHER_FREQUENCY.search(label):
             foreign.add(hertz)
     if len(labelled) > 1:
-        raise ValueError("it states several sampling rates. Keep one.")
+        raise ValueError("it states several sampling rates. Give the right one with `fs`.")
     rates = labelled or foreign
     return rates.pop() if len(rates) == 1 else None
 
@@ -61,6 +63,20 @@ def stated_names(lines: Sequence[str]) -> list[str | None] | None:
         if not names and (labels := _LABELS.match(line)):
             names = [name.strip(' "') for name in re.split(r"[\t,;]", labels[1]) if name.strip(' "')]
     return names or None
+
+
+def with_listed_channels(lines: Sequence[str], names: Sequence[str]) -> list[str]:
+    """Where "2 channels" is followed by each one's name and unit, those names replace CH1 and CH2."""
+    places = [at for at, name in enumerate(names) if re.fullmatch(r"CH\d+", name)]
+    named = list(names)
+    for at, line in enumerate(lines):
+        if re.fullmatch(rf"\W*{len(places)} channels?\W*", line):
+            listed = [entry.strip(',;\t "') for entry in lines[at + 1 : at + 1 + 2 * len(places)]]
+            # An empty line of units is not among `lines`, and then the rest are out of step.
+            if len(listed) == 2 * len(places) and not re.search(r"CH\d", listed[-1]):
+                for place, name in zip(places, listed[::2], strict=True):
+                    named[place] = re.sub(r" *\([^()]*Hz[^()]*\)", "", name)
+    return named
 
 
 def stated_lead(lines: Sequence[str]) -> str | None:

@@ -152,10 +152,10 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[obje
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         for row in itertools.chain([columns], rows):
-            writer.writerow([_written(cell) for cell in row])
+            writer.writerow([safe_cell(cell) for cell in row])
 
 
-def _written(cell: object) -> object:
+def safe_cell(cell: object) -> object:
     """Text goes behind an apostrophe if a spreadsheet would run it. `read_table` takes that off again."""
     if isinstance(cell, str):
         text = cell.replace("\r", "\n")  # csv leaves a lone carriage return unquoted
@@ -164,7 +164,7 @@ def _written(cell: object) -> object:
         return cell
     if hasattr(cell, "__float__"):
         return None if math.isnan(cell) else cell
-    return _written(str(cell))
+    return safe_cell(str(cell))
 
 
 def _clean(cell: str) -> str:

@@ -3,209 +3,204 @@
 import io
 import itertools
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
 from biofuse.io.labels import is_ramp, meaning
-from biofuse.io.recording import Recording
+from biofuse.io.recording import Recording, Track
 from biofuse.io.tables import preamble
-from biofuse.io.tables.columns import Column, from_columns
-from biofuse.io.tables.layout import (
-    MISSING,
-    STAMP,
-    TextLayout,
-    find_delimiter,
-    find_layout,
-    find_names,
-    kind_of,
-    split,
-)
+from biofuse.io.tables.columns import Column, tracks_of
+from biofuse.io.tables.header import find_header
+from biofuse.io.tables.layout import FILLED_LINE, TextLayout, find_delimiter, find_layout, kind_of, split
+from biofuse.io.tables.packed import find_packed, packed_tracks
+from biofuse.io.tables.rows import RowReader, Rows
+from biofuse.io.tables.series import is_count_row, series_of, without_padding
 from biofuse.io.tables.workbook import is_workbook, sheet_as_text
-from biofuse.io.text import read_text
+from biofuse.io.text import check_decoded, text_file
 from biofuse.samples import MAX_CHANNELS
 
 HEAD_LINES = 400
-MAX_FOOTER_LINES = 20
+BLOCK_CHARACTERS = 1 << 20
 MIN_SHEET_NUMBERS = 100
-#: A longer line holds a whole channel, or too many channels.
-MAX_ROW_CHARACTERS = 64 * MAX_CHANNELS
-MIN_PADDING = 100
-
-# Delimiters alone are a blank line, but a lone "" is how pandas writes a missing value.
-_BLANK = r'(?:[,;|\t ]|""(?=[,;|\t])|(?<=[,;|\t])"")*+'
-_FILLED_LINE = re.compile(rf"^(?!{_BLANK}$).+", re.MULTILINE)
-_SKIPPED_LINE = re.compile(rf"\n(?:{_BLANK}|#(?!N/A|[A-Z/0]+!).*+)(?=\n)")
 
 
 def open_text(path: Path, fs: float | None) -> Recording:
-    text = sheet_as_text(path, _has_numbers) if is_workbook(path) else read_text(path, limits.MAX_FILE_BYTES)
-    text = text.replace("\N{MINUS SIGN}", "-")
-    head = _head(text)
-    if not head:
-        raise ReadError(f"{path} is empty.")
-    lines = _lines(head)
-    layout = find_layout(lines)
-    if len(layout.kinds) > MAX_CHANNELS or len(lines[len(lines) // 2]) == MAX_ROW_CHARACTERS:
-        text = _transposed(path, [line[0] for line in head])
-        head = _head(text)
-        lines = _lines(head)
-        layout = find_layout(lines)
-    first = next((index for index, line in enumerate(lines) if layout.is_data(line)), None)
-    if first is None or "number" not in layout.kinds:
-        raise ReadError(f"{path} holds no columns of numbers. Check that it is the recording.")
-    while first and layout.is_data(lines[first - 1], damaged=True):
-        first -= 1  # so that it is reported, and not taken for the header
-    above = lines[:first]
-    names = preamble.stated_names(above) or find_names(above, layout)
-    first += _is_numbering(lines[first : first + 2], layout)
-    columns = _columns(path, text, head[first].start(), layout, names)
-    if len(columns) == 1:
-        name, values = columns[0]
-        lead = None if meaning(name).lead else preamble.stated_lead(above)
-        if meaning(name).kind in ("time", "counter") and not is_ramp(values):
-            name = ""  # a title that happens to mention a date
-        columns = [(lead or name, _without_padding(values))]
-    return from_columns(path, columns, preamble.stated_rate(above), fs)
+    if is_workbook(path):
+        return Recording.of(_tracks(path, io.StringIO(sheet_as_text(path, _has_numbers)), fs), np.float64)
+    with text_file(path, limits.MAX_FILE_BYTES) as file:
+        return Recording.of(_tracks(path, file, fs), np.float64)
 
 
 def _has_numbers(sheet: str) -> bool:
-    return len(re.findall(r"(?:^|\s)-?[\d.]+(?=\s)", sheet[:100_000])) >= MIN_SHEET_NUMBERS
+    return len(re.findall(r"(?:^|[\s,;])-?[\d.]+(?=[\s,;])", sheet[:100_000])) >= MIN_SHEET_NUMBERS
+
+
+def _tracks(path: Path, file: TextIO, fs: float | None, turned: bool = False) -> list[Track]:
+    blocks = _blocks(file)
+    top = next(blocks, "").replace("\N{MINUS SIGN}", "-")
+    head = _head(top)
+    if not head:
+        raise ReadError(f"{path} is empty.")
+    lines = [line[0][: limits.MAX_ROW_CHARACTERS] for line in head]
+    if packed := find_packed(lines):
+        first, delimiter = packed
+        text = _whole(path, file)[head[first].start() :]
+        return packed_tracks(path, text, delimiter, None if fs else preamble.stated_rate(lines[:first]), fs)
+    layout = find_layout(lines)
+    is_wide = len(layout.kinds) > MAX_CHANNELS or len(lines[len(lines) // 2]) == limits.MAX_ROW_CHARACTERS
+    if is_wide and not turned:
+        return _tracks(path, io.StringIO(_transposed(path, _whole(path, file))), fs, turned=True)
+    header = find_header(lines, layout)
+    if header is None:
+        check_decoded(path, "".join(lines))
+        raise ReadError(f"{path} holds no columns of numbers. Check that it is the recording.")
+    first, names = header
+    check_decoded(path, "".join(filter(None, names)))
+    start = head[first].start()
+    reader = _reader(path, layout, names, lines[:first], lines[first:], top.count("\n", 0, start) + 1)
+    rows = reader.read(itertools.chain([top[start:]], blocks))
+    stated = None if fs else preamble.stated_rate(lines[:first])
+    return [
+        track
+        for columns in _columns(path, rows, reader, names, lines[:first])
+        for track in tracks_of(path, columns, stated, fs)
+    ]
+
+
+def _blocks(file: TextIO) -> Iterator[str]:
+    while block := file.read(BLOCK_CHARACTERS) + file.readline(limits.MAX_ROW_CHARACTERS):
+        yield block.removesuffix("\n") + "\n"
 
 
 def _head(text: str) -> list[re.Match[str]]:
-    return list(itertools.islice(_FILLED_LINE.finditer(text), HEAD_LINES))
+    """The first filled lines. A mark that repeats, as while the leads are off, counts once."""
+    runs = itertools.groupby(
+        FILLED_LINE.finditer(text), lambda line: line.start() if re.search(r"\d", line[0]) else line[0]
+    )
+    return [next(run) for _, run in itertools.islice(runs, HEAD_LINES)]
 
 
-def _lines(head: Sequence[re.Match[str]]) -> list[str]:
-    return [line[0][:MAX_ROW_CHARACTERS] for line in head]
+def _whole(path: Path, file: TextIO) -> str:
+    """The text of a table whose samples run along its lines, and so cannot be read line by line."""
+    file.seek(0)
+    text = file.read(limits.MAX_WIDE_BYTES + 1)
+    if len(text) > limits.MAX_WIDE_BYTES:
+        raise ReadError(
+            f"{path} has very long lines, and is over {limits.MAX_WIDE_BYTES // limits.MIB} MiB. "
+            "Save it with one sample in each row."
+        )
+    limits.check_values(path, sum(map(text.count, ",;\t|")) or text.count(" "), limits.MAX_SHEET_CELLS)
+    return text.replace("\N{MINUS SIGN}", "-")
 
 
-def _transposed(path: Path, lines: Sequence[str]) -> str:
+def _transposed(path: Path, text: str) -> str:
     """The text of a table that had one row for each channel."""
-    delimiter = find_delimiter(lines[-1:]) or ","
+    lines = [line[0] for line in itertools.islice(FILLED_LINE.finditer(text), HEAD_LINES)]
+    delimiter = find_delimiter([lines[-1][: limits.MAX_ROW_CHARACTERS]]) or ","
     width = lines[-1].count(delimiter) + 1
     notes = list(itertools.takewhile(lambda line: 2 * line.count(delimiter) < width - 1, lines))
     if len(lines) - len(notes) > MAX_CHANNELS:
         limits.check_channels(path, width)
     if width <= MAX_CHANNELS:
         raise ReadError(f"{path} holds no columns of numbers. Check that it is the recording.")
-    limits.check_values(path, width * len(lines), limits.MAX_SHEET_CELLS)
+    widest = max(line.count(delimiter) for line in lines)
+    limits.check_values(path, widest * (len(lines) - len(notes)), limits.MAX_SHEET_CELLS)
     rows = [split(line, delimiter) for line in lines[len(notes) :]]
     return "\n".join([*notes, *map(";".join, itertools.zip_longest(*rows, [], fillvalue=""))])
 
 
-def _is_numbering(lines: Sequence[str], layout: TextLayout) -> bool:
-    """Whether the first line is the header 0, 1, 2... that pandas gives columns without names."""
-    cells, below = split(lines[0], layout.delimiter), split(lines[-1], layout.delimiter)
-    numbers = cells[1:] if cells[0] == "" else cells
-    if len(cells) < 2 or numbers != [str(number) for number in range(len(numbers))]:
-        return False
-    return cells != ["0", "1"] or layout.decimal in below[-1]
+def _reader(
+    path: Path,
+    layout: TextLayout,
+    names: Sequence[str | None],
+    above: Sequence[str],
+    data: Sequence[str],
+    row: int,
+) -> RowReader:
+    kinds = {column: kind for column, kind in enumerate(layout.kinds) if names[column] is not None}
+    meanings = {column: meaning(names[column] or "") for column in kinds}
+    stamps = [column for column, kind in kinds.items() if kind == "stamp"]
+    strict = [column for column, kind in kinds.items() if kind == "number"]
+    # A column called ECG must hold numbers, unless it is the labels of a long table.
+    strict += [
+        column
+        for column in kinds
+        if kinds[column] in ("missing", "text")
+        and meanings[column].kind == "ecg"
+        and not any(meaning(cell).kind == "ecg" for cell in _cells(layout, data, column))
+    ]
+    # A sensor's own clock is steadier than the time of arrival, and quicker to parse.
+    if not any(meanings[column].kind == "time" and meanings[column].seconds for column in strict):
+        strict += stamps[-1:]
+    if not strict:
+        raise ReadError(f"{path} holds no columns of numbers. Check that it is the recording.")
+    wanted = [column for column in kinds if column in strict or column not in stamps]
+    timed = len(strict) > 1 and any(
+        column in stamps or is_ramp(np.array(_numbers(layout, data, column))) for column in strict
+    )
+    return RowReader(path, layout, wanted, strict, set(above), timed, row)
+
+
+def _cells(layout: TextLayout, lines: Sequence[str], column: int) -> list[str]:
+    rows = (split(layout.unlabelled(line), layout.delimiter) for line in lines[:50])
+    return [row[column] for row in rows if column < len(row)]
+
+
+def _numbers(layout: TextLayout, lines: Sequence[str], column: int) -> list[float]:
+    cells = _cells(layout, lines, column)
+    return [float(cell.replace(",", ".")) for cell in cells if kind_of(cell) == "number"]
 
 
 def _columns(
-    path: Path, text: str, start: int, layout: TextLayout, names: Sequence[str | None]
-) -> list[Column]:
-    labels = [*names, *[""] * len(layout.kinds)]
-    kept = {
-        column: label
-        for column, (label, kind) in enumerate(zip(labels, layout.kinds, strict=False))
-        if label is not None and (kind in ("number", "stamp") or meaning(label).kind == "ecg")
-    }
-    stamps = [column for column in kept if layout.kinds[column] == "stamp"]
-    numbers = [column for column in kept if column not in stamps]
-    if any(meaning(kept[column]).seconds for column in numbers):
-        stamps = []  # a sensor's own clock is steadier than the time of arrival, and quicker to parse
-    limits.check_values(path, text.count("\n") * len(layout.kinds))
-    body = _SKIPPED_LINE.sub("", text[start : _end_of_data(text, start, layout)]).encode()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.ParserWarning)  # about notes beside a row
-            table = pd.read_csv(
-                io.BytesIO(body),
-                sep=r"\s+" if layout.delimiter == " " else layout.delimiter,
-                decimal=layout.decimal,
-                header=None,
-                names=range(len(layout.kinds)),
-                index_col=False,
-                usecols=sorted(numbers + stamps[-1:]),
-                dtype={column: np.float64 if column in numbers else str for column in kept},
-                na_values=MISSING,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-    except ValueError:
-        # pandas quotes the cell, and errors must not carry samples.
-        raise ReadError(f"{path}{_first_fault(text, start, layout, numbers)}") from None
-    columns = [(kept[column], table[column].to_numpy()) for column in numbers]
-    for column, (_, values) in zip(numbers, columns, strict=True):
-        if _has_thousands_marks(values):
+    path: Path, rows: Rows, reader: RowReader, names: Sequence[str | None], above: Sequence[str]
+) -> Iterator[list[Column]]:
+    labels = [name or "" for name in names]
+    if above and is_count_row([rows.numbers[column] for column in reader.strict]):
+        rows = rows.without_first()
+    for column, values in list(rows.numbers.items()):
+        if reader.layout.kinds[column] == "stamp":
+            labels[column], rows.numbers[column] = "time (s)", _running_on(values)
+        elif _has_thousands_marks(values):
             raise ReadError(
                 f"{path}, column {column + 1} seems to have thousands separators. Save it without."
             )
-    return columns + [("time (s)", _seconds(table[column])) for column in stamps[-1:]]
+    for series in series_of(rows, labels):
+        # A column that began empty is a signal only if most of it is filled.
+        columns = [
+            (name, values)
+            for column, (name, values) in zip(rows.numbers, series, strict=True)
+            if np.isfinite(values).sum() > (0 if column in reader.strict else len(values) / 2)
+        ]
+        if len(columns) == 1:
+            name, values = columns[0]
+            lead = None if meaning(name).lead else preamble.stated_lead(above)
+            if meaning(name).kind in ("time", "counter") and not is_ramp(values):
+                name = ""  # a title that happens to mention a date
+            columns = [(lead or name, without_padding(values))]
+        yield columns
 
 
-def _has_thousands_marks(values: NDArray[np.float64]) -> bool:
+def _has_thousands_marks(values: NDArray[Any]) -> bool:
     """Whether "1,234" was read as a little over 1, among whole numbers that run into the hundreds."""
-    sizes = np.abs(values[np.isfinite(values)])
+    sizes = np.abs(values[:BLOCK_CHARACTERS])
+    sizes = sizes[np.isfinite(sizes)]
     whole = sizes == sizes.round()
     if whole.all() or whole.mean() < 0.05:
         return False
     return bool(sizes[~whole].min() >= 1 and 10 * sizes[~whole].max() < sizes[whole].max() < 1000)
 
 
-def _end_of_data(text: str, start: int, layout: TextLayout) -> int:
-    """Where the last row of numbers ends, above any closing notes."""
-    end = len(text.rstrip(",;|\t \n"))
-    for _ in range(MAX_FOOTER_LINES):
-        line_start = max(text.rfind("\n", start, end) + 1, start)
-        line = text[line_start:end]
-        if line_start == start or (_FILLED_LINE.match(line) and layout.is_data(line[:MAX_ROW_CHARACTERS])):
-            break
-        end = line_start - 1
-    return end
-
-
-def _first_fault(text: str, start: int, layout: TextLayout, numbers: Sequence[int]) -> str:
-    wrong_mark = "." if layout.decimal == "," else ","
-    for line in _FILLED_LINE.finditer(text, start):
-        cells = [] if line[0].startswith("#") else split(line[0][:MAX_ROW_CHARACTERS], layout.delimiter)
-        for column in numbers:
-            if column < len(cells) and (
-                kind_of(cells[column]) in ("text", "stamp") or wrong_mark in cells[column]
-            ):
-                row = text.count("\n", 0, line.start()) + 1
-                return (
-                    f", row {row}, column {column + 1} is not a number like those above. Correct or empty it."
-                )
-    return " has rows that do not match the first. Check its quotes and delimiters."
-
-
-def _seconds(stamps: "pd.Series[str]") -> NDArray[np.float64]:
-    """Times of day as seconds, running on through noon and midnight."""
-    parts = stamps.str.replace(",", ".").str.extract(STAMP).astype(float).to_numpy()
-    seconds: NDArray[np.float64] = np.nan_to_num(parts[:, 0]) * 3600 + parts[:, 1] * 60 + parts[:, 2]
+def _running_on(seconds: NDArray[Any]) -> NDArray[np.float64]:
+    """Times of day, running on through noon and midnight, or through the hour if they name none."""
+    seconds = seconds.astype(np.float64, copy=False)
     known = np.isfinite(seconds)
-    seconds[known] = np.unwrap(seconds[known], period=3600 if np.isnan(parts[:, 0]).all() else 12 * 3600)
+    period = 3600 if np.nanmax(seconds, initial=0) < 3600 else 12 * 3600
+    if (np.abs(np.diff(seconds[known])) > period / 2).any():
+        seconds[known] = np.unwrap(seconds[known], period=period)
     return seconds
-
-
-def _without_padding(values: NDArray[Any]) -> NDArray[Any]:
-    """Drops what fills a buffer after fractional samples: the rising positions of beats, then zeros."""
-    last = len(values) - int(np.argmax(values[::-1] != values[::-1].round()))
-    rest = values[last:]
-    marks = np.trim_zeros(rest, "b")
-    # Only the first positions must rise: those of an earlier recording may be left behind them.
-    is_padding = (
-        len(rest) - len(marks) >= MIN_PADDING and len(marks) > 2 and np.median(np.diff(marks[:8])) > 0
-    )
-    return values[:last] if is_padding else values
