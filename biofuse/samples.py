@@ -18,10 +18,24 @@ MAX_PIXELS = 50_000_000
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Signal:
-    """A recording of shape (n,) or (n, channels), in any unit, sampled `fs` times a second.
+    """A recording, such as an ECG or a sound, in any unit.
 
-    The samples are not copied, may come transposed, and pandas labels name the channels.
-    `record` identifies the file a signal was read from: signals that share it are simultaneous.
+    Args:
+        samples: Numbers of shape (n,), (n, channels) or (channels, n): an array, a list, or a pandas object,
+            whose labels then name the channels. NaN and masked values are missing. An array is not copied.
+        fs: The sampling rate, in samples a second.
+        channels: A name for each channel, such as "I" or "V1".
+        record: Identifies the file that the signal came from. Signals that share it are simultaneous.
+
+    Attributes:
+        samples: The values, of shape (n,) or (n, channels).
+        fs: The sampling rate.
+        channels: The names, or None.
+        record: The file's identity, or None.
+
+    Raises:
+        InputError: The samples are not real numbers of such a shape, there are over 256 channels, the names
+            do not fit them, or `fs` is not above zero.
     """
 
     samples: NDArray[Any]
@@ -64,10 +78,21 @@ class Signal:
 
     @property
     def seconds(self) -> float:
+        """How long the recording lasts."""
         return len(self.samples) / self.fs
 
     def pick(self, indices: Sequence[int]) -> "Signal":
-        """The same recording with only the channels at these positions."""
+        """Keep some of the channels.
+
+        Args:
+            indices: Their positions, counted from 0.
+
+        Returns:
+            The same recording with only those channels.
+
+        Raises:
+            IndexError: There is no channel at one of the positions.
+        """
         names = None if self.channels is None else [self.channels[index] for index in indices]
         values = self.columns[:, indices[0]] if len(indices) == 1 else self.columns[:, list(indices)]
         return Signal(values, self.fs, names, record=self.record)
@@ -78,7 +103,20 @@ class Signal:
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Image:
-    """A picture of shape (height, width), or (height, width, 3 or 4) for RGB(A), at `dpi` if known."""
+    """A picture, such as a fingerprint.
+
+    Args:
+        pixels: Numbers of shape (height, width), or (height, width, 3 or 4) for RGB or RGBA.
+        dpi: The resolution in dots per inch, if it is known.
+
+    Attributes:
+        pixels: The values, in the shape that they came in.
+        dpi: The resolution, or None.
+
+    Raises:
+        InputError: The pixels are not real numbers of such a shape, there are over 50 million, or `dpi` is
+            not above zero.
+    """
 
     pixels: NDArray[Any]
     dpi: float | None
@@ -145,7 +183,14 @@ def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Source:
-    """Stands in for a sample; the modality that receives it reads it with its own reader."""
+    """A file and how to read it, given in place of a sample. The modality reads it with its own reader.
+
+    Attributes:
+        path: The file.
+        channel: The channel to keep.
+        fs: The sampling rate, which overrules the file's own.
+        dpi: A picture's resolution, which overrules the file's own.
+    """
 
     path: Path
     channel: str | None = None

@@ -18,7 +18,7 @@ def inspect(
         Path | None, typer.Option(help="The plot to write; NAME-inspect.png here unless set.")
     ] = None,
     channel: Annotated[str | None, typer.Option(help="The channel to read.")] = None,
-    fs: Annotated[float | None, typer.Option(help="The sampling rate, if the file states none.")] = None,
+    fs: Annotated[float | None, typer.Option(help="The sampling rate. It overrules the file's.")] = None,
     dpi: Annotated[float | None, typer.Option(help="A picture's resolution.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from defusedxml.ElementTree import parse
 
 from biofuse.errors import ReadError
-from biofuse.io import limits
 from biofuse.io.labels import meaning
+from biofuse.io.markup import root_of
 from biofuse.io.recording import Recording, Track
 
 _MICROVOLTS = {"nv": 1e-3, "mv": 1e3, "v": 1e6}
@@ -16,8 +15,7 @@ _MICROVOLTS = {"nv": 1e-3, "mv": 1e3, "v": 1e6}
 
 def open_aecg(path: Path) -> Recording:
     """The longest set of simultaneous leads, in microvolts. Representative beats are a `derivedSeries`."""
-    limits.check_size(path, path.stat().st_size, limits.MAX_XML_BYTES)
-    sets = parse(path).iterfind("{*}component/{*}series/{*}component/{*}sequenceSet")
+    sets = root_of(path).iterfind("{*}component/{*}series/{*}component/{*}sequenceSet")
     found = [tracks for sequences in sets if (tracks := _tracks(path, sequences))]
     if not found:
         raise ReadError(f"{path} is an HL7 aECG file without a rhythm waveform. Export it with its samples.")

@@ -21,7 +21,7 @@ def open_dicom(path: Path) -> Recording:
             raise ReadError(f"{path} does not start with a DICOM header.") from None
         if syntax.is_deflated or not syntax.is_little_endian:
             raise ReadError(f"{path} is stored as {syntax.name}. Export it as plain little-endian DICOM.")
-        dataset = pydicom.dcmread(path, stop_before_pixels=True)
+        dataset = pydicom.dcmread(path, specific_tags=["WaveformSequence"])
         groups = list(dataset.get("WaveformSequence", []))
         if not groups:
             raise ReadError(f"{path} is DICOM without a waveform. Export the ECG's samples, not its picture.")
@@ -33,9 +33,8 @@ def open_dicom(path: Path) -> Recording:
         limits.check_values(path, values)
         limits.check_complete(path, len(group.WaveformData), values * group.WaveformBitsAllocated // 8)
         channels = zip(group.ChannelDefinitionSequence, dataset.waveform_array(index).T, strict=True)
-        return Recording.of(
-            [(_name(about), data, float(group.SamplingFrequency)) for about, data in channels]
-        )
+        fs = float(group.get("SamplingFrequency") or 0) or None
+        return Recording.of([(_name(about), data, fs) for about, data in channels])
 
 
 def _name(channel: Any) -> str:

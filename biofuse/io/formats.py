@@ -14,7 +14,7 @@ _XML = rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(?=<[?!\w])"
 _FORMATS = {
     "picture": (
         rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*|BM.{4}\0{4}|P[56]\s+(#|\d+ \d+\s)|\xff\xa0\xff|GIF8[79]a|"
-        rb"RIFF.{4}WEBP|.{4}jP  |\xff\x4f\xff\x51",
+        rb"RIFF.{4}WEBP",
         ".png .tif .tiff .bmp .jpg .jpeg .pgm .wsq",
     ),
     "media": (
@@ -29,7 +29,8 @@ _FORMATS = {
     ),
     "dicom": (rb".{128}DICM", ".dcm"),
     "npy": (rb"\x93NUMPY", ".npy"),
-    "matlab": (rb".{124}(\0[\x01\x02]IM|[\x01\x02]\0MI)", ".mat"),
+    "matlab": (rb".{124}(\0\x01IM|\x01\0MI)", ".mat"),
+    "matlab 7.3": (rb".{124}(\0\x02IM|\x02\0MI)", ""),
     "opensignals": (rb"\x89HDF", ".h5 .hdf5"),
     "edf": (rb"0 {7}.{160}\d\d.\d\d.\d\d\d\d.\d\d.\d\d", ".edf"),
     "aecg": (_XML + rb".*<(\w+:)?AnnotatedECG\b", ""),
@@ -48,6 +49,8 @@ _FOREIGN = {
     rb"PK\x03\x04.*opendocument|\xd0\xcf\x11\xe0": "an .ods or old Office file. Save it as .xlsx or CSV.",
     rb"PK\x03\x04|\x1f\x8b|7z\xbc\xaf|Rar!|BZh\d1AY|\xfd7zXZ": "a compressed archive. Unpack it first.",
     rb".{4}ftyp": "a HEIF or AVIF picture. Convert it to PNG.",
+    rb".{4}jP  |\xff\x4f\xff\x51": "a JPEG 2000 picture. Convert it to PNG.",
+    rb"#EXTM3U|ffconcat|RIFF.{4}AVI |FLV\x01": "a playlist or a video. Convert its sound to WAV.",
     rb"\xffBIOSEMI": "a BDF recording. Convert it to EDF.",
     rb"PAR1": f"a Parquet file. {_TO_CSV}",
     rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': f"JSON. {_TO_CSV}",

@@ -29,7 +29,7 @@ def datasets(path: Path) -> Iterator[list[Any]]:
         unpacked = sum(
             max(item.size or 0, int(np.prod(item.chunks or 0))) * item.dtype.itemsize for item in found
         )
-        limits.check_size(path, unpacked, limits.MAX_FILE_BYTES)
+        limits.check_size(path, unpacked, limits.unpacked_limit(path))
         yield found
 
 

@@ -13,7 +13,6 @@ MAX_VALUES = 100_000_000
 #: Formats that are decoded whole; the others are read in place, so their size costs nothing.
 MAX_FILE_BYTES = 512 * MIB
 MAX_TABLE_BYTES = 128 * MIB
-MAX_UPLOAD_BYTES = 128 * MIB
 MAX_XML_BYTES = 32 * MIB
 #: Text with a waveform in a cell or along a row.
 MAX_WIDE_BYTES = 64 * MIB
@@ -23,6 +22,20 @@ MAX_ROW_CHARACTERS = 64 * MAX_CHANNELS
 MAX_SHEET_CELLS = 5_000_000
 MAX_MEDIA_VALUES = 30_000_000
 MAX_PARTS = 100_000
+#: An upload may come from anyone. These hold for it in every format, packed and unpacked.
+MAX_UPLOAD_BYTES = 128 * MIB
+MAX_UPLOAD_VALUES = 30_000_000
+MAX_UPLOAD_PIXELS = 16_000_000
+#: The file that stands in for an upload has this in its name.
+UPLOAD_PREFIX = "biofuse-upload-"
+
+
+def is_uploaded(path: Path) -> bool:
+    return UPLOAD_PREFIX in path.resolve().name
+
+
+def unpacked_limit(path: Path) -> int:
+    return MAX_UPLOAD_BYTES if is_uploaded(path) else MAX_FILE_BYTES
 
 
 def check_size(path: Path | str, size: int, limit: int) -> None:
@@ -57,6 +70,8 @@ def check_recording(path: Path, length: int, channels: int, fs: float) -> None:
 
 def check_values(path: Path, values: int, limit: int | None = None) -> None:
     limit = limit or MAX_VALUES
+    if values > MAX_UPLOAD_VALUES and is_uploaded(path):
+        limit = min(limit, MAX_UPLOAD_VALUES)
     if values > limit:
         raise ReadError(
             f"{path} is too long to load whole: {values:,} values, and the limit is {limit:,}. "

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
-from biofuse.extras import require_extra
 from biofuse.io import limits
 from biofuse.io.labels import meaning, names_rate
 from biofuse.io.recording import Recording
@@ -80,7 +79,6 @@ def _variables(path: Path) -> list[Variable]:
 
 def _hdf5_variables(path: Path) -> list[Variable]:
     """Version 7.3 stores each array transposed, text as code points, and a cell as references into #refs#."""
-    require_extra("formats", "h5py")
     from biofuse.io.hdf5 import attribute, datasets
 
     def arrays(item: Any) -> list[NDArray[Any]]:
@@ -97,6 +95,7 @@ def _hdf5_variables(path: Path) -> list[Variable]:
 
     variables: list[Variable] = []
     with datasets(path) as found:
+        checked = set(found)  # a reference may lead to an array that has no name
         for item in found:
             if item.name.startswith("/#"):
                 continue
@@ -104,7 +103,7 @@ def _hdf5_variables(path: Path) -> list[Variable]:
             if attribute(item, "MATLAB_class") == "cell" and item.dtype.kind == "O":
                 limits.check_parts(path, item.size)
                 cells = dict.fromkeys(item.file[reference] for reference in item[()].ravel())
-                values = [array for cell in cells for array in arrays(cell)]
+                values = [array for cell in cells if cell in checked for array in arrays(cell)]
                 if values and all(value.dtype.kind == "U" for value in values):
                     values = [np.concatenate(values)]
             variables += [(item.name.rpartition("/")[2], value) for value in values]
@@ -163,7 +162,7 @@ class _Parser:
         stream = zlib.decompressobj()
         kind, size = self.tag.unpack(stream.decompress(body, _TAG))
         self.unpacked += size
-        limits.check_size(self.path, self.unpacked, limits.MAX_FILE_BYTES)
+        limits.check_size(self.path, self.unpacked, limits.unpacked_limit(self.path))
         data = stream.decompress(stream.unconsumed_tail, size + 1)
         if not stream.eof:
             raise ValueError("a compressed variable is damaged.")

@@ -41,6 +41,7 @@ def open_media(path: Path) -> Recording:
         if not parts:
             raise ReadError(f"{path} holds no samples.")
         sound = np.concatenate(parts, axis=1)
+        parts.clear()
         if "mov" in container.format.name and track.duration and track.time_base:
             promised = int(track.duration * track.time_base * fs)
             if sound.shape[1] < _LEAST_SHARE * promised - fs / 10:

@@ -4,17 +4,16 @@ import base64
 from pathlib import Path
 
 import numpy as np
-from defusedxml.ElementTree import parse
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
+from biofuse.io.markup import root_of
 from biofuse.io.recording import Recording, Track
 
 
 def open_muse(path: Path) -> Recording:
     """The stored leads of the rhythm strip. The median beats usually come before it."""
-    limits.check_size(path, path.stat().st_size, limits.MAX_XML_BYTES)
-    waveforms = parse(path).iterfind("Waveform")
+    waveforms = root_of(path).iterfind("Waveform")
     rhythm = next((w for w in waveforms if w.findtext("WaveformType", "").strip().lower() == "rhythm"), None)
     if rhythm is None:
         raise ReadError(f"{path} is a GE MUSE file without a rhythm waveform. Export it with its samples.")

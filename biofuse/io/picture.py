@@ -20,7 +20,7 @@ from biofuse.samples import MAX_PIXELS, Image
 #: Editors write a screen's 72, 96 or 144 dpi whatever the sensor was, so a figure below this says nothing.
 LOWEST_CREDIBLE_DPI = 200
 #: Not all that Pillow knows, since it hands some formats to other programs.
-_FORMATS = ["PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP", "JPEG2000"]
+_FORMATS = ["PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP"]
 _WSQ_START, _WSQ_END, _WSQ_FRAME, _WSQ_HEADER_BYTES = b"\xff\xa0", b"\xff\xa1", b"\xff\xa2", 4096
 
 
@@ -38,7 +38,7 @@ def read_picture(path: Path) -> Image:
     except PIL.UnidentifiedImageError:
         raise ReadError(f"{path} is damaged, or not the picture it should be.") from None
     with picture:
-        if picture.width * picture.height > MAX_PIXELS:
+        if picture.width * picture.height > _most_pixels(path):
             raise _too_large(path)
         PIL.ImageOps.exif_transpose(picture, in_place=True)
         across, down = map(float, stated or picture.info.get("dpi", (0, 0)))
@@ -49,8 +49,14 @@ def read_picture(path: Path) -> Image:
         return Image(_grey(picture), round(across))
 
 
+def _most_pixels(path: Path) -> int:
+    return limits.MAX_UPLOAD_PIXELS if limits.is_uploaded(path) else MAX_PIXELS
+
+
 def _too_large(path: Path) -> ReadError:
-    return ReadError(f"{path} is too large: the limit is {MAX_PIXELS:,} pixels. Crop it, or scale it down.")
+    return ReadError(
+        f"{path} is too large: the limit is {_most_pixels(path):,} pixels. Crop it, or scale it down."
+    )
 
 
 def _grey(picture: PIL.Image.Image) -> NDArray[Any]:
@@ -72,7 +78,7 @@ def _prepare_wsq(path: Path) -> tuple[float, float] | None:
         if content[at : at + 1] != b"\xff":
             raise ReadError(f"{path} is truncated or damaged: its WSQ header gives no size.")
         at += 2 + int.from_bytes(content[at + 2 : at + 4])
-    if math.prod(struct.unpack_from(">HH", content, at + 6)) > MAX_PIXELS:
+    if math.prod(struct.unpack_from(">HH", content, at + 6)) > _most_pixels(path):
         raise _too_large(path)
     require_extra("wsq", "wsq")
     importlib.import_module("wsq")

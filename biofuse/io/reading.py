@@ -31,10 +31,11 @@ _READERS = {
     "opensignals": ("opensignals:open_opensignals", "h5py"),
     "npy": ("npy:open_npy",),
     "matlab": ("matlab:open_mat",),
+    "matlab 7.3": ("matlab:open_mat", "h5py"),
     "table": ("tables.text_recording:open_text",),
 }
-#: These work out their rate from columns, which the caller's rate helps to read.
-_COLUMNAR = ("npy", "matlab", "table")
+#: These need the caller's rate, to read their columns or to overlook a wrong one of their own.
+_TOLD_THE_RATE = ("wfdb", "npy", "matlab", "matlab 7.3", "table")
 #: Values decoded at a time, so that picking one channel of many takes the memory of one.
 BLOCK_VALUES = 1 << 21
 
@@ -118,8 +119,13 @@ def _locate(name: Any) -> Path:
 def _open(file: Path, kind: str, fs: float | None) -> Recording:
     reader, *libraries = _READERS[kind]
     require_extra("formats", *libraries)
-    opener: Callable[..., Recording] = pkgutil.resolve_name(f"biofuse.io.{reader}")
-    return opener(file, fs) if kind in _COLUMNAR else opener(file)
+    reader, arguments = f"biofuse.io.{reader}", [fs] if kind in _TOLD_THE_RATE else []
+    if "h5py" in libraries or (kind in ("dicom", "biopac") and limits.is_uploaded(file)):
+        from biofuse.io.isolated import open_isolated
+
+        return open_isolated(reader, file, *arguments)
+    opener: Callable[..., Recording] = pkgutil.resolve_name(reader)
+    return opener(file, *arguments)
 
 
 def _load(file: Path, recording: Recording, spans: list[slice], columns: list[int]) -> NDArray[Any]:

@@ -51,7 +51,12 @@ class Recording:
 
 @dataclass(frozen=True)
 class Excerpts:
-    """At most `count` stretches of `seconds` each, spread evenly over a recording."""
+    """Stretches spread evenly over a recording, for `read` to decode in place of the whole.
+
+    Attributes:
+        count: The most stretches to take.
+        seconds: The length of each.
+    """
 
     count: int
     seconds: float

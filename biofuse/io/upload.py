@@ -17,7 +17,7 @@ from biofuse.io import limits
 Upload = bytes | bytearray | memoryview | IO[bytes]
 
 _LABEL = "The upload"
-_NAME = re.compile(r"biofuse-upload-[0-9a-f]{32}")
+_NAME = re.compile(rf"{limits.UPLOAD_PREFIX}[0-9a-f]{{32}}")
 
 
 def is_upload(given: object) -> TypeGuard[Upload]:
@@ -51,7 +51,7 @@ def as_path(upload: Upload) -> Iterator[Path]:
         InputError: The file is closed, or is not open for reading bytes.
     """
     content = _content(upload)
-    with _transient_file(f"biofuse-upload-{hashlib.sha256(content).hexdigest()[:32]}") as path:
+    with _transient_file(f"{limits.UPLOAD_PREFIX}{hashlib.sha256(content).hexdigest()[:32]}") as path:
         path.write_bytes(content)
         del content
         try:

@@ -15,7 +15,7 @@ from biofuse.io.recording import Channel, Recording
 _BITS = {"8": 8, "80": 8, "16": 16, "61": 16, "160": 16, "24": 24, "32": 32, "212": 12, "310": 10, "311": 10}
 
 
-def open_wfdb(header: Path) -> Recording:
+def open_wfdb(header: Path, fs: float | None) -> Recording:
     limits.check_size(header, header.stat().st_size, limits.MAX_HEADER_BYTES)
     # Absolute, because wfdb takes some relative names for addresses or looks them up on its search path.
     path = header.absolute()
@@ -24,7 +24,7 @@ def open_wfdb(header: Path) -> Recording:
         limits.check_channels(header, described.n_signals)
         frames = described.n_frames
         if frames and described.n_signals:
-            limits.check_recording(header, frames, described.n_signals, described.fs)
+            limits.check_recording(header, frames, described.n_signals, fs or described.fs)
         if isinstance(described, wfdb.MultiSegmentHeader):
             for name in {segment.name for segment in described.segments} - {"~"}:
                 limits.check_size(

@@ -2,8 +2,10 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 import pytest
+import soundfile
 
 from biofuse.cli.dataset import NAMES
 from biofuse.errors import InputError, ManifestError
@@ -102,6 +104,22 @@ def test_cinc_2016_never_takes_a_record_for_a_person(listed):
     assert listed("cinc2016") == [("b5", "enroll", "b0001"), ("b5", "probe", "b0002")]
 
 
+def test_a_copied_heart_sound_is_no_probe(listed):
+    for number, seed in enumerate([1, 1, 2, 3, 3, 4], start=1):
+        name = f"b000{number}"
+        header = put(f"training-b/{name}.hea", f"{name} 1 2000 999\n{name}.wav 16+44 1 16 0 0 0 0 PCG\n")
+        soundfile.write(header.with_suffix(".wav"), np.random.default_rng(seed).uniform(-1, 1, 999), 2000)
+    put("people.csv", "record,subject\nb0001,a\nb0002,a\nb0003,a\nb0004,a\nb0005,b\nb0006,b")
+    assert listed("cinc2016") == [("a", "enroll", "b0001"), ("a", "probe", "b0003"), ("b", "enroll", "b0006")]
+
+
+def test_a_copy_is_known_in_another_format_and_a_person_in_another_case(listed):
+    sound = np.random.default_rng(0).integers(-999, 999, 999, np.int16)
+    for name, part in [("Al/1/a.wav", sound), ("Al/2/b.flac", sound), ("AL/3/c.wav", sound[::-1])]:
+        soundfile.write(put(name), part, 8000)
+    assert [row[1:] for row in listed("tree")] == [("enroll", "a"), ("probe", "c")]
+
+
 def test_fvc_keeps_databases_apart_and_knows_their_resolution(listed):
     for shade, name in enumerate(["DB1_B/101_1", "DB1_B/101_2", "DB2_B/101_1", "DB4_B/101_1"]):
         PIL.Image.new("L", (296, 560) if "DB2" in name else (388, 374), shade).save(put(f"{name}.tif"))
@@ -147,7 +165,7 @@ def test_a_tree(listed):
 
 def test_a_trees_rate_is_only_for_files_that_state_none(listed):
     put("al/1/a.csv", "# fs = 500\n" + "1\n5\n2\n" * 20)
-    put("al/2/b.csv", "1\n5\n2\n" * 20)
+    put("al/2/b.csv", "1\n6\n2\n" * 20)
     listed("tree", "--fs", 250)
     assert [row.sources["ecg"].fs for row in rows_of()] == [None, 250]
 

@@ -30,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         fault = server.faults.pop(0) if name == SIGNAL and server.faults else None
         body = server.files.get(name, b"")
         self.send_response(404 if name not in server.files else fault if isinstance(fault, int) else 200)
-        self.send_header("Retry-After", "1")
+        self.send_header("Retry-After", server.wait)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         with contextlib.suppress(OSError):  # the client may have had enough
@@ -45,7 +45,7 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(download, "RETRIES", 1)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.faults = [], []
+        server.requests, server.faults, server.wait = [], [], "1"
         publish(server, ECG_ID)
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
@@ -87,6 +87,13 @@ def test_a_broken_transfer_or_a_busy_server_is_tried_again_after_a_wait(fetch, s
     first, second = times_asked(server)
     assert second - first >= 1
     assert Path("in", SIGNAL).read_bytes() == ECG_ID[SIGNAL]
+
+
+def test_a_long_wait_is_told_and_not_cut_short(fetch, server):
+    server.faults, server.wait = [429], "86400"
+    with pytest.raises(DownloadError, match="asks for a wait"):
+        fetch()
+    assert len(times_asked(server)) == 1
 
 
 def test_a_wrong_checksum_leaves_no_file(fetch, server):

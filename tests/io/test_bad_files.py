@@ -182,7 +182,7 @@ def mat_claiming(size):
 )
 def test_refusals_from_the_header(load, name, content, message):
     with refused(message):
-        load(name, content)
+        load(name, content, fs=None if name.endswith(".hea") else 250)
 
 
 def test_excerpts_of_a_recording_too_long_to_load(load, monkeypatch):

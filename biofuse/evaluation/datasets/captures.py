@@ -9,9 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import natsort
+import numpy as np
 
+from biofuse.errors import InputError
 from biofuse.evaluation.protocol.manifest import Role
-from biofuse.samples import Source
+from biofuse.io import Excerpts, read
+from biofuse.samples import Signal, Source
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,24 @@ def counted(note: str, count: int) -> list[str]:
 
 
 def _digest(source: Source) -> str:
-    # A WFDB header holds the record's name, so copies differ there.
-    path = source.path.with_suffix(".dat") if source.path.suffix == ".hea" else source.path
-    if not path.is_file() or not path.stat().st_size:
-        return str(source.path)  # the evaluation counts and names a bad file
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """Of the samples, since copies may differ in their headers, tags or line ends."""
+    try:
+        # Any one rate will do, and puts the excerpts at the same samples in every copy.
+        sample = read(source.path, channel=source.channel, fs=1000, excerpts=Excerpts(4, 30))
+    except InputError:
+        return _file_digest(source.path)
+    values = sample.samples if isinstance(sample, Signal) else sample.pixels
+    return hashlib.sha256(values.astype(np.float32).tobytes()).hexdigest()
+
+
+def _file_digest(path: Path) -> str:
+    """For a plugin's own format, or a damaged file. A WFDB header holds the record's name, and is no help."""
+    stored = [path.with_suffix(suffix) for suffix in (".dat", ".wav", ".mat")]
+    for file in stored if path.suffix == ".hea" else [path]:
+        if file.is_file() and file.stat().st_size:
+            with file.open("rb") as content:
+                return hashlib.file_digest(content, "sha256").hexdigest()
+    return str(path)  # the evaluation counts and names a missing file
 
 
 def first_capture(captures: Sequence[ListedCapture]) -> list[Role | None]:

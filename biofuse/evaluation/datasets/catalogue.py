@@ -25,7 +25,13 @@ PHYSIONET = "https://physionet.org/files"
 
 @dataclass(frozen=True)
 class Listing:
-    """A manifest's rows, and what their user should know."""
+    """What a data set's folder holds.
+
+    Attributes:
+        rows: A manifest's rows, each with its role.
+        notes: The credit, and whatever was left out or may flatter a figure.
+        origin: "simulated" if the subjects are not real people.
+    """
 
     rows: list[Row]
     notes: list[str]
@@ -34,7 +40,17 @@ class Listing:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`example` is a path in the publisher's layout. The first of `protocols` is the default."""
+    """A public data set that biofuse can list.
+
+    Attributes:
+        name: Its name in `biofuse dataset`.
+        find: Lists the captures in a folder.
+        example: A path in the publisher's layout.
+        protocols: The ways to split it into enrolments and probes. The first is the default.
+        credit: Whom to cite.
+        caveat: What to know before quoting a figure.
+        remote: Where to download it, if its licence is open.
+    """
 
     name: str
     find: Callable[[Path], Inventory]
@@ -45,12 +61,34 @@ class Dataset:
     remote: Remote | None = None
 
     def protocol(self, name: str | None) -> Split:
+        """Look up a way to split the set.
+
+        Args:
+            name: One of `protocols`, or None for the default.
+
+        Returns:
+            A function that gives each of one person's captures its role.
+
+        Raises:
+            InputError: The set has no such protocol.
+        """
         if name is not None and name not in self.protocols:
             raise InputError(f"{self.name} has no protocol {name!r}; it has {', '.join(self.protocols)}.")
         return self.protocols[name or next(iter(self.protocols))]
 
     def listing(self, folder: Path, protocol: str | None = None) -> Listing:
-        """What `folder` holds, at any depth, with each capture's role."""
+        """List the set's captures, without copies of one another.
+
+        Args:
+            folder: Holds the publisher's files, at any depth.
+            protocol: One of `protocols`, or None for the default.
+
+        Returns:
+            The rows of a manifest, and notes on them.
+
+        Raises:
+            InputError: The folder cannot be read or holds none of the set, or there is no such protocol.
+        """
         assign = self.protocol(protocol)
         advice = " Add --download to fetch it." if self.remote else ""
         try:
@@ -155,7 +193,17 @@ DATASETS = (
 
 
 def find_dataset(name: str) -> Dataset:
-    """By name, whatever its letter case and hyphens."""
+    """Look up a data set.
+
+    Args:
+        name: Its name, in any letter case and with or without hyphens.
+
+    Returns:
+        The data set.
+
+    Raises:
+        InputError: There is none of that name.
+    """
 
     def bare(text: str) -> str:
         return "".join(filter(str.isalnum, text.casefold()))

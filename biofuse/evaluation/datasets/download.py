@@ -19,6 +19,7 @@ from biofuse.errors import BiofuseError
 CONNECTIONS = 6
 RETRIES = 3
 TIMEOUT_SECONDS = 30
+MAX_WAIT_SECONDS = 600
 MAX_BYTES = 2 << 30
 
 _CHECKSUM = re.compile(r"^([0-9a-f]{64}|[0-9a-f]{32}) +\*?(.+?)\r?$", re.MULTILINE)
@@ -40,8 +41,31 @@ class Remote:
     more: Callable[[Path], Collection[str]] | None = None
 
 
+class _Patient(Retry):
+    """Waits as long as a server asks, or says so if that is too long to sit through."""
+
+    def parse_retry_after(self, retry_after: str) -> float:
+        seconds = super().parse_retry_after(retry_after)
+        if seconds > MAX_WAIT_SECONDS:
+            raise DownloadError(
+                f"The server asks for a wait of over {MAX_WAIT_SECONDS // 60} minutes. Run the command again "
+                "later: it keeps what it has fetched."
+            )
+        return seconds
+
+
 def download(remote: Remote, folder: Path, progress: Progress, mirror: str | None = None) -> None:
-    """Skips the files that are already there and intact."""
+    """Fetch a data set's files, skipping those that are already there and intact.
+
+    Args:
+        remote: What to fetch, and from where.
+        folder: Where the files go.
+        progress: Shows how far it has come.
+        mirror: The address of a copy of the publisher's folder.
+
+    Raises:
+        DownloadError: A file is missing or altered, or the server stays busy or out of reach.
+    """
     url = (mirror or remote.url).rstrip("/") + "/"
     store = pooch.Pooch(folder, url, {remote.checksums: None}, retry_if_failed=RETRIES)
     pooch.get_logger().setLevel("WARNING")  # or it prints a line for each of thousands of files
@@ -74,7 +98,9 @@ def download(remote: Remote, folder: Path, progress: Progress, mirror: str | Non
 
 def _save(url: str, target: str, _: pooch.Pooch) -> None:
     """Waits as long as a busy server asks. pooch retries a broken transfer, but not a `DownloadError`."""
-    busy = Retry(RETRIES, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=1, raise_on_status=False)
+    busy = _Patient(
+        RETRIES, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=1, raise_on_status=False
+    )
     with requests.Session() as session, Path(target).open("wb") as file:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=busy))

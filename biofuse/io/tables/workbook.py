@@ -11,6 +11,8 @@ from pathlib import Path
 from biofuse.errors import ReadError
 from biofuse.io import limits
 
+MAX_SHEETS = 20
+
 
 def is_workbook(path: Path) -> bool:
     """By its content, since an upload has no suffix."""
@@ -27,12 +29,13 @@ def sheet_as_text(path: Path, fits: Callable[[str], bool]) -> str:
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise ReadError(f"{path} is not an Excel workbook. Save the table as .xlsx or CSV.")
-        limits.check_size(path, sum(part.file_size for part in archive.infolist()), limits.MAX_TABLE_BYTES)
+        limit = limits.MAX_XML_BYTES if limits.is_uploaded(path) else limits.MAX_TABLE_BYTES
+        limits.check_size(path, sum(part.file_size for part in archive.infolist()), limit)
     first = ""
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, never values
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
-            for sheet in book.worksheets:
+            for sheet in book.worksheets[:MAX_SHEETS]:
                 sheet.reset_dimensions()  # exporters often state them wrongly
                 text = _tabulate(path, sheet.iter_rows(values_only=True))
                 if fits(text):
