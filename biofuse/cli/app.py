@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from biofuse.cli import dataset, demo, evaluate, gallery, inspect, liveness, methods, people, plugins
+from biofuse.cli import dataset, demo, evaluate, gallery, inspect, liveness, methods, people, plugins, train
 from biofuse.cli.common import TAKES_SAMPLES, Exit, say, say_json
 from biofuse.errors import BiofuseError, SpoofError, UnusableSampleError
 
@@ -37,6 +37,7 @@ app.add_typer(gallery.app, name="gallery")
 app.command()(inspect.inspect)
 app.command("eval")(evaluate.evaluate)
 app.command()(evaluate.fit)
+app.command()(train.train)
 app.command()(methods.methods)
 app.command()(evaluate.pair)
 app.command()(dataset.dataset)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from biofuse.ecg.conditioning import Floats
+from biofuse.ecg.references import lengths
 from biofuse.plugin import Features
 
 _SHRINKAGE = 0.7
@@ -38,8 +39,8 @@ def learn_backend(people: Sequence[Sequence[Sequence[Features]]]) -> Features | 
 
 def apply_backend(backend: Features, vectors: Floats) -> Floats:
     moved = (vectors - backend["centre"]) @ backend["whitening"]
-    unit: Floats = moved / np.linalg.norm(moved, axis=1, keepdims=True)
-    return unit
+    as_certain: Floats = moved * (lengths(vectors) / lengths(moved))[:, None]
+    return as_certain
 
 
 def _by_lead(visits: Sequence[Sequence[Features]]) -> list[list[Floats]]:

@@ -1,89 +1,101 @@
-"""Compares ECGs lead by lead, pairing the leads by name."""
+"""Which leads of two ECGs correspond, and what a match on just those leads is worth."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from biofuse.ecg.conditioning import Floats
-from biofuse.ecg.leads import LEADS, UNNAMED
-from biofuse.plugin import Batch, Features
+from biofuse.ecg.leads import LEADS, LIMB_RELATIONS, UNNAMED
 
 Codes: TypeAlias = tuple[int, ...]
 
-JOINT_LEADS = ("I", "II", "V1", "V2", "V3", "V4", "V5", "V6")
 #: How leads are stored.
 CODES = {UNNAMED: -1} | {name: code for code, name in enumerate(LEADS)}
-_UNNAMED_ALONE = (CODES[UNNAMED],)
+UNNAMED_ALONE = (CODES[UNNAMED],)
+#: The independent leads of the standard twelve, in the joint network's order.
+JOINT_LEADS = ("I", "II", "V1", "V2", "V3", "V4", "V5", "V6")
+_JOINT_CODES = tuple(CODES[name] for name in JOINT_LEADS)
+#: Each of the six limb leads as a sum of I and II.
+LIMB_LEADS = np.vstack([np.eye(2), LIMB_RELATIONS.T]).astype(np.float32)
 #: Swapping the arm electrodes inverts lead I, which the encoder ignores, and exchanges these.
 _ARMS_SWAPPED = {
     CODES[a]: CODES[b] for a, b in [("II", "III"), ("III", "II"), ("aVR", "aVL"), ("aVL", "aVR")]
 }
-#: Strangers' mean cosine spreads less over many leads. At each cosine, this lift puts twelve leads' strangers
-#: where one lead's are, in the training corpus. It fades at the top, where people who share a
-#: conduction fault look alike in every lead.
-_COSINES, _LIFTS = (0.25, 0.41, 0.51, 0.59, 0.71, 0.87, 1.0), (0.0, 0.12, 0.17, 0.18, 0.13, 0.04, 0.0)
 
 
 def pair_leads(probe: Codes, reference: Codes) -> list[tuple[int, int]]:
     """The positions of the leads that correspond."""
-    if len(probe) == len(reference) == 1 and _UNNAMED_ALONE in (probe, reference):
+    if len(probe) == len(reference) == 1 and UNNAMED_ALONE in (probe, reference):
         return [(0, 0)]
-    probe, reference = ((CODES["I"],) if codes == _UNNAMED_ALONE else codes for codes in (probe, reference))
+    probe, reference = ((CODES["I"],) if codes == UNNAMED_ALONE else codes for codes in (probe, reference))
     return [(at, reference.index(code)) for at, code in enumerate(probe) if code in reference]
-
-
-def compare_leads(probes: Batch, references: Batch) -> Floats:
-    """The mean cosine over paired leads, or minus infinity where none pair."""
-    scores = np.full((len(probes), len(references)), -np.inf, dtype=np.float32)
-    for probe_leads, rows, left in probes.prepared(_by_leads):
-        for reference_leads, columns, right in references.prepared(_by_leads):
-            options = [_mean_cosine(left, right, *pairs) for pairs in pairings(probe_leads, reference_leads)]
-            if options:
-                scores[rows[:, None], columns] = np.maximum(options[0], options[-1])
-    return scores
-
-
-def merge_leads(captures: Sequence[Features]) -> list[Features]:
-    """Average each lead's vectors, by quality. Unnamed leads stay apart, since they pair more freely."""
-    sums: dict[int, Floats] = {}
-    for capture in captures:
-        for code, vector in zip(capture["leads"].tolist(), capture["vectors"], strict=True):
-            sums[code] = sums.get(code, 0) + vector * (capture["quality"] + np.float32(0.1))
-    merged: list[Features] = []
-    for codes in (sorted(sums.keys() - _UNNAMED_ALONE), list(sums.keys() & _UNNAMED_ALONE)):
-        if codes:
-            vectors = np.array([sums[code] / np.linalg.norm(sums[code]) for code in codes])
-            merged.append({"leads": np.array(codes, dtype=np.int8), "vectors": vectors})
-    return merged
-
-
-def _by_leads(batch: Batch) -> list[tuple[Codes, NDArray[np.intp], Floats]]:
-    members = defaultdict(list)
-    for index, features in enumerate(batch):
-        members[tuple(features["leads"].tolist())].append(index)
-    return [
-        (codes, np.array(indices), np.array([batch[index]["vectors"] for index in indices]))
-        for codes, indices in members.items()
-    ]
 
 
 @lru_cache(maxsize=1024)
 def pairings(probe: Codes, reference: Codes) -> list[tuple[Codes, ...]]:
+    """The positions in the probe and in the reference: as named, and then with the arms swapped."""
     options = [pair_leads(probe, reference)]
     if _ARMS_SWAPPED.keys() <= set(probe) & set(reference):
         options.append(pair_leads(tuple(_ARMS_SWAPPED.get(code, code) for code in probe), reference))
     return [tuple(zip(*sorted(pairs, key=lambda pair: pair[1]), strict=True)) for pairs in options if pairs]
 
 
-def _mean_cosine(left: Floats, right: Floats, left_leads: Codes, right_leads: Codes) -> Floats:
-    count = len(left_leads)
-    chosen = right if count == right.shape[1] else right[:, right_leads]  # a large gallery is not copied
-    total = left[:, left_leads].reshape(len(left), -1) @ chosen.reshape(len(right), -1).T
-    mean: Floats = total / np.float32(count)
-    if count > 1:
-        mean += min(1, 1.1 * (1 - 1 / count)) * np.interp(mean, _COSINES, _LIFTS)
-    return mean
+@lru_cache(maxsize=1024)
+def joint_leads(codes: Codes) -> Codes:
+    """The rows of `JOINT_LEADS` that these leads give. Any two limb leads give both I and II."""
+    if len(_limbs(codes)) >= 2:
+        codes += _JOINT_CODES[:2]
+    return tuple(row for row, code in enumerate(_JOINT_CODES) if code in codes)
+
+
+def joint_beats(codes: Codes, beats: Floats) -> Floats:
+    """From one record's (leads, samples) to the joint network's eight rows, with zeros for absent leads."""
+    joint = np.zeros((len(JOINT_LEADS), beats.shape[1]), np.float32)
+    for row, code in enumerate(_JOINT_CODES):
+        if code in codes:
+            joint[row] = beats[codes.index(code)]
+    limbs = _limbs(codes)
+    if len(limbs) >= 2 and not set(_JOINT_CODES[:2]) <= set(codes):
+        joint[:2] = np.linalg.pinv(LIMB_LEADS[limbs]) @ beats[[*map(codes.index, limbs)]]
+    return joint
+
+
+def with_arms_swapped(joint: Floats) -> Floats:
+    """Lead I turns over and lead III stands in for II. The chest leads do not change."""
+    swapped = joint.copy()
+    swapped[..., 0, :], swapped[..., 1, :] = -joint[..., 0, :], joint[..., 1, :] - joint[..., 0, :]
+    return swapped
+
+
+def _limbs(codes: Codes) -> list[int]:
+    return [code for code in codes if 0 <= code < len(LIMB_LEADS)]
+
+
+class LeadLevels(BaseModel, frozen=True):
+    """What strangers score on some sets of leads, so that one calibration can serve them all.
+
+    `levels` maps lead names, joined by spaces, to the scores at some falling false-match rates.
+    The first entry is a single lead, whose scale is the common one.
+    """
+
+    levels: Mapping[str, Sequence[float]] = {}
+
+    def to_common_scale(self, codes: Codes) -> tuple[list[float], list[float]] | None:
+        """Scores on these leads, and the common scale's that are as rare. None if they need no change.
+
+        A set that is not listed counts as the largest that it holds, and as the worst if there are several.
+        """
+        if not self.levels or codes == UNNAMED_ALONE:
+            return None
+        names, first = {LEADS[code] for code in codes}, next(iter(self.levels))
+        if names == {first}:
+            return None
+        held = [key for key in self.levels if set(key.split()) <= names]
+        held = held or [key for key in self.levels if key in LEADS]
+        most = max(len(key.split()) for key in held)
+        ours = np.max([self.levels[key] for key in held if len(key.split()) == most], axis=0)
+        # The scales meet at the top, where people who share a conduction fault look alike in every lead.
+        return [-2, *ours, 1, 2], [-2, *self.levels[first], 1, 2]

@@ -18,7 +18,7 @@ UNNAMED = ""
 
 _TWELVE, _FRANK = LEADS[:12], LEADS[12:15]
 #: III, aVR, aVL and aVF as sums of I and II, after Einthoven and Goldberger.
-_LIMB_RELATIONS = np.array([[-1, -0.5, 1, -0.5], [1, -0.5, -0.5, 1]])
+LIMB_RELATIONS = np.array([[-1, -0.5, 1, -0.5], [1, -0.5, -0.5, 1]])
 _RELATION_TOLERANCE = 0.15
 _RELATION_SAMPLES = 10_000
 
@@ -76,7 +76,7 @@ def _in_standard_order(signal: Signal, columns: Sequence[int]) -> bool:
     limbs = limbs[np.isfinite(limbs).all(axis=1)]
     if len(limbs) < 2:
         return False
-    misfit = (limbs[:, 2:] - limbs[:, :2] @ _LIMB_RELATIONS).std(axis=0)
+    misfit = (limbs[:, 2:] - limbs[:, :2] @ LIMB_RELATIONS).std(axis=0)
     return bool(misfit.max() < _RELATION_TOLERANCE * limbs[:, :2].std(axis=0).min())
 
 

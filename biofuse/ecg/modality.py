@@ -1,5 +1,6 @@
 """ECG behind the same contract as any plugin."""
 
+import os
 from collections.abc import Sequence
 from copy import copy
 from pathlib import Path
@@ -11,14 +12,17 @@ from numpy.typing import NDArray
 
 from biofuse.ecg.analysis import STRETCHES, analyse
 from biofuse.ecg.backend import apply_backend, learn_backend
-from biofuse.ecg.encoder import Encoder, shipped_encoder
-from biofuse.ecg.lead_sets import CODES, compare_leads, merge_leads, pairings
+from biofuse.ecg.detail import qrs_detail
+from biofuse.ecg.encoder import SHIPPED, Card, load_model
+from biofuse.ecg.lead_sets import CODES, joint_beats, joint_leads, pairings
 from biofuse.ecg.liveness.checks import check_beats
 from biofuse.ecg.liveness.replay import find_replays, mark_of
 from biofuse.ecg.liveness.series import liveness_features
+from biofuse.ecg.matching import Matcher
+from biofuse.ecg.references import joint_vectors, lengths, merge_captures, recorder_of, sensor_of
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.io import read
-from biofuse.plugin import Batch, Calibration, Features, Finding, Labels, Modality
+from biofuse.plugin import Batch, Features, Finding, Labels, Modality
 from biofuse.samples import Image, Signal
 
 if TYPE_CHECKING:
@@ -26,32 +30,27 @@ if TYPE_CHECKING:
 
 
 class Ecg(Modality):
-    """Recognises the shape of a person's averaged heartbeat. `model` is an encoder to use instead of ours."""
+    """Recognises the shape of a person's averaged heartbeat.
+
+    Args:
+        model: A folder from `biofuse train`, or an ONNX encoder, to use instead of the shipped model.
+            A bare encoder has no calibration until a gallery or `biofuse fit` gives it one.
+
+    Raises:
+        ConfigError: The model cannot be read, or breaks the contract in docs/training.md.
+    """
 
     sample_types = (Signal,)
     veto = 0.17
     times_heartbeat = True
     continuous = True
+    calibration = Card.load(SHIPPED).calibration
     _backend: Features | None = None
-    # Printed by `python -m training.ecg.calibration`.
-    calibration = Calibration(
-        {
-            0.9: 0.0436,
-            0.5: 0.286,
-            0.1: 0.5461,
-            0.03: 0.6597,
-            0.01: 0.729,
-            0.001: 0.8262,
-            0.0001: 0.8778,
-            1e-05: 0.9206,
-            1e-06: 0.9546,
-        },
-        eer=0.06,
-    )
 
-    def __init__(self, model: str | Path | None = None) -> None:
-        self._encode = shipped_encoder() if model is None else Encoder(Path(model))
-        self.model_id = self._encode.model_id
+    def __init__(self, model: str | os.PathLike[str] | None = None) -> None:
+        self._model = load_model(model)
+        self._matcher = Matcher(self._model)
+        self.model_id, self.calibration = self._model.model_id, self._model.card.calibration
 
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
@@ -61,11 +60,14 @@ class Ecg(Modality):
     def extract(self, sample: Signal) -> Features:
         analysis = analyse(sample)
         average = analysis.beats.average
+        detail, qrs_height = qrs_detail(analysis, sample.fs)
         return self.rederive(
             {
                 "leads": np.array([CODES[lead] for lead in analysis.leads], dtype=np.int8),
                 "beats": (average / np.abs(average).max()).astype(np.float16),
                 "interval": np.array(analysis.beats.interval, dtype=np.float32),
+                "detail": detail.astype(np.float16),
+                "recorder": recorder_of(sample.fs, qrs_height),
                 "beat_times": analysis.beat_times,
                 "quality": np.array(analysis.quality, dtype=np.float32),
                 **liveness_features(sample, analysis),
@@ -73,8 +75,16 @@ class Ecg(Modality):
         )
 
     def rederive(self, features: Features) -> Features:
-        vectors = self._encode(features["beats"].astype(np.float32), float(features["interval"]))
-        return {**features, "vectors": apply_backend(self._backend, vectors) if self._backend else vectors}
+        codes, beats = tuple(features["leads"].tolist()), features["beats"].astype(np.float32)
+        intervals = np.full(len(beats), features["interval"], np.float32)
+        vectors = self._model.encoder(beats, intervals)
+        derived = {**features, "vectors": apply_backend(self._backend, vectors) if self._backend else vectors}
+        derived.pop("joint", None)
+        if len(joint_leads(codes)) >= 2 and self._model.joint is not None:
+            derived["joint"] = joint_vectors(
+                self._model.joint, joint_beats(codes, beats)[None], intervals[:1]
+            )[0]
+        return derived
 
     def learn(self, people: Sequence[Sequence[Sequence[Features]]]) -> Features | None:
         return learn_backend(people)
@@ -86,10 +96,18 @@ class Ecg(Modality):
         return adapted
 
     def merge(self, captures: Sequence[Features]) -> Sequence[Features]:
-        return merge_leads(captures)
+        return merge_captures(captures)
 
     def compare(self, probes: Batch, references: Batch) -> NDArray[np.float32]:
-        return compare_leads(probes, references)
+        return self._matcher.compare(probes, references)
+
+    def among(self, people: Batch) -> "Ecg":
+        suited = copy(self)
+        suited._matcher = Matcher(self._model, people)
+        return suited
+
+    def sensor(self, features: Features) -> NDArray[np.float32]:
+        return sensor_of(features)
 
     def quality(self, features: Features) -> float:
         return float(features["quality"])
@@ -97,7 +115,7 @@ class Ecg(Modality):
     def vector(self, features: Features) -> NDArray[np.float32]:
         """Lead I's vector, or that of the earliest lead in the standard order."""
         vector: NDArray[np.float32] = features["vectors"][features["leads"].argmin()]
-        return vector
+        return vector / lengths(vector)
 
     def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.float32]] | None:
         return tuple(features["leads"].tolist()), features["vectors"]

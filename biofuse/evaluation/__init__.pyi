@@ -9,3 +9,5 @@ from .report.model import ScoreMatrix as ScoreMatrix
 from .report.report import Report as Report
 from .run import evaluate as evaluate
 from .run import fit as fit
+from .training import Training as Training
+from .training import train as train

@@ -1,22 +1,13 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from biofuse import Outcome, Signal, Verifier
+from biofuse.ecg import Ecg
+from biofuse.ecg.lead_sets import CODES, LeadLevels, joint_beats
 from biofuse.ecg.leads import LEADS
-
-
-@pytest.fixture
-def leads(heart):
-    """Other leads of one rhythm: the simulated one, with its waves reweighted by a filter for each."""
-
-    def record(names, visit):
-        trace = heart(1, visit).samples
-        shifts = [0 if name not in LEADS else LEADS.index(name) for name in names]
-        return Signal(
-            np.transpose([trace - 0.8 * bool(by) * np.roll(trace, 3 + 2 * by) for by in shifts]), 500, names
-        )
-
-    return record
+from biofuse.plugin import Batch
 
 
 @pytest.mark.parametrize(
@@ -55,3 +46,57 @@ def test_swapped_arm_electrodes_and_a_dead_lead_cost_little(leads):
         )
     assert others[0].score == pytest.approx(plain.score, rel=0.02)
     assert others[1].fmr < 1e-4
+
+
+def score(probe, *enrolled):
+    ecg = Ecg()
+    references = Batch(ecg.merge([ecg.extract(each) for each in enrolled]))
+    return ecg.compare(Batch([ecg.extract(probe)]), references).max()
+
+
+@given(names=st.lists(st.sampled_from(LEADS[:12]), min_size=1, unique=True))
+def test_any_leads_in_any_order_match_their_person_and_no_other(leads, names):
+    enrolled, threshold = leads(LEADS[:15]), Ecg.calibration.thresholds[1e-3]
+    assert score(leads(names, 1), enrolled) > threshold
+    assert score(leads(names, 1, person=2), enrolled) < score(leads(names, 1), enrolled) - 0.05
+
+
+def test_leads_that_the_probe_lacks_play_no_part(leads):
+    some = ["I", "II", "V2"]
+    assert score(leads(some, 1), leads(LEADS[:12])) == pytest.approx(
+        score(leads(some, 1), leads(some)), abs=0.02
+    )
+
+
+def test_the_leads_relative_polarity_counts(leads):
+    names = ["I", "II", "V1", "V2"]
+    turned = Signal(leads(names, 1).samples * [1, -1, 1, -1], 500, names)
+    inverted = Signal(-leads(names, 1).samples, 500, names)
+    plain = score(leads(names, 1), leads(names))
+    assert score(inverted, leads(names)) == pytest.approx(plain, abs=0.01)
+    assert score(turned, leads(names)) < plain - 0.05
+
+
+@pytest.mark.parametrize(
+    "enrolled", [[["I"], ["II"]], [["I", "II"], ["V1", "V2"]], [LEADS[:11], LEADS[1:12]]]
+)
+def test_captures_of_different_leads_enrol_together(leads, enrolled):
+    captures = [leads(names, visit) for visit, names in enumerate(enrolled)]
+    for names in (LEADS[:12], ["I", "II"], ["I"]):
+        assert score(leads(names, 5), *captures) > Ecg.calibration.thresholds[1e-3]
+
+
+def test_any_two_limb_leads_give_the_first_two():
+    first, second = np.random.default_rng(0).normal(size=(2, 230))
+    joint = joint_beats((CODES["aVF"], CODES["III"]), np.array([second - first / 2, second - first]))
+    assert joint[:2] == pytest.approx(np.array([first, second]), abs=1e-5)
+    assert not joint[2:].any()
+
+
+@pytest.mark.parametrize(
+    ("names", "level"),
+    [(["V5"], 0.7), (["V5", "V6"], 0.65), (["I", "V5", "V6"], 0.65), (["I", "V6"], 0.8), (["X"], 0.8)],
+)
+def test_unlisted_leads_count_as_the_worst_of_the_largest_sets_that_they_hold(names, level):
+    levels = LeadLevels(levels={"I": [0.6], "V5": [0.7], "V6": [0.8], "V5 V6": [0.65]})
+    assert np.interp(level, *levels.to_common_scale(tuple(map(CODES.get, names)))) == pytest.approx(0.6)

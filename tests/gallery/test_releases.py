@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import sqlalchemy
 
 from biofuse import GalleryError, Outcome, Signal, Verifier
-from biofuse.ecg.encoder import shipped_encoder
+from biofuse.ecg.encoder import load_model
 from biofuse.gallery.sql import migrations
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -71,16 +72,13 @@ def test_a_migrated_gallery_has_the_tables_of_a_new_one(open_gallery, file, sql,
 
 
 def test_everyone_verifies_after_the_encoder_is_swapped(open_gallery, file, ecg, monkeypatch):
-    class Longer:
-        model_id = "longer"
-
-        def __call__(self, *inputs):
-            return np.tile(shipped_encoder()(*inputs)[:, ::-1], 2) / np.float32(np.sqrt(2))
-
+    longer = copy(load_model())
+    longer.model_id = "longer"
+    longer.encoder = lambda *inputs: np.tile(load_model().encoder(*inputs)[:, ::-1], 2) / np.float32(2**0.5)
     with open_gallery(file) as verifier:
         for person in range(6):
             verifier.enroll(str(person), ecg=ecg(person, 0))
-    monkeypatch.setattr("biofuse.ecg.modality.shipped_encoder", Longer)
+    monkeypatch.setattr("biofuse.ecg.modality.load_model", lambda _: longer)
     for capture, outdated in [(1, {"ecg": 6}), (3, {})]:
         verifier = open_gallery(file, gallery={"exact_up_to": 1})
         assert dict(verifier.gallery.check().outdated) == outdated

@@ -1,58 +1,98 @@
-"""Prints the ECG calibration, for biofuse/ecg/modality.py.
+"""Measures the shipped ECG model, and writes its card: biofuse/ecg/models/model.json.
 
     BIOFUSE_DATA=... python -m training.ecg.calibration
 
-Each rate gets the score of the worst test set, and a margin for sensors worse than those. The test sets
-are too small to show the lowest rates. Those follow the tail of the training corpus's clinical lead I,
-twelve million pairs, moved up to meet the worst set.
+A calibration must hold with one person enrolled, so scores are taken without a gallery's help. Each rate
+gets its score from the worst source. Past the rates that a source can show, it follows the training
+patients' tail.
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
-from benchmarks.ecg_sets import SOURCES, experiment
-from biofuse import UnusableSampleError
+from benchmarks.ecg_sets import SOURCES, data_folder, experiment
+from biofuse import Signal, UnusableSampleError, read
 from biofuse.ecg import Ecg
-from biofuse.evaluation.metrics.rates import Trialled
-from biofuse.plugin import Calibration
-from training.ecg.corpus import recordings
+from biofuse.ecg.encoder import SHIPPED, Card, Model
+from biofuse.ecg.lead_sets import CODES, LIMB_LEADS
+from biofuse.ecg.leads import LEADS
+from biofuse.ecg.references import with_only
+from biofuse.ecg.training.lead_levels import measure_lead_levels
+from biofuse.evaluation import Curve
+from biofuse.evaluation.protocol.manifest import read_manifest
+from biofuse.evaluation.training import scores_alone
+from biofuse.plugin import Batch, Calibration, Features
+from biofuse.plugin.checked import CheckedModality
 
-MEASURED_RATES = (0.9, 0.5, 0.1, 0.03, 0.01, 1e-3)
-TAIL_RATES = (1e-4, 1e-5, 1e-6)
-#: On the scale of Fisher's transform of the cosine, on which the tails are also joined.
-MARGIN = 0.03
-EXPECTED_EER = 0.06
+RATES = np.array([0.9, 0.5, 0.1, 0.03, 0.01, 1e-3, 1e-4, 1e-5, 1e-6])
+#: A manifest shows a rate when this many of its impostors reach it.
+FEWEST_ERRORS = 20
+#: At the rates that decide, the worst source may reach this multiple of them until others enrol.
+#: Every other source stays below them, and would pay for more caution with rejections.
+ALLOWANCE = np.where(RATES <= 0.01, 1.5, 1)
+EXPECTED_EER, COHORT = 0.05, 2048
+PATIENTS = 5000
 
 
 def calibration(without: Collection[str] = ()) -> Calibration:
-    """`without` names the sources to leave out."""
-    sets = [name for name, sources in SOURCES.items() if not sources & set(without)]
-    worst = np.arctanh(np.max([_impostor_levels(name) for name in sets], axis=0)) + MARGIN
-    levels = np.tanh(np.append(worst, worst[-1] + _tail_steps())).round(4).tolist()
-    return Calibration(dict(zip(MEASURED_RATES + TAIL_RATES, levels, strict=True)), EXPECTED_EER)
-
-
-def _impostor_levels(name: str) -> np.ndarray:
-    run = experiment(name)
-    impostor = Trialled(run.trials["ecg"].raw, run.study.truth, run.study.truth).impostor
-    return np.quantile(impostor, 1 - np.array(MEASURED_RATES))
+    """`without` names manifests to leave out. All others from the same source go with them."""
+    left_out = {source for name in without for source in SOURCES.get(name, {name})}
+    worst = np.max([_levels(name) for name, sources in SOURCES.items() if not sources & left_out], axis=0)
+    levels = worst.round(4).tolist()
+    per_decade = round(levels[-2] - levels[-3], 4)  # the steps shrink, so an earlier one is cautious
+    return Calibration(dict(zip(RATES.tolist(), levels, strict=True)), EXPECTED_EER, COHORT, per_decade)
 
 
 @cache
-def _tail_steps() -> np.ndarray:
-    ecg, vectors = Ecg(), []
-    for recording in recordings("ecg"):
-        try:
-            if recording.columns.shape[1] > 1:
-                vectors.append(ecg.vector(ecg.extract(recording.pick([0]))))
-        except UnusableSampleError:
-            continue
-    cosines = (np.array(vectors) @ np.array(vectors).T)[np.triu_indices(len(vectors), 1)]
-    levels = np.arctanh(np.quantile(cosines, 1 - np.array([MEASURED_RATES[-1], *TAIL_RATES])))
-    return levels[1:] - levels[0]
+def _levels(name: str) -> np.ndarray:
+    study = experiment(name).study
+    scores = scores_alone(study, CheckedModality("ecg", Ecg(SHIPPED))).raw
+    impostor = Curve.of_matrix(scores, study.truth).impostor
+    shown = RATES * ALLOWANCE * len(impostor) >= FEWEST_ERRORS
+    levels = np.quantile(impostor, 1 - (RATES * ALLOWANCE)[shown])
+    # The patients' steps, in Fisher's transform, on which a cosine's tail does not crowd against 1.
+    patients = np.arctanh(_patients_levels())
+    return np.append(levels, np.tanh(np.arctanh(levels[-1]) + patients[~shown] - patients[shown][-1]))
+
+
+@cache
+def _patients() -> list[Features]:
+    """One record each of some training patients, with all twelve leads."""
+    rows = {row.subject: row for row in read_manifest(data_folder() / "train-ecg.csv", ["ecg"]).rows}
+    ecg, patients = Ecg(SHIPPED), []
+    for row in np.random.default_rng(0).permutation(list(rows.values())):
+        signal = read(row.sources["ecg"].path)
+        if len(signal.channels) > 1:
+            limbs = signal.columns[:, :2] @ LIMB_LEADS.T
+            with suppress(UnusableSampleError):
+                patients.append(
+                    ecg.extract(Signal(np.hstack([limbs, signal.columns[:, 2:]]), signal.fs, LEADS[:12]))
+                )
+        if len(patients) == PATIENTS:
+            break
+    return [each for each in patients if len(each["leads"]) == 12]
+
+
+@cache
+def _patients_levels() -> np.ndarray:
+    """On lead I, from twelve million pairs."""
+    everyone = Batch(with_only(each, (CODES["I"],)) for each in _patients())
+    scores = Ecg(SHIPPED).compare(everyone, everyone)[np.triu_indices(len(everyone), 1)]
+    return np.quantile(scores, 1 - RATES * ALLOWANCE)
+
+
+def write_card() -> None:
+    card = Card(model_id=Model(SHIPPED).model_id)
+    card.save(SHIPPED)
+    card = card.model_copy(update={"lead_levels": measure_lead_levels(Ecg(SHIPPED), _patients())})
+    card.save(SHIPPED)
+    card = card.model_copy(update={"calibration": calibration()})
+    card.save(SHIPPED)
+    print(card.calibration)
 
 
 if __name__ == "__main__":
-    print(calibration())
+    write_card()

@@ -1,0 +1,231 @@
+"""One person's captures merged into a reference, and many captures or references laid out for comparing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from math import inf, log2, log10, nan
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from biofuse.ecg import detail
+from biofuse.ecg.conditioning import Floats
+from biofuse.ecg.encoder import Encoder
+from biofuse.ecg.lead_sets import UNNAMED_ALONE, Codes, joint_beats, joint_leads, with_arms_swapped
+from biofuse.plugin import Batch, Features
+
+Recorder: TypeAlias = tuple[float, ...]
+
+_TINY = np.float32(1e-12)
+_UNKNOWN_RECORDER = np.full(2, nan, np.float32)
+_ROWS_AT_ONCE = 512
+
+
+def recorder_of(fs: float, qrs_height: float) -> Floats:
+    """Scaled so that one recorder's captures lie within 1: rates within 3.5%, and heights within tenfold."""
+    return np.array([20 * log2(fs), log10(qrs_height) if 0 < qrs_height < inf else nan], np.float32)
+
+
+def sensor_of(features: Features) -> Floats:
+    """The recorder, which format 1 templates do not know, and a number for the set of leads."""
+    leads = sum(2 << code + 1 for code in features["leads"].tolist())
+    return np.array([*features.get("recorder", _UNKNOWN_RECORDER).tolist(), leads], np.float32)
+
+
+def lengths(vectors: Floats) -> Floats:
+    found: Floats = np.sqrt(np.vecdot(vectors, vectors)) + _TINY
+    return found
+
+
+def transformed(vectors: Floats, matrix: Floats) -> Floats:
+    """Each vector keeps its length, which is its certainty."""
+    moved = vectors @ matrix
+    scaled: Floats = moved * (lengths(vectors) / lengths(moved))[..., None]
+    return scaled
+
+
+def joint_vectors(encoder: Encoder, beats: Floats, intervals: Floats) -> Floats:
+    """For (records, 8, samples): vectors as recorded and with the arms swapped, as (records, 2, width)."""
+    both = np.stack([beats, with_arms_swapped(beats) * beats.any(axis=2, keepdims=True)], axis=1)
+    return encoder(both.reshape(-1, *beats.shape[1:]), intervals.repeat(2)).reshape(len(beats), 2, -1)
+
+
+def merge_captures(captures: Sequence[Features]) -> list[Features]:
+    """Captures of an unnamed lead stay apart from the rest, since they pair more freely."""
+    unnamed = [capture for capture in captures if _codes(capture) == UNNAMED_ALONE]
+    named = [capture for capture in captures if _codes(capture) != UNNAMED_ALONE]
+    return [_merged(some) for some in (named, unnamed) if some]
+
+
+def with_only(features: Features, codes: Codes) -> Features:
+    """A reference that offers only these of its leads."""
+    own = _codes(features)
+    rows = [own.index(code) for code in codes]
+    fewer = {"leads": features["leads"][rows], "vectors": features["vectors"][rows]}
+    if "joint" not in features:
+        return fewer
+    beats, intervals = _joint_inputs(features)
+    joint_rows = np.array(_joint_rows(features), np.int8)
+    return fewer | {
+        "joint": features["joint"],
+        "joint_rows": joint_rows,
+        "joint_beats": beats,
+        "intervals": intervals,
+    }
+
+
+def _merged(captures: Sequence[Features]) -> Features:
+    if len(captures) == 1:
+        (capture,) = captures
+        kept = ("leads", "vectors", "detail", "recorder", "joint", "beats", "interval")
+        return {name: capture[name] for name in kept if name in capture}
+    weights = np.array([capture["quality"] + 0.1 for capture in captures], np.float32)
+    by_lead = defaultdict(list)
+    for index, capture in enumerate(captures):
+        for code, vector, fine in zip(_codes(capture), capture["vectors"], _detail(capture), strict=True):
+            by_lead[code].append((vector, fine, weights[index]))
+    codes = sorted(by_lead)
+    vectors, details = [], []
+    for code in codes:
+        own, fine, shares = map(np.array, zip(*by_lead[code], strict=True))
+        vectors.append(_mean_vector(own, shares))
+        details.append(detail.merged_detail(fine))
+    merged = {
+        "leads": np.array(codes, np.int8),
+        "vectors": np.array(vectors),
+        "detail": np.array(details),
+        "recorder": _shared_recorder(captures),
+    }
+    if several := [index for index, capture in enumerate(captures) if "joint" in capture]:
+        most = max((_joint_rows(captures[index]) for index in reversed(several)), key=len)
+        fullest = [index for index in several if _joint_rows(captures[index]) == most]
+        inputs = [_joint_inputs(captures[index]) for index in fullest]
+        both = np.array([captures[index]["joint"] for index in fullest])
+        merged |= {
+            "joint": np.array([_mean_vector(both[:, way], weights[fullest]) for way in (0, 1)]),
+            "joint_rows": np.array(most, np.int8),
+            "joint_beats": np.concatenate([beats for beats, _ in inputs]),
+            "intervals": np.concatenate([intervals for _, intervals in inputs]),
+        }
+    return merged
+
+
+def _mean_vector(vectors: Floats, weights: Floats) -> Floats:
+    """As certain as the most certain of them."""
+    certainty = lengths(vectors)
+    total = (weights * certainty) @ vectors
+    mean: Floats = total * (certainty.max() / lengths(total))
+    return mean
+
+
+def _shared_recorder(captures: Sequence[Features]) -> Floats:
+    known = np.array([capture["recorder"] for capture in captures if "recorder" in capture])
+    if not len(known) or not (known.max(axis=0) - known.min(axis=0) <= 1).all():
+        return _UNKNOWN_RECORDER
+    mean: Floats = known.mean(axis=0)
+    return mean
+
+
+def _codes(features: Features) -> Codes:
+    return tuple(features["leads"].tolist())
+
+
+def _detail(features: Features) -> Floats:
+    """Format 1 templates have none."""
+    if "detail" in features:
+        return features["detail"].astype(np.float32)
+    return np.zeros((len(features["leads"]), detail.WIDTH), np.float32)
+
+
+def _joint_rows(features: Features) -> Codes:
+    if "joint" not in features:
+        return ()
+    return (
+        tuple(features["joint_rows"].tolist()) if "joint_rows" in features else joint_leads(_codes(features))
+    )
+
+
+def _joint_inputs(features: Features) -> tuple[Floats, Floats]:
+    """The beats and intervals of a capture, or of each capture that went into a reference."""
+    if "joint_beats" in features:
+        return features["joint_beats"], features["intervals"]
+    return joint_beats(_codes(features), features["beats"])[None], features["interval"][None]
+
+
+class Group:
+    """The members of a batch that have the same leads. Arrays are shaped (leads, members, width)."""
+
+    def __init__(self, members: Sequence[Features], positions: Sequence[int]) -> None:
+        self.members, self.positions = members, np.array(positions)
+        self.codes, self.joint_rows = _codes(members[0]), _joint_rows(members[0])
+        self.vectors = self._stacked([member["vectors"] for member in members])
+        self._joint: dict[Codes, Floats] = {}
+        #: What a matcher has worked out from the group, under keys of its own.
+        self.derived: dict[Any, Any] = {}
+
+    @cached_property
+    def details(self) -> Floats | None:
+        """None if no member has any."""
+        details = self._stacked([_detail(member) for member in self.members])
+        return details if details.any() else None
+
+    @cached_property
+    def trust_in_details(self) -> Floats:
+        assert self.details is not None
+        return lengths(self.details)
+
+    def joint(self, rows: Codes, encoder: Encoder) -> Floats:
+        """The joint vectors of just these rows, as (2, members, width): as recorded, and arms swapped."""
+        if rows not in self._joint:
+            if rows == self.joint_rows:
+                vectors = [member["joint"] for member in self.members]
+            else:
+                starts = range(0, len(self.members), _ROWS_AT_ONCE)
+                parts = (self.members[start : start + _ROWS_AT_ONCE] for start in starts)
+                vectors = [vector for part in parts for vector in _encoded_again(part, rows, encoder)]
+            self._joint[rows] = self._stacked(vectors)
+        return self._joint[rows]
+
+    @staticmethod
+    def _stacked(arrays: Sequence[Floats]) -> Floats:
+        return np.ascontiguousarray(np.array(arrays, np.float32).swapaxes(0, 1))
+
+
+def _encoded_again(members: Sequence[Features], rows: Codes, encoder: Encoder) -> list[Floats]:
+    each_beats, intervals = zip(*map(_joint_inputs, members), strict=True)
+    beats = np.concatenate(each_beats)
+    beats[:, [row for row in range(beats.shape[1]) if row not in rows]] = 0
+    vectors = joint_vectors(encoder, beats, np.concatenate(intervals))
+    each = np.split(vectors, np.cumsum([len(own) for own in intervals])[:-1])
+    return [
+        own[0]
+        if len(own) == 1
+        else np.array([_mean_vector(own[:, way], np.ones(len(own), np.float32)) for way in (0, 1)])
+        for own in each
+    ]
+
+
+def by_leads(batch: Batch) -> list[Group]:
+    return _grouped(batch, [(_codes(each), _joint_rows(each)) for each in batch])
+
+
+def by_sensor(batch: Batch) -> list[tuple[Recorder, Group]]:
+    """Each group with its recorder, rounded."""
+    recorders = [tuple(each) for each in np.rint(recorders_of(batch)).tolist()]
+    keys = [
+        (_codes(each), _joint_rows(each), recorder) for each, recorder in zip(batch, recorders, strict=True)
+    ]
+    return [(recorders[group.positions[0]], group) for group in _grouped(batch, keys)]
+
+
+def recorders_of(batch: Batch) -> Floats:
+    """What is unknown gets a value that is far from any that is known."""
+    recorders = np.array([each.get("recorder", _UNKNOWN_RECORDER) for each in batch])
+    return np.where(np.isnan(recorders), np.float32(-1e9), recorders)
+
+
+def _grouped(batch: Batch, keys: Sequence[object]) -> list[Group]:
+    found = defaultdict(list)
+    for position, key in enumerate(keys):
+        found[key].append(position)
+    return [Group([batch[at] for at in positions], positions) for positions in found.values()]

@@ -1,0 +1,74 @@
+"""The training loop: each person's two views must be nearer to each other than to anyone else's."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from biofuse.ecg.encoder import NEUTRAL_COSINE
+from biofuse.ecg.training.networks import BeatNetwork
+from biofuse.ecg.training.pairs import Lesson, Pairs
+from biofuse.parallel import tracked
+
+_PEOPLE_PER_STEP = 384
+_TEMPERATURE, _MARGIN = 0.05, 0.18
+#: Strangers from another site are easy to tell apart, so they count for less.
+_OTHER_SITES = 0.3
+#: A pair must beat its own rivals, and for this share the whole batch's. So one threshold suits every sensor,
+#: and a beat that says little gets a short vector. Sets of leads are put on one scale afterwards instead.
+_POOLED = 0.5
+_MATRIX_RATE, _OTHER_RATE, _DECAY, _MOMENTUM = 0.02, 3e-3, 0.05, 0.95
+_WARM_UP = 0.04
+#: Fine-tuning takes steps this much smaller, so that a few people do not undo what thousands taught.
+_FINE_TUNING = 0.05
+
+
+def teach(network: BeatNetwork, pairs: Pairs, steps: int, fine_tune: bool = False) -> None:
+    """Trains `network` in place, drawing on PyTorch's own random numbers."""
+    network.train()
+    for layer in network.modules():
+        if fine_tune and isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+            layer.eval()
+    matrices = [each for each in network.parameters() if each.ndim == 2 and len(each) > 1]
+    others = [each for each in network.parameters() if not (each.ndim == 2 and len(each) > 1)]
+    adam = torch.optim.AdamW(others, weight_decay=_DECAY, fused=True)
+    momenta = [torch.zeros_like(matrix) for matrix in matrices]
+    for step in tracked(range(steps), "Training"):
+        size = min((step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP), 1)
+        size *= _FINE_TUNING if fine_tune else 1
+        network.zero_grad()
+        torch.autograd.backward(loss_of(network, pairs.batch(_PEOPLE_PER_STEP)))
+        adam.param_groups[0]["lr"] = size * _OTHER_RATE
+        adam.step()
+        _muon_step(matrices, momenta, size * _MATRIX_RATE, network.bfloat16)
+    network.eval()
+
+
+def loss_of(network: BeatNetwork, lesson: Lesson) -> Tensor:
+    first, second = network(lesson.beats.flatten(0, 1), lesson.intervals.reshape(-1, 1)).chunk(2)
+    certainty = first.norm(dim=1, keepdim=True) * second.norm(dim=1)
+    scores = (first @ second.T - certainty * NEUTRAL_COSINE) / _TEMPERATURE
+    own = scores.diagonal() - certainty.diagonal() * _MARGIN / _TEMPERATURE
+    weights = (lesson.persons[:, None] != lesson.persons) * torch.where(
+        lesson.sites[:, None] == lesson.sites, 1.0, _OTHER_SITES
+    )
+    rivals = scores.exp() * (weights * (len(own) / weights.sum(1, keepdim=True)))
+    each = torch.stack([rivals.sum(0), rivals.sum(1)])
+    rivalry = each.lerp(each.mean(), _POOLED) if network.leads == 1 else each
+    return 2 * functional.softplus(rivalry.log() - own).mean()
+
+
+@torch.no_grad()
+def _muon_step(matrices: Sequence[Tensor], momenta: Sequence[Tensor], rate: float, bfloat16: bool) -> None:
+    """Muon (Jordan et al. 2024). PyTorch's own always computes in bfloat16, which most CPUs only emulate."""
+    for matrix, momentum in zip(matrices, momenta, strict=True):
+        assert matrix.grad is not None
+        step = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
+        step = (step / (step.norm() + 1e-9)).to(torch.bfloat16 if bfloat16 else torch.float32)
+        tall = step.shape[0] > step.shape[1]
+        step = step.T if tall else step
+        for _ in range(4):  # Newton-Schulz steps towards the nearest orthogonal matrix
+            gram = step @ step.T
+            step = step.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), step, beta=3.4445)
+        matrix.mul_(1 - rate * _DECAY).sub_(step.T if tall else step, alpha=rate)
