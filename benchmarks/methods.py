@@ -178,12 +178,14 @@ def streams(recipe, pairs):
 
 
 def fusion():
-    """Feature fusion with `hybrid` as the ECG matcher, on virtual people."""
+    """Feature fusion with `hybrid` as the ECG matcher. The people of `chimeric` are virtual."""
     config = Config(options={"ecg": {"method": "hybrid"}})
     rules = ["concat", "concat-pca", "concat-lda", "cca", "dca"]
-    report = evaluate(DATA / "chimeric.csv", modalities=["ecg", "voice"], fusion=rules, config=config)
-    for name, figures in report.systems.items():
-        line(f"`{name}`", cell(figures))
+    for manifest, other in [("ecg-pcg", "pcg"), ("chimeric", "voice")]:
+        report = evaluate(DATA / f"{manifest}.csv", modalities=["ecg", other], fusion=rules, config=config)
+        names = ["ecg", other, "fused", *rules]
+        line("EER / rank-1, %", *names)
+        line(manifest, *(cell(report.systems[name]) for name in names))
 
 
 def thresholds():

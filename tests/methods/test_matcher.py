@@ -140,6 +140,15 @@ def test_fewer_leads_have_their_own_rates():
     assert (enrolled.score(strangers).scores >= enrolled.calibration.thresholds[0.01]).mean() < 0.03
 
 
+def test_a_lead_that_the_liveness_checks_pass_over_is_not_matched(heart):
+    live = heart(0).samples
+    hiss = np.random.default_rng(0).normal(0, live.std(), len(live))
+    features = MethodEcg("ac-lda").extract(
+        Signal(np.column_stack([0 * live, live, hiss]), 500, ["I", "II", "V1"])
+    )
+    assert features["method_channels"].tolist() == features["leads"].tolist() == [1]
+
+
 def users(count, recorder, seed, rows=4):
     """People whose sensor adds the same large pattern to all of their rows."""
     random, pattern = np.random.default_rng(seed), np.random.default_rng(sum(recorder)).normal(0, 3, 20)

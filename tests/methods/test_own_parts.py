@@ -1,6 +1,7 @@
 """A researcher's own estimators as methods."""
 
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from biofuse.ecg.methods.describing import Describer
 from biofuse.ecg.methods.matching import RecipeMatcher
 from biofuse.ecg.methods.recipes import as_toml, catalogue, find_recipes
 from biofuse.ecg.methods.segments import Record
+from biofuse.evaluation import evaluate
 
 PEOPLE = 6
 
@@ -198,6 +200,23 @@ def chain(classifier):
 def test_what_cannot_work_is_refused_at_once(method, message):
     with pytest.raises(ConfigError, match=message):
         find_recipes(method)
+
+
+def test_evaluate_compares_own_and_named_methods(ecg_cohort, tmp_path):
+    class Unpicklable(Centroids):
+        lock = threading.Lock()
+
+    methods = {
+        "mine": make_pipeline(PCA(30), SVC()),
+        "theirs": "hybrid",
+        "notebook": Unpicklable(),
+        "broken": PCA(10_000),
+    }
+    report = evaluate(ecg_cohort, out=tmp_path, method=methods)
+    assert set(report.systems) == {"ecg", "mine", "theirs", "notebook"}
+    assert all(each.rank["1"].value > 0.8 for each in report.systems.values())
+    assert any(note.startswith("broken is left out") and "10000" in note for note in report.notes)
+    assert '"n_components": 30' in (tmp_path / "report.json").read_text()
 
 
 def test_an_estimator_matches_for_a_verifier(heart):

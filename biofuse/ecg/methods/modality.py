@@ -46,7 +46,8 @@ class MethodEcg(Ecg):
 
     def extract(self, sample: Signal) -> Features:
         features = super().extract(sample)
-        description = Describer(Record(sample)).describe(self.recipe)
+        # The liveness checks see only the usable leads, so no other may count towards a match.
+        description = Describer(Record(sample, usable_leads_only=True)).describe(self.recipe)
         return {
             **features,
             "method": np.array(self.recipe.features_id, np.int64),

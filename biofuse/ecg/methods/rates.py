@@ -68,8 +68,9 @@ class CalibratedMatcher(RecipeMatcher):
             outside = people[fold::FOLDS]
             strangers = [outside[at][0] for at in spread_evenly(len(outside), _MOST_STRANGERS_A_FOLD)]
             impostors.append(model.pooled(model.row_scores(strangers)).ravel())
+        scores = np.concatenate(impostors).astype(np.float32)  # those that differ by rounding are ties
         try:
-            return _calibration_of(np.concatenate(impostors))
+            return Calibration.from_impostors(scores, cohort=0, caution=1)
         except InputError:  # the scores hardly vary
             return None
 
@@ -116,16 +117,6 @@ class GalleryMatcher:
         main = self._sensors[0][1]
         rows, model = capture.matrix(main.kinds[0]), main.model(main.kinds[0])[1]
         return None if rows is None or model is None else model.vector(rows)
-
-
-def _calibration_of(impostors: Array) -> Calibration:
-    """Many strangers may tie at a classifier's highest score, whose rate is then their share."""
-    impostors = impostors.astype(np.float32)  # scores that differ by a rounding error are ties too
-    thresholds: dict[float, float] = {}
-    for rate, score in Calibration.from_impostors(impostors, caution=1).thresholds.items():
-        share = float((impostors >= score).mean())
-        thresholds[min(share, 0.9) if share > 1.5 * rate else rate] = score
-    return Calibration(thresholds, cohort=0)
 
 
 def _converted(scores: Array, own: Calibration, scale: Calibration) -> Array:

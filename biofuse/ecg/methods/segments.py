@@ -12,7 +12,7 @@ from scipy.fft import irfft, rfft
 from scipy.ndimage import map_coordinates
 from scipy.signal import find_peaks
 
-from biofuse.ecg.analysis import STRETCHES, Analysis, analyse
+from biofuse.ecg.analysis import STRETCHES, analyse
 from biofuse.ecg.averaging import BEAT_OFFSETS, cut_around
 from biofuse.ecg.conditioning import MAINS_HZ, RATE, WANDER_HZ, bridge_gaps, condition
 from biofuse.ecg.leads import LEADS, name_leads
@@ -29,16 +29,23 @@ _HIGHEST_HARMONIC_HZ = 400
 
 
 class Record:
-    """Every lead is kept, in the standard order, so that all captures from one device have the same columns.
+    """A recording after the front end, ready to be cut. Amplitudes are in units of the QRS complex's height.
 
-    Raises `UnusableSampleError` as `analyse` does. Amplitudes are in units of the QRS complex's height.
+    Args:
+        signal: The recording.
+        usable_leads_only: Leave out the leads that are flat or no ECG. Otherwise every lead is kept, in the
+            standard order, so that all captures from one device have the same columns.
+
+    Raises:
+        UnusableSampleError: The recording is too short or too noisy, or is not an ECG.
     """
 
-    def __init__(self, signal: Signal, analysis: Analysis | None = None) -> None:
-        self._analysis = analysis or analyse(signal)
+    def __init__(self, signal: Signal, *, usable_leads_only: bool = False) -> None:
+        self._analysis = analyse(signal)
         self._fs = signal.fs
         columns = name_leads(signal)
-        self.leads = tuple(lead for lead in LEADS if lead in columns) or tuple(columns)
+        kept = self._analysis.leads if usable_leads_only else tuple(columns)
+        self.leads = tuple(lead for lead in LEADS if lead in kept) or kept
         first = round(self._analysis.start * signal.fs)
         stretch = signal.columns[first : first + round(STRETCHES.seconds * signal.fs)]
         self._original = stretch[:, [columns[lead] for lead in self.leads]]
