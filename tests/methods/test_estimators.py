@@ -1,7 +1,10 @@
 """The parts behave as scikit-learn's own do."""
 
+from inspect import signature
+
 import numpy as np
 import pytest
+from docstring_parser import parse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -10,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from biofuse.ecg.methods.classifiers import Template
 from biofuse.ecg.methods.fiducial import Amplitudes, Bazett
-from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, FEATURES, REDUCERS
+from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, CUTS, FEATURES, REDUCERS
 from biofuse.ecg.methods.reduction import Lda
 from biofuse.ecg.methods.segments import MarkedFeature, Record, marked_beats
 from biofuse.errors import InputError
@@ -57,3 +60,10 @@ def test_parts_work_in_a_grid_search(heart):
     pipeline = make_pipeline(Bazett(), Amplitudes(), StandardScaler(), Lda(), Template())
     search = GridSearchCV(pipeline, {"lda__n_components": [1, 4]}, cv=3).fit(np.vstack(rows), people)
     assert search.best_score_ > 0.95
+
+
+@pytest.mark.parametrize("name", sorted({*OURS, *CUTS} - {"nearest-umap"}))
+def test_a_parts_docstring_gives_each_of_its_settings(name):
+    part = (OURS | CUTS)[name]
+    documented = [each.arg_name for each in parse(part.__doc__).params if each.args[0] == "param"]
+    assert documented == list(signature(part).parameters)

@@ -5,6 +5,7 @@ import threading
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
@@ -12,7 +13,7 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KernelDensity, KNeighborsClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 
@@ -74,6 +75,8 @@ def scores(heart):
         make_pipeline(fiducial.Span(), fiducial.Dct(np.int64(40)), reduction.Lda(), classifiers.Template()),
         make_pipeline(fiducial.Bazett(), fiducial.Amplitudes(), StandardScaler(), SVC()),
         nonfiducial.Autocorrelation(),
+        "sklearn.svm.LinearSVC",
+        make_pipeline(make_union(fiducial.Amplitudes(), fiducial.Intervals()), StandardScaler(), SVC()),
         GridSearchCV(make_pipeline(fiducial.Span(), SVC()), {"svc__C": [1, 10]}, cv=2),
         {"features": [["beats", "span", fiducial.Dct(30)]], "reduce": [PCA(9)], "classifier": SVC()},
     ],
@@ -110,6 +113,22 @@ def test_features_that_differ_only_in_a_setting_or_a_function_are_kept_apart(hea
     describer = Describer(Record(heart(0)))
     assert [describer.describe(recipe).rows.shape[2] for recipe in recipes] == [1, 2, 3, 4]
     assert len({recipe.features_id for recipe in recipes}) == 4
+
+
+def test_a_feature_that_writes_into_its_rows_harms_no_other_recipe(heart):
+    erase = FunctionTransformer(lambda X: np.multiply(X, 0, out=X))
+    describer = Describer(Record(heart(0)))
+    describer.describe(*find_recipes({"features": [["beats", "span", erase]], "classifier": "template"}))
+    assert describer.describe(catalogue()["lda"]).rows.any()
+
+
+def test_scores_that_are_not_numbers_are_the_methods_fault(scores):
+    class Lost(Centroids):
+        def decision_function(self, X):
+            return np.full((len(X), PEOPLE), np.nan)
+
+    with pytest.raises(ConfigError, match=r"Lost method failed.*NaN"):
+        scores(Lost())
 
 
 def test_the_users_estimator_is_left_as_it_was(scores):
@@ -177,6 +196,14 @@ def test_methods_come_alone_in_lists_or_by_name(tmp_path):
     assert names(given) == list(given)
 
 
+class Forgetful(BaseEstimator):
+    def __init__(self, neighbours=3):
+        self.k = neighbours
+
+    def fit(self, X, y):
+        return self
+
+
 def chain(classifier):
     return {"features": [["beats"]], "classifier": classifier}
 
@@ -187,6 +214,7 @@ def chain(classifier):
         (SVC, r"Give an instance: SVC\(\)"),
         (Ridge(), "Ridge is not a classifier"),
         (make_pipeline(TSNE(), SVC()), "no transform method"),
+        (Forgetful(), "attribute of the same name"),
         (len, "is not a method"),
         ({"every": "all"}, "must stand for one method"),
         ({3: "lda"}, "one line of text"),

@@ -43,7 +43,14 @@ class Scorer(ClassifierMixin, Supervised):  # type: ignore[misc]
     """A classifier whose scores can be compared from one row to the next, as verification needs."""
 
     def similarity(self, X: ArrayLike) -> Array:
-        """(rows, `classes_`), higher for more alike."""
+        """Score rows against each person.
+
+        Args:
+            X: An array shaped (rows, features).
+
+        Returns:
+            An array shaped (rows, `classes_`), higher for more alike.
+        """
         return self._similarity(self._checked(X))
 
     @abstractmethod
@@ -68,10 +75,18 @@ class ShapeScorer(Scorer):
 
 
 def similarity(classifier: Any, rows: Array, people: int | None = None) -> Array:
-    """(rows, classes) from any fitted classifier or pipeline.
+    """Scores from any fitted classifier or pipeline.
 
     They are its scores, its log-probabilities, or else one for the class that it predicts and zero for the
-    rest. `people` is the number of classes, counted from zero, for a classifier that does not keep them.
+    rest.
+
+    Args:
+        classifier: Fitted already.
+        rows: An array shaped (rows, features).
+        people: The number of classes, counted from zero, for a classifier that does not keep them.
+
+    Returns:
+        An array shaped (rows, classes).
     """
     if isinstance(classifier, Pipeline):
         reduced = classifier[:-1].transform(rows) if len(classifier) > 1 else rows
@@ -88,16 +103,26 @@ def similarity(classifier: Any, rows: Array, people: int | None = None) -> Array
 
 
 def votes(scores: Array) -> Array:
-    """From (voters, ..., classes), the share of voters that put each class first.
+    """The share of voters that put each class first.
 
     The voters' scores break ties, and never outweigh a vote.
+
+    Args:
+        scores: An array shaped (voters, ..., classes).
+
+    Returns:
+        The same shape without the voters.
     """
     firsts = scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
     return np.asarray(firsts.mean(axis=0) + unit(centred(scores)).mean(axis=0) / (2 * len(scores) + 1))
 
 
 class NearestNeighbour(Scorer):
-    """Minus the distance to each person's closest row. `metric` is one of SciPy's."""
+    """Minus the distance to each person's closest row.
+
+    Args:
+        metric: One of the metrics of SciPy's `cdist`.
+    """
 
     def __init__(self, metric: str = "euclidean") -> None:
         self.metric = metric
@@ -120,7 +145,11 @@ class PatternMatrix(Scorer):
 
 
 class Template(Scorer):
-    """Minus the distance to each person's mean. `metric` is one of SciPy's."""
+    """Minus the distance to each person's mean.
+
+    Args:
+        metric: One of the metrics of SciPy's `cdist`.
+    """
 
     def __init__(self, metric: str = "euclidean") -> None:
         self.metric = metric
@@ -136,6 +165,9 @@ class Mahalanobis(Scorer):
     """Minus the Mahalanobis distance to each person's mean, under one covariance for all.
 
     Departure: the covariance is shrunk towards a sphere.
+
+    Args:
+        shrinkage: How far the covariance is drawn towards a sphere, from 0 to 1.
     """
 
     def __init__(self, shrinkage: float = 0.05) -> None:
@@ -153,6 +185,9 @@ class GaussianBayes(Scorer):
     """The discriminant of a Gaussian for each person, with equal priors (survey, equation 9).
 
     Departure: each covariance is shrunk towards their mean, since a person has fewer beats than features.
+
+    Args:
+        shrinkage: How far each person's covariance is drawn towards the mean one, from 0 to 1.
     """
 
     def __init__(self, shrinkage: float = 0.7) -> None:
@@ -183,7 +218,11 @@ class _TemplateScorer(ShapeScorer):
 
 
 class MaxCorrelation(_TemplateScorer):
-    """The highest normalised cross-correlation within `lags` samples (Fatemian; survey, equation 10)."""
+    """The highest normalised cross-correlation within `lags` samples (Fatemian; survey, equation 10).
+
+    Args:
+        lags: The largest shift either way, in samples.
+    """
 
     def __init__(self, lags: int = 5) -> None:
         self.lags = lags
@@ -214,7 +253,12 @@ class Ccorr(_TemplateScorer):
 class Wdist(_TemplateScorer):
     """Minus the sum of the wavelet coefficients' differences, each over the unknown's own (Chan).
 
-    A coefficient smaller than `floor` counts as that large. Departure: the approximation is compared too.
+    Departure: the approximation is compared too.
+
+    Args:
+        wavelet: One of PyWavelets' names.
+        levels: How many times the row is split in two bands.
+        floor: A smaller coefficient counts as this large.
     """
 
     def __init__(self, wavelet: str = "db3", levels: int = 5, floor: float = 0.1) -> None:
@@ -233,6 +277,9 @@ class CrossParsing(ShapeScorer):
 
     Rows come from `Symbols`. Departure: only the first `n_rows` of a person are kept, because a longer
     text would spell anything in fewer phrases.
+
+    Args:
+        n_rows: How many of a person's rows to keep.
     """
 
     def __init__(self, n_rows: int = 4) -> None:
@@ -268,6 +315,11 @@ class Hierarchy(Scorer):
     The first `n_analytic` columns, times and amplitudes, shortlist people by LDA; the nearest neighbour
     among the other columns' principal components decides between them. Departure: the shortlist is the
     first stage's best `shortlist` for each row, not fixed groups of people whom it confused in training.
+
+    Args:
+        n_analytic: How many columns the first stage sees.
+        shortlist: How many people it passes on.
+        n_components: The second stage's principal components.
     """
 
     def __init__(self, n_analytic: int = 24, shortlist: int = 5, n_components: int = 30) -> None:
@@ -294,7 +346,11 @@ class Hierarchy(Scorer):
 
 
 class OneClassModels(Scorer):
-    """A copy of a density or a one-class model for each person. Its `score_samples` is the similarity."""
+    """A copy of a density or a one-class model for each person. Its `score_samples` is the similarity.
+
+    Args:
+        model: An unfitted estimator with `score_samples`.
+    """
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -312,7 +368,13 @@ class OutOfFold(Reducer):
     """A classifier's probabilities as features, for a second classifier to learn from (umap-stacking).
 
     `fit_transform` gives each row the output of the fold that did not see it, and `transform` the mean of all
-    folds. The classifier is extra trees unless another is given.
+    folds.
+
+    Args:
+        classifier: One with `predict_proba`. With None, extra trees.
+        folds: How many folds.
+        n_estimators: How many of the extra trees.
+        random_state: The seed.
     """
 
     def __init__(
@@ -425,6 +487,11 @@ class RunningStatistics(_Running):
     the paper stores every one; and the paper ranks nobody, so the similarity is our own: minus the log size
     of the person's ranges once scaled to just hold the row. A noisy enrolment's wide ranges thus attract no
     one.
+
+    Args:
+        narrow: The deviations allowed at the 21 points around R.
+        wide: Those allowed at the others.
+        floor: The least deviation, in QRS heights.
     """
 
     def __init__(self, narrow: float = 3.0, wide: float = 3.5, floor: float = 0.03) -> None:
@@ -434,10 +501,21 @@ class RunningStatistics(_Running):
 
     @property
     def deviations_(self) -> Array:
+        """Each person's standard deviation at each point."""
         return np.asarray(np.sqrt(self.variances_))
 
     def summary(self, person: object) -> Array:
-        """Table 5: (mean, variance, deviation) by (narrow, wide) by (min, median, average, max)."""
+        """The paper's table 5 for one person.
+
+        Args:
+            person: One of the labels that were fitted.
+
+        Returns:
+            (mean, variance, deviation) by (narrow, wide) by (min, median, average, max).
+
+        Raises:
+            UnknownSubjectError: The person was not fitted.
+        """
         index = self._index(person)
         return np.array(
             [
@@ -544,7 +622,15 @@ class WhitenedStatistics(_Running):
 
 
 def decision_measures(is_user: ArrayLike, accepted: ArrayLike) -> dict[str, float]:
-    """The paper's tables 2 and 4, for the user's class. As in Weka, the areas are those of the decisions."""
+    """The paper's tables 2 and 4, for the user's class. As in Weka, the areas are those of the decisions.
+
+    Args:
+        is_user: Whether each row was the user's.
+        accepted: Whether it was accepted.
+
+    Returns:
+        Each measure by its name.
+    """
     truth, decided = np.asarray(is_user, dtype=int), np.asarray(accepted, dtype=int)
     measures = {
         "accuracy": metrics.accuracy_score,

@@ -90,6 +90,8 @@ class Describer:
 
     def _apply(self, step: Step, rows: Array) -> Array:
         part = step.build(FEATURES, self._seed)
+        if step.is_own:
+            rows = rows.copy()  # it may write into them, and other recipes share them
         if not isinstance(part, JointFeature):
             return np.asarray(part.transform(rows.reshape(-1, rows.shape[2]))).reshape(*rows.shape[:2], -1)
         if hasattr(part, "leads"):

@@ -48,10 +48,27 @@ class Feature(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """Describes each row by itself, so there is nothing to fit."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Note the rows' width, as scikit-learn expects.
+
+        Args:
+            X: An array shaped (rows, samples).
+            y: Ignored.
+
+        Returns:
+            This part.
+        """
         self._checked(X, reset=True)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
+        """Describe each row.
+
+        Args:
+            X: An array shaped (rows, samples).
+
+        Returns:
+            An array shaped (rows, features).
+        """
         return self._describe(self._checked(X, reset=False))
 
     @abstractmethod
@@ -78,6 +95,18 @@ class Supervised(BaseEstimator, ABC):  # type: ignore[misc]
     """Learns from rows that are labelled by person."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from labelled rows.
+
+        Args:
+            X: An array shaped (rows, features).
+            y: Each row's person.
+
+        Returns:
+            This part.
+
+        Raises:
+            InputError: `y` is continuous.
+        """
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         if type_of_target(labels, raise_unknown=True) == "continuous":
             raise InputError("Unknown label type: y must name each row's person, not be continuous.")
@@ -103,6 +132,14 @@ class Reducer(TransformerMixin, Supervised):  # type: ignore[misc]
     """Learns fewer or better features from labelled rows."""
 
     def transform(self, X: ArrayLike) -> Array:
+        """Reduce each row.
+
+        Args:
+            X: An array shaped (rows, features).
+
+        Returns:
+            The rows with their new features.
+        """
         return self._reduce(self._checked(X))
 
     @abstractmethod

@@ -32,6 +32,10 @@ class ExtendedAdjacency(JointFeature):
     band and the others the cross-correlation of two. One lead gives the correlation between its bands, and
     gets more of them. Our own choices: Mexican-hat bands from 3 to 28 Hz; and below the diagonal, which
     would only repeat what is above, the correlation of the bands' magnitudes.
+
+    Args:
+        bands: How many bands. With None, at least three, and enough for 16 nodes.
+        fs: The rows' sampling rate, in Hz.
     """
 
     def __init__(self, bands: int | None = None, fs: float = RATE) -> None:
@@ -167,7 +171,15 @@ def primitives() -> Any:
 
 
 def run_tree(tree: str, maps: Array) -> Array:
-    """A printed tree's output for each map, flattened. Only the operators above may occur in it."""
+    """A printed tree's output for each map, flattened. Only the operators above may occur in it.
+
+    Args:
+        tree: Such as "convolve(dilate(matrix, cross), edge)".
+        maps: An array shaped (rows, side, side).
+
+    Returns:
+        An array shaped (rows, outputs).
+    """
     gp = library("deap.gp")
     parsed = gp.PrimitiveTree.from_string(tree, primitives())
     return np.asarray(gp.compile(parsed, primitives())(maps).reshape(len(maps), -1))
@@ -223,8 +235,15 @@ class EvolvedCnn(_Trees):
 
     Rows are flattened square matrices. Fitness is d': how far the cosine between the two halves of one
     person's rows lies above that between two people's. List a person's visits in order, and the halves are
-    visits. Evolution stops after `generations`, or once it has used `seconds` of processor time; only in
-    the first case does the seed settle the result. Fitness is measured on at most `most_people`.
+    visits.
+
+    Args:
+        genes: The trees in an individual.
+        population: The individuals in a generation.
+        generations: The most generations.
+        seconds: The most processor time. The seed settles the result only if this is not reached.
+        random_state: The seed.
+        most_people: On how many people at most the fitness is measured.
 
     Attributes:
         trees_: The best individual's trees, as text.

@@ -34,7 +34,13 @@ from biofuse.errors import InputError
 
 
 class Span(Feature):
-    """A beat's samples between two times, in seconds from its QRS complex, less their mean."""
+    """A beat's samples between two times, less their mean.
+
+    Args:
+        start: In seconds from the QRS complex.
+        stop: Likewise.
+        fs: The rows' sampling rate, in Hz.
+    """
 
     def __init__(self, start: float = -0.24, stop: float = 0.42, fs: float = RATE) -> None:
         self.start = start
@@ -56,7 +62,12 @@ class Samples(MarkedFeature):
 
 
 class Wave(MarkedFeature):
-    """One delineated wave, "P", "QRS", "T" or "PQRST", stretched to a fixed number of points."""
+    """One delineated wave stretched to a fixed number of points.
+
+    Args:
+        wave: "P", "QRS", "T" or "PQRST".
+        points: Its length afterwards.
+    """
 
     def __init__(self, wave: str = "QRS", points: int = 32) -> None:
         self.wave = wave
@@ -70,6 +81,10 @@ class WaveSpectra(MarkedFeature):
     """The magnitude spectra of delineated waves (survey: Saechia for all three, Hou for the QRS complex).
 
     Each wave is padded to half a second, so the bins are 2 Hz apart whatever it lasts.
+
+    Args:
+        waves: Any of "P", "QRS", "T" and "PQRST".
+        bins: How many bins of each to keep, from 0 Hz.
     """
 
     def __init__(self, waves: tuple[str, ...] = ("P", "QRS", "T"), bins: int = 20) -> None:
@@ -83,7 +98,11 @@ class WaveSpectra(MarkedFeature):
 
 
 class Derivatives(Feature):
-    """Each row, then its derivatives, each of unit length: the terms of Wübbeler's distance (survey)."""
+    """Each row, then its derivatives, each of unit length: the terms of Wübbeler's distance (survey).
+
+    Args:
+        order: The highest derivative.
+    """
 
     def __init__(self, order: int = 2) -> None:
         self.order = order
@@ -100,6 +119,9 @@ class HeartVector(JointFeature):
 
     Frank's leads are used as they are. Otherwise x and y come from I and II by Einthoven's triangle, and z,
     a departure, is V2 reversed. With none of these, the first three leads stand in.
+
+    Args:
+        leads: The names of the rows' leads. A recipe supplies them.
     """
 
     def __init__(self, leads: tuple[str, ...] = ()) -> None:
@@ -140,7 +162,11 @@ _POINTS = 32
 
 
 class Intervals(MarkedFeature):
-    """The `INTERVALS` in seconds, then RR (survey, "Temporal features")."""
+    """The `INTERVALS` in seconds, then RR (survey, "Temporal features").
+
+    Args:
+        rr: Whether to give RR.
+    """
 
     def __init__(self, rr: bool = True) -> None:
         self.rr = rr
@@ -213,6 +239,9 @@ class LinearRate(MarkedFeature):
     """Scales time so that P onset to T offset lasts `seconds` (Israel).
 
     The paper divides intervals by that length; scaling the beat does the same for every feature.
+
+    Args:
+        seconds: The beat's length afterwards.
     """
 
     def __init__(self, seconds: float = 0.56) -> None:
@@ -259,6 +288,9 @@ class FourierResampling(MarkedFeature):
     """One RR cycle, resized to `points` through its Fourier transform (Kim).
 
     Departure: below 66 beats a minute the cycle outlasts the cut beat, and its resting ends are extended.
+
+    Args:
+        points: The cycle's length afterwards.
     """
 
     def __init__(self, points: int = 128) -> None:
@@ -278,6 +310,10 @@ class TWaveResampling(MarkedFeature):
 
     Departures: the ST segment is resampled with the T wave, and the beat starts a fixed 240 ms before its
     complex, not at the P onset, whose error would move every later sample.
+
+    Args:
+        t_seconds: The T wave's length after the first step.
+        beat_seconds: The beat's length after the second.
     """
 
     def __init__(self, t_seconds: float = 0.12, beat_seconds: float = 0.85) -> None:
@@ -294,7 +330,11 @@ class TWaveResampling(MarkedFeature):
 
 
 class Dct(Feature):
-    """The first coefficients of the orthonormal discrete cosine transform (Plataniotis, Fattah, Hou)."""
+    """The first coefficients of the orthonormal discrete cosine transform (Plataniotis, Fattah, Hou).
+
+    Args:
+        coefficients: How many to keep. None keeps all.
+    """
 
     def __init__(self, coefficients: int | None = None) -> None:
         self.coefficients = coefficients
@@ -314,7 +354,10 @@ class Dft(Feature):
 class Wavelet(Feature):
     """Discrete wavelet coefficients, coarsest first: "haar" (Chiu), "db4" (Ye), "bior3.5" (Yao and Wan).
 
-    `skip` leaves out so many of the finest levels, which hold little at 250 Hz after the front end.
+    Args:
+        wavelet: One of PyWavelets' names.
+        levels: How many times the row is split in two bands.
+        skip: How many of the finest levels to leave out. They hold little after the front end.
     """
 
     def __init__(self, wavelet: str = "db4", levels: int = 4, skip: int = 1) -> None:
@@ -334,6 +377,12 @@ class Stft(Feature):
     """The log spectrogram of each row, frame after frame, under a Hamming window (Odinaka).
 
     The defaults are 64 ms frames and the bins up to 47 Hz. Departure: frames step by 16 ms, not 10.
+
+    Args:
+        frame: The samples in a frame.
+        step: The samples from one frame to the next.
+        bins: How many bins to keep, from 0 Hz.
+        floor: Added before the logarithm, to hide the noise.
     """
 
     def __init__(self, frame: int = 16, step: int = 4, bins: int = 4, floor: float = 0.1) -> None:
@@ -351,6 +400,11 @@ class HighFrequency(Feature):
     """What lies between 40 and 300 Hz in each of the `wideband_beats` (Tashiro).
 
     A recorder that samples below 600 Hz, or filters, supplies only part of that band.
+
+    Args:
+        low: The band's lower edge, in Hz.
+        high: Its upper edge.
+        fs: The rows' sampling rate, in Hz.
     """
 
     def __init__(self, low: float = 40.0, high: float = 300.0, fs: float = 1000.0) -> None:
@@ -376,7 +430,11 @@ _POINTS_PER_PULSE = 64
 
 
 class Legendre(Feature):
-    """The least-squares Legendre coefficients of each row, laid over -1 to 1 (Khalil and Sufi)."""
+    """The least-squares Legendre coefficients of each row, laid over -1 to 1 (Khalil and Sufi).
+
+    Args:
+        degree: The highest degree.
+    """
 
     def __init__(self, degree: int = 12) -> None:
         self.degree = degree
@@ -389,6 +447,10 @@ class Hermite(Feature):
     """Least-squares coefficients of orthonormal Hermite functions (Li), laid over -`reach` to `reach`.
 
     Departure: the functions' width is fixed, not fitted to each beat, so that beats share one basis.
+
+    Args:
+        degree: The highest degree.
+        reach: A larger one makes the functions narrower.
     """
 
     def __init__(self, degree: int = 15, reach: float = 5.0) -> None:
@@ -402,7 +464,11 @@ class Hermite(Feature):
 
 
 class FirstOrder(Feature):
-    """The heights of the best first-order spline on evenly spaced knots (Tsao)."""
+    """The heights of the best first-order spline on evenly spaced knots (Tsao).
+
+    Args:
+        knots: How many knots.
+    """
 
     def __init__(self, knots: int = 48) -> None:
         self.knots = knots
@@ -417,6 +483,9 @@ class PiecewiseLinear(Feature):
 
     The point farthest from the outline becomes the next corner. Departure: the number of corners is fixed,
     so that outlines compare as vectors.
+
+    Args:
+        corners: How many corners, with the row's two ends.
     """
 
     def __init__(self, corners: int = 8) -> None:
@@ -434,8 +503,12 @@ class PiecewiseLinear(Feature):
 class PulseActiveRatio(Feature):
     """In each period of a triangular wave, the share of the time that the row lies above it (Safie).
 
-    The triangle rises from the row's lowest value to `modulation` times its range. Departure: the ratio is to
-    the whole period, not to the inactive time, which may be zero.
+    The triangle rises from the row's lowest value. Departure: the ratio is to the
+    whole period, not to the inactive time, which may be zero.
+
+    Args:
+        periods: How many periods cover the row.
+        modulation: The triangle's height, as a multiple of the row's range.
     """
 
     def __init__(self, periods: int = 49, modulation: float = 1.0) -> None:

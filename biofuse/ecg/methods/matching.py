@@ -59,6 +59,8 @@ class _Learners:
         scores = similarity(self._classifier, self.reduced(rows), self._people)
         if scores.shape != (len(rows), self._people):
             raise ValueError(f"{len(rows)} rows and {self._people} people gave scores of {scores.shape}.")
+        if np.isnan(scores).any():
+            raise ValueError("Its classifier gave NaN as a score.")
         return scores
 
 

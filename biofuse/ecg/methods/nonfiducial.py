@@ -14,7 +14,11 @@ from biofuse.ecg.methods.fiducial import hamming_frames, heart_axes
 
 
 class Autocorrelation(Feature):
-    """The normalised autocorrelation from lag 0 (survey, equation 2). The default spans 240 ms."""
+    """The normalised autocorrelation from lag 0 (survey, equation 2). The default spans 240 ms.
+
+    Args:
+        lags: How many lags, a sample apart.
+    """
 
     def __init__(self, lags: int = 60) -> None:
         self.lags = lags
@@ -26,8 +30,14 @@ class Autocorrelation(Feature):
 class LpcSpectrum(Feature):
     """The first forty points of the log spectrum of a linear predictor (Loong; survey, equations 3 and 4).
 
-    The points are `fs` / `length` apart. Departure: white noise of `floor` times the power is assumed,
+    At 250 Hz, the points are 1 Hz apart. Departure: white noise of `floor` times the power is assumed,
     without which the band that the front end emptied makes the Levinson-Durbin recursion singular.
+
+    Args:
+        order: The predictor's order.
+        points: How many points to keep, from 0 Hz.
+        length: The length of the Fourier transform.
+        floor: The noise's share of the power.
     """
 
     def __init__(self, order: int = 40, points: int = 40, length: int = 256, floor: float = 1e-4) -> None:
@@ -50,6 +60,13 @@ class Mfcc(Feature):
 
     Departures: the frames' band powers are averaged before the logarithm, so a row gives one vector, and the
     filters stop at `high` Hz, where the front end does. So low, the mel scale is almost linear.
+
+    Args:
+        coefficients: How many to keep.
+        filters: How many mel bands.
+        frame: The samples in a frame.
+        high: Where the last band ends, in Hz.
+        fs: The rows' sampling rate, in Hz.
     """
 
     def __init__(
@@ -90,8 +107,12 @@ _MOST_POINTS = 500
 class PhaseSpace(Feature):
     """The cells of a 30 x 30 x 30 grid that the path (s(t), s(t + d), s(t + 2d)) visits (Fang).
 
-    `delay` is in samples: 5 is 20 ms. Departure: the grid is blurred by `blur` cells, so that two paths a
-    cell apart still overlap; zero gives the paper's grid of ones and zeros.
+    Departure: the grid is blurred by `blur` cells, so that two paths a cell apart still overlap.
+
+    Args:
+        delay: In samples: 5 is 20 ms.
+        cells: The cells along each side of the grid.
+        blur: The width of the blur, in cells. Zero gives the paper's grid of ones and zeros.
     """
 
     def __init__(self, delay: int = 5, cells: int = 30, blur: float = 1.0) -> None:
@@ -107,6 +128,12 @@ class LeadPhaseSpace(JointFeature):
     """`PhaseSpace` with the heart vector's three axes in place of delays (Fang).
 
     With fewer than three leads, delayed copies of the first make up the number.
+
+    Args:
+        leads: The names of the rows' leads. A recipe supplies them.
+        delay: In samples: 5 is 20 ms.
+        cells: The cells along each side of the grid.
+        blur: The width of the blur, in cells. Zero gives the paper's grid of ones and zeros.
     """
 
     def __init__(
@@ -128,6 +155,11 @@ class Chaos(Feature):
 
     The paper's delay is 20 samples, in a plane. The dimension is Grassberger and Procaccia's, and the
     exponent Rosenstein's over `horizon` samples. Departure: both use at most 500 of the path's points.
+
+    Args:
+        delay: In samples.
+        dimensions: Those of the phase space.
+        horizon: For how many samples neighbouring paths are followed.
     """
 
     def __init__(self, delay: int = 20, dimensions: int = 2, horizon: int = 5) -> None:
@@ -190,7 +222,15 @@ def decompose(row: Array, modes: int) -> Array:
 
 
 class HilbertSpectrum(Feature):
-    """The modes' amplitude by time and instantaneous frequency, up to `high` Hz (Kouchaki, Zhao)."""
+    """The modes' amplitude by time and instantaneous frequency, up to `high` Hz (Kouchaki, Zhao).
+
+    Args:
+        modes: How many components the row is split into.
+        times: The cells along the time axis.
+        bands: The cells along the frequency axis.
+        high: The highest frequency, in Hz.
+        fs: The rows' sampling rate, in Hz.
+    """
 
     def __init__(
         self, modes: int = 3, times: int = 24, bands: int = 4, high: float = 40.0, fs: float = RATE
@@ -212,7 +252,11 @@ class HilbertSpectrum(Feature):
 
 
 class SlowestMode(Feature):
-    """The slowest of `modes` components alone, which Kouchaki found to carry most of the identity."""
+    """The slowest of `modes` components alone, which Kouchaki found to carry most of the identity.
+
+    Args:
+        modes: How many components the row is split into.
+    """
 
     def __init__(self, modes: int = 2) -> None:
         self.modes = modes
@@ -225,6 +269,13 @@ class EnsembleModeSpectra(Feature):
     """Welch's amplitude spectrum of each mode, averaged over decompositions with added noise (Zhao).
 
     Departure: there are few `trials`, so the noise comes in opposite pairs, which cancel exactly.
+
+    Args:
+        modes: How many components the row is split into.
+        trials: How many decompositions.
+        noise: Its deviation, as a share of the row's.
+        bins: How many bins of each spectrum to keep.
+        random_state: The seed.
     """
 
     def __init__(
@@ -253,7 +304,11 @@ def _shares(places: Array, cells: int) -> Array:
 
 
 class Symbols(Feature):
-    """Each row quantised uniformly over its own range, for `CrossParsing` (survey: Coutinho)."""
+    """Each row quantised uniformly over its own range, for `CrossParsing` (survey: Coutinho).
+
+    Args:
+        bits: The bits of a symbol, at most 8.
+    """
 
     def __init__(self, bits: int = 8) -> None:
         self.bits = bits

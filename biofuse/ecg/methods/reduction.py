@@ -45,6 +45,10 @@ class StepwiseWilks(_Selection):
     """Adds the feature that lowers Wilks' lambda most, while the fall is significant (survey: Israel, Wang).
 
     `lambdas_` holds lambda after each step. The best feature is kept even if it is not significant.
+
+    Args:
+        n_features: The most features to keep.
+        significance: The largest p-value of a fall that counts.
     """
 
     def __init__(self, n_features: int = 20, significance: float = 0.05) -> None:
@@ -80,6 +84,10 @@ class GainRatio(_Selection):
     Departures: a feature is cut into `bins` of equal count, and accuracy, that of matching the two halves
     of each person's rows, is followed up to `n_features` and cut back to its last best, not stopped at its
     first dip.
+
+    Args:
+        n_features: The most features to keep.
+        bins: Into how many bins a feature is cut.
     """
 
     def __init__(self, n_features: int = 20, bins: int = 8) -> None:
@@ -107,6 +115,9 @@ class SignificantCoefficients(_Selection):
     """The DFT, DWT or DCT coefficients that are "significantly different from zero" (survey).
 
     The text names no test. These are the largest ones, which together hold `energy` of the whole.
+
+    Args:
+        energy: The share of the energy to keep.
     """
 
     def __init__(self, energy: float = 0.999) -> None:
@@ -119,7 +130,12 @@ class SignificantCoefficients(_Selection):
 
 
 class Pca(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """scikit-learn's PCA (survey, equation 5), for a gallery of any size."""
+    """scikit-learn's PCA (survey, equation 5), for a gallery of any size.
+
+    Args:
+        n_components: The most directions to keep.
+        random_state: The seed.
+    """
 
     def __init__(self, n_components: int = 30, random_state: int = 0) -> None:
         self.n_components = n_components
@@ -155,6 +171,10 @@ class Lda(_Projection):
 
     Departure: Sw is shrunk towards a sphere, since one visit's beats understate how a person varies.
     Unlike scikit-learn's, it accepts people with a single row.
+
+    Args:
+        n_components: The most directions to keep.
+        shrinkage: How far the covariance is drawn towards a sphere, from 0 to 1.
     """
 
     def __init__(self, n_components: int = 30, shrinkage: float = 0.1) -> None:
@@ -170,6 +190,11 @@ class HeteroscedasticLda(_Projection):
     """LDA for people whose covariances differ (survey: Li), by Kumar and Andreou's maximum likelihood.
 
     It is solved by Gales' updates, one axis at a time. Departure: covariances are shrunk towards their mean.
+
+    Args:
+        n_components: The most directions to keep.
+        shrinkage: How far each person's covariance is drawn towards the mean one, from 0 to 1.
+        iterations: How often each axis is updated.
     """
 
     def __init__(self, n_components: int = 20, shrinkage: float = 0.5, iterations: int = 10) -> None:
@@ -199,8 +224,14 @@ class HeteroscedasticLda(_Projection):
 class Umap(Reducer):
     """umap-learn's UMAP (umap-stacking), seeded and on one thread. The text gives no settings.
 
-    With `supervised`, the people's labels shape the embedding too. A row's place depends a little on the rows
-    that are transformed with it.
+    A row's place depends a little on the rows that are transformed with it.
+
+    Args:
+        n_components: The dimensions of the embedding.
+        n_neighbors: To how many rows each is linked.
+        supervised: Whether the people's labels shape the embedding too.
+        epochs: The rounds of the layout.
+        random_state: The seed.
     """
 
     def __init__(
@@ -239,6 +270,7 @@ class NearestUmap(Umap):
 
     UMAP's own placement averages the places of several neighbours. When they belong to different people, the
     row lands in nobody's cluster. Here a row's place also does not depend on the rows that come with it.
+    The settings are those of `Umap`.
     """
 
     def _learn(self, rows: Array, people: Array) -> None:

@@ -176,6 +176,10 @@ class WaveletDenoising(Feature):
 
     The text names no settings. Departure: the noise is measured at each level, not at the finest alone,
     which the front end's low-pass has emptied.
+
+    Args:
+        wavelet: One of PyWavelets' names.
+        levels: How many times the row is split in two bands.
     """
 
     def __init__(self, wavelet: str = "sym8", levels: int = 2) -> None:
@@ -203,6 +207,14 @@ def difference_threshold_peaks(trace: Array, fs: float, share: float = 0.5) -> A
 
     A beat is where the first difference passes `share` of a usual complex's, and R is the highest point
     near it. The text gives no constants.
+
+    Args:
+        trace: One lead.
+        fs: Its sampling rate, in Hz.
+        share: The share of a usual complex's steepest step that marks a beat.
+
+    Returns:
+        The peaks' samples, in order.
     """
     steepness = np.abs(np.diff(trace))
     stretches = np.array_split(steepness, max(1, int(len(steepness) / (_STRETCH_SECONDS * fs))))
@@ -222,17 +234,42 @@ _R_JITTER = np.arange(-round(0.006 * WIDEBAND_RATE), round(0.006 * WIDEBAND_RATE
 
 
 def beats(record: Record, count: int = ROWS, averaged: int = 1) -> Array:
-    """Beats at 250 Hz, from 0.34 s before the complex to 0.58 s after. A row is the mean of `averaged`."""
+    """Beats at 250 Hz, from 0.34 s before the complex to 0.58 s after.
+
+    Args:
+        record: The recording.
+        count: The most rows to give.
+        averaged: How many neighbouring beats each row is the mean of.
+
+    Returns:
+        An array shaped (rows, leads, samples).
+    """
     return _means(record.beats, count, averaged)
 
 
 def average(record: Record) -> Array:
-    """The averaged beat, as one row."""
+    """The averaged beat, as one row.
+
+    Args:
+        record: The recording.
+
+    Returns:
+        An array shaped (1, leads, samples).
+    """
     return np.asarray(record.beats.mean(axis=0, keepdims=True))
 
 
 def marked_beats(record: Record, count: int = ROWS, averaged: int = 1) -> Array:
-    """`beats` with their RR intervals and wave marks, as `Marked` lays them out."""
+    """`beats` with their RR intervals and wave marks, as `Marked` lays them out.
+
+    Args:
+        record: The recording.
+        count: The most rows to give.
+        averaged: How many neighbouring beats each row is the mean of.
+
+    Returns:
+        An array shaped (rows, leads, columns).
+    """
     samples = beats(record, count, averaged)
     marks = guided_marks(samples, average(record)[0], record.interval)
     intervals = np.broadcast_to(_means(record.intervals, count, averaged)[:, None], samples.shape[:2])
@@ -243,6 +280,14 @@ def windows(record: Record, count: int = 8, seconds: float = 5.0) -> Array:
     """Stretches of the trace at 250 Hz, wherever the beats fall. A short record is repeated to fill one.
 
     The papers draw them at random; these are the quieter half of evenly spaced ones, which skips artefacts.
+
+    Args:
+        record: The recording.
+        count: The most rows to give.
+        seconds: The length of each.
+
+    Returns:
+        An array shaped (rows, leads, samples).
     """
     length = round(seconds * RATE)
     starts = spread_evenly(max(1, record.trace.shape[1] - length + 1), 2 * count)
@@ -251,7 +296,16 @@ def windows(record: Record, count: int = 8, seconds: float = 5.0) -> Array:
 
 
 def wideband_beats(record: Record, count: int = ROWS, averaged: int = 4) -> Array:
-    """`beats` at 1 kHz with all the bandwidth that the recorder had."""
+    """`beats` at 1 kHz with all the bandwidth that the recorder had.
+
+    Args:
+        record: The recording.
+        count: The most rows to give.
+        averaged: How many neighbouring beats each row is the mean of.
+
+    Returns:
+        An array shaped (rows, leads, samples).
+    """
     step = WIDEBAND_RATE // RATE
     offsets = np.arange(step * BEAT_OFFSETS[0], step * (BEAT_OFFSETS[-1] + 1), WIDEBAND_RATE // 1000)
     leads = record.wideband()
@@ -263,6 +317,13 @@ def around_r(record: Record, count: int = 2 * ROWS) -> Array:
 
     As in the paper, R is the highest point; here it is the first lead's, near where the usual beat has it.
     Departure: heights are measured from the mean of the 120 ms on either side, which takes out wander.
+
+    Args:
+        record: The recording.
+        count: The most rows to give.
+
+    Returns:
+        An array shaped (rows, leads, 100).
     """
     leads = record.wideband()
     lead, places = leads[:1], _aligned(record, leads[:1])
@@ -277,6 +338,16 @@ def threshold_beats(record: Record, count: int = ROWS) -> Array:
 
     Departures: both run on the front end's trace, and of the beats found, the half least like their median
     are passed over when there are more than `count`.
+
+    Args:
+        record: The recording.
+        count: The most rows to give.
+
+    Returns:
+        An array shaped (rows, leads, samples).
+
+    Raises:
+        UnusableSampleError: The threshold finds fewer than two beats.
     """
     trace = WaveletDenoising().transform(record.trace)
     peaks = difference_threshold_peaks(trace[0], RATE)

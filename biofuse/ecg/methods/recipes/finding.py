@@ -1,9 +1,11 @@
 """Turns whatever a user calls a method into recipes: a name, a file, a table or an estimator."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
+from inspect import isclass
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
@@ -31,6 +33,7 @@ Methods: TypeAlias = Method | Iterable[Method] | Mapping[str, Any] | None
 
 _FILES = ("fiducial", "nonfiducial", "classifiers", "recent")
 _LARGEST_FILE = 1 << 20
+_CLASS_NAME = re.compile(r"[\w.]+[.:][A-Z]\w*")
 #: The cut that each kind of feature expects. Any other estimator gets beats from the P wave to the T wave.
 _CUT_BEFORE: dict[type | tuple[type, ...], str] = {
     MarkedFeature: "marked-beats",
@@ -57,7 +60,8 @@ def find_recipes(wanted: Methods) -> list[Recipe]:
 
     Args:
         wanted: A method is a recipe's name, "all", the path of a TOML file, a `Recipe`, a recipe's table as
-            a dict, or a scikit-learn estimator or pipeline. One string may list several, with commas.
+            a dict, a scikit-learn estimator or pipeline, or the name of a classifier's class, such as
+            "sklearn.svm.SVC". One string may list several, with commas.
 
     Returns:
         The recipes in their given order, each with a name of its own.
@@ -95,6 +99,8 @@ def _meant_by(method: object, taken: Mapping[str, Recipe]) -> Iterable[Recipe]:
         if isinstance(method.get("features"), list | tuple):
             return [_recipe("The recipe", {"name": _unused("recipe", taken), **method})]
         return [_renamed(name, each) for name, each in method.items()]
+    if isclass(method) and own.is_estimator(method):
+        raise ConfigError(f"{method.__name__} is a class. Give an instance: {method.__name__}().")
     if own.is_estimator(method):
         return [_of_estimator(method, taken)]
     raise ConfigError(
@@ -109,6 +115,9 @@ def _named(word: str) -> Iterable[Recipe]:
         return _read(Path(word))
     if name == "all":
         return catalogue().values()
+    if _CLASS_NAME.fullmatch(word):
+        recipe = _recipe(None, {"name": "class", "features": [_cut_for([])], "classifier": word})
+        return [recipe.model_copy(update={"name": re.split("[.:]", word)[-1]})]
     if name not in catalogue():
         raise ConfigError(
             f"{printable(word)!r} is neither a method nor a .toml file.{suggestion(name, catalogue())}"
@@ -134,9 +143,8 @@ def _of_estimator(estimator: object, taken: Mapping[str, Recipe]) -> Recipe:
     learners = steps[len(features) :]
     if not learners or (hasattr(learners[-1], "transform") and not own.classifies(learners[-1])):
         learners.append({"part": "template", "metric": "cosine"})
-    # A search or an ensemble may hold features too. They stay inside it, so each lead needs its own copy.
-    inner = [] if features or not steps else _flattened(getattr(steps[0], "estimator", None))
-    inner = [step for step in inner if isinstance(step, Feature)]
+    # A search, a union or an ensemble may hold features. They stay inside, so each lead needs its own copy.
+    inner = _features_within(steps[0]) if steps else []
     table = {
         "name": "estimator",
         "features": [[*_cut_for(features or inner), *features]],
@@ -144,13 +152,19 @@ def _of_estimator(estimator: object, taken: Mapping[str, Recipe]) -> Recipe:
         "classifier": learners[-1],
         "leads": "vote" if inner else "concatenate",
     }
-    return _recipe(name, table).model_copy(update={"name": name or "template"})
+    return _recipe(None, table).model_copy(update={"name": name or "template"})
 
 
 def _flattened(estimator: Any) -> list[Any]:
     if type(estimator) is Pipeline:
         return [inner for _, step in estimator.steps for inner in _flattened(step)]
     return [] if estimator is None or isinstance(estimator, str) else [estimator]  # "passthrough"
+
+
+def _features_within(estimator: Any) -> list[Feature]:
+    own.as_table(estimator)  # explains an estimator whose settings cannot be read
+    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return [each for each in settings.values() if isinstance(each, Feature)]
 
 
 def _cut_for(features: list[Feature]) -> list[str]:
@@ -181,7 +195,7 @@ def _recipe(source: object, table: Mapping[str, Any]) -> Recipe:
         return Recipe.model_validate(table)
     except ValidationError as error:
         fault = error.errors()[0]
-        place = ".".join(map(str, [table["name"], *fault["loc"]]))
-        raise ConfigError(
-            printable(f"{source}, {place}: {fault['msg'].removeprefix('Value error, ')}", 2000)
-        ) from None
+        message = fault["msg"].removeprefix("Value error, ")
+        if source is not None:
+            message = f"{source}, {'.'.join(map(str, [table['name'], *fault['loc']]))}: {message}"
+        raise ConfigError(printable(message, 2000)) from None

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from biofuse.errors import ConfigError
+
 _SEED_NAMES = ("random_state", "seed")
 _SCORING_METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -74,10 +76,16 @@ def prepare(estimator: Any, seed: int) -> None:
 
 
 def _settings(estimator: Any) -> dict[str, Any]:
-    if hasattr(estimator, "get_params"):
+    if not hasattr(estimator, "get_params"):
+        attributes = getattr(estimator, "__dict__", {})
+        return {name: value for name, value in attributes.items() if name == name.strip("_")}
+    try:
         return dict(estimator.get_params(deep=False))
-    attributes = getattr(estimator, "__dict__", {})
-    return {name: value for name, value in attributes.items() if name == name.strip("_")}
+    except (AttributeError, RuntimeError) as error:
+        raise ConfigError(
+            f"{type(estimator).__name__} cannot be copied: {error}. A scikit-learn estimator must keep each"
+            " argument of __init__ in an attribute of the same name."
+        ) from None
 
 
 def _full_name(defined: Any) -> str:
