@@ -62,7 +62,7 @@ class Population:
     def references(self, name: str, template: StoredTemplate) -> list[Features]:
         references = self._references.get(template)
         if references is None:
-            merged = self.modalities[name].merge(template.under(self.modalities[name]).features)
+            merged = template.references(self.modalities[name])
             references = self._references[template] = [_Reference(features) for features in merged]
         return references
 

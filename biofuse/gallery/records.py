@@ -39,6 +39,16 @@ class StoredTemplate:
     def features(self) -> list[Features]:
         return [*self.captures, *(update.features for update in self.updates)]
 
+    def references(self, modality: CheckedModality) -> list[Features]:
+        """What probes are compared with.
+
+        The updates are merged apart from the enrolment. A later probe tends to be like one or the other,
+        more than like their mean, and so no update can spoil the enrolment.
+        """
+        current = self.under(modality)
+        learnt = [update.features for update in current.updates]
+        return modality.merge(current.captures) + (modality.merge(learnt) if learnt else [])
+
     def under(self, modality: CheckedModality | None) -> Self:
         """The template under the installed model, if there is one."""
         if modality is None or self.model_id == modality.plugin.model_id:

@@ -46,7 +46,7 @@ def entry(modality: CheckedModality | None, template: StoredTemplate) -> bytes:
     """A line of JSON that gives the `EntryHeader`, then the vectors."""
     if modality is None:
         return _UNKNOWN
-    references = modality.merge(template.under(modality).features)
+    references = template.references(modality)
     found = [each for features in references if (each := unit_vectors(modality, features)) is not None]
     if len(found) < len(references):
         found = []
