@@ -23,7 +23,7 @@ from biofuse.scoring.trials import Trials, match
 class _Reference(dict[str, Any]):
     """Features that remember their crowding in a cohort, which costs one comparison for each member."""
 
-    crowding: tuple[object, float] = (None, 0.0)
+    crowding: tuple[object, list[float]] = (None, [])
 
 
 class _GalleryCohort(Cohort):

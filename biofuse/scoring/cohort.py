@@ -17,6 +17,7 @@ from biofuse.errors import InputError
 from biofuse.plugin import Batch, Calibration, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.scoring.evidence import evidence_of
+from biofuse.scoring.runs import Runs
 
 Person = TypeVar("Person")
 
@@ -30,10 +31,10 @@ _PEOPLE_AT_ONCE = 256
 #: The nearest fifth shows the general level, and the nearest few a small group of look-alikes.
 _NEAR_SHARE, _NEAREST = 5, 8
 _WEIGHT_OF_NEAREST = 0.4
-#: Two other people earn a third of a say in making a score stricter. Making it looser takes more than eight.
-_HALF_TRUST_STRICTER, _HALF_TRUST_LOOSER, _FEWEST_TO_LOOSEN = 4, 10, 8
+#: Two other people earn half a say in making a score stricter. Making it looser takes more than three.
+_HALF_TRUST_STRICTER, _HALF_TRUST_LOOSER, _FEWEST_TO_LOOSEN = 2, 4, 3
 #: Once each capture's own level is taken out, impostors spread less than the calibration expects.
-_NARROWING = 0.15
+_NARROWING = 0.1
 #: The most that evidence may rise, at these levels. A cohort cannot see the rare look-alikes that fill the
 #: far tail: to it they are merely unusual, which would flatter them most.
 _LEVELS, _MOST_GAINS = (2.2, 4.4), (1.5, 0.5)
@@ -85,9 +86,8 @@ class Cohort:
         self._sensors = modality.sensors(self._references)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in vars(self).items() if name != "_adapted"
-        }  # it may hold a model
+        # These may hold a model.
+        return {name: value for name, value in vars(self).items() if name not in ("_adapted", "_runs")}
 
     def compare(self, probes: Batch, references: Batch) -> NDArray[Any]:
         """As the modality compares among these people."""
@@ -110,17 +110,32 @@ class Cohort:
 
     def crowding(self, captures: Batch) -> NDArray[np.float64]:
         """For each capture, how much higher other people score against it than the calibration expects."""
-        if self.calibration is None or len(self.members) < 3:
-            return np.zeros(len(captures))
-        scores, sensors = self.compare(captures, self._references), self.modality.sensors(captures)
-        if sensors is None or self._sensors is None:
-            return crowding(scores, self.calibration, None)
-        alike = (np.abs(sensors[:, :, None] - self._sensors.T) <= 1).all(axis=1)
-        return crowding(scores, self.calibration, alike)
+        return self._crowding(captures)[0]
 
     def crowding_of_references(self, references: Batch) -> NDArray[np.float64]:
-        starts = range(0, len(references), _PEOPLE_AT_ONCE)
-        return np.concatenate([self.crowding(Batch(references[at : at + _PEOPLE_AT_ONCE])) for at in starts])
+        """A row for each: its `crowding`, and the least that its run allows any pair with it."""
+        found = np.full((len(references), 2), -np.inf)
+        for at in range(0, len(references), _PEOPLE_AT_ONCE):
+            rows = found[at : at + _PEOPLE_AT_ONCE]
+            rows[:, 0], scores = self._crowding(Batch(references[at : at + _PEOPLE_AT_ONCE]))
+            if scores is not None and self._sensors is not None and self.calibration is not None:
+                # The nearest member is the person, or stands in for one whom the cohort's sample left out.
+                rows[:, 1] = self.calibration.evidence(list(map(self._runs.level, scores.argmax(axis=1))))
+        return found
+
+    def _crowding(self, captures: Batch) -> tuple[NDArray[np.float64], NDArray[Any] | None]:
+        """With the captures' scores against the members, if those are enough to have a say."""
+        if self.calibration is None or len(self.members) < 3:
+            return np.zeros(len(captures)), None
+        scores, sensors = self.compare(captures, self._references), self.modality.sensors(captures)
+        if sensors is None or self._sensors is None:
+            return crowding(scores, self.calibration, None), scores
+        alike = (np.abs(sensors[:, :, None] - self._sensors.T) <= 1).all(axis=1)
+        return crowding(scores, self.calibration, alike), scores
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return Runs(self.compare, self._references)
 
     def _verdicts_on(self, people: Sequence[Member]) -> list[bool]:
         pairs = enumerate(zip(self._people, people, strict=False))
@@ -186,8 +201,11 @@ def _rank_weights(people: int) -> tuple[NDArray[np.float64], float]:
 
 
 def refine(
-    evidence: NDArray[np.float64], probes: NDArray[np.float64], references: NDArray[np.float64]
+    evidence: NDArray[np.float64],
+    probes: NDArray[np.float64],
+    references: NDArray[np.float64],
+    least: NDArray[np.float64] | float = -np.inf,
 ) -> NDArray[np.float64]:
-    """`evidence`, shaped (probes, references), less the mean of its two sides' `crowding`."""
-    gain = np.minimum((probes[:, None] + references) / -2, np.interp(evidence, _LEVELS, _MOST_GAINS))
-    return np.asarray(evidence + gain)
+    """`evidence`, shaped (probes, references), less its two sides' mean `crowding`, of `least` or more."""
+    both = np.maximum((probes[:, None] + references) / 2, least)
+    return np.asarray(evidence + np.minimum(-both, np.interp(evidence, _LEVELS, _MOST_GAINS)))

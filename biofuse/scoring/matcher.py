@@ -71,7 +71,7 @@ class Matcher:
         return both
 
     def _evidence(self, probes: Batch, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
-        evidence = refine(evidence, self._cohort.crowding(probes), self._crowding)
+        evidence = refine(evidence, self._cohort.crowding(probes), *self._crowding)
         if len(self._references) == len(self._enrolled):
             return evidence
         # The best of several references gives an impostor several chances.
@@ -88,7 +88,7 @@ class Matcher:
 
     @cached_property
     def _crowding(self) -> NDArray[np.float64]:
-        return self._cohort.crowding_of_references(self._references)
+        return self._cohort.crowding_of_references(self._references).T
 
 
 def matcher_of(modality: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:

@@ -63,7 +63,7 @@ def test_a_harder_sensor_is_held_to_the_target(plugin):
     alone, few, many = (false_matches(plugin, HARD, people) for people in (1, 3, 40))
     assert alone > 15
     assert few < 0.7 * alone
-    assert many < 2.5
+    assert many < 2
 
 
 @pytest.mark.parametrize("people", [1, 5, 15])
@@ -72,7 +72,16 @@ def test_another_sensors_people_flatter_nobody(people):
 
 
 def test_a_small_hard_group_is_found_among_many_others():
-    assert false_matches(Aware(), HARD, 25, others=users(300, EASY, 7)) < 2.5
+    assert false_matches(Aware(), HARD, 25, others=users(300, EASY, 7)) < 2
+
+
+@pytest.mark.parametrize("people", [8, 15, 60])
+def test_a_new_sensor_that_looks_like_the_old_is_found_by_its_run(people):
+    class Fooled(Blind):
+        def sensor(self, features):
+            return np.zeros(1)
+
+    assert false_matches(Fooled(), HARD, people, others=users(300, EASY, 7)) < 2
 
 
 def test_only_a_sensors_own_people_make_scores_looser():
