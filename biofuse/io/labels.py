@@ -35,7 +35,9 @@ _TIME = re.compile(
 )
 _COUNTER = _words("n no nr num number index idx id row seq nseq sequence counter count frame packet unnamed")
 _ROW = _words("id row unnamed")
-_SOURCE = _words("source type kind signal channel sensor stream variable metric measurement parameter name")
+_SOURCE = _words(
+    "source type kind signal channel sensor stream variable metric measurement parameter name unit"
+)
 _SAMPLE = _words("sample samples échantillon muestra")
 _OTHER = re.compile(
     r"resp|breath|atem|atmung|thora[xc]|abdo|flow|pleth|ppg|puls|spo2|sao2|accel|gyro|magnet|temp|press|pcg|"

@@ -17,6 +17,8 @@ _BITS = {"8": 8, "80": 8, "16": 16, "61": 16, "160": 16, "24": 24, "32": 32, "21
 
 def open_wfdb(header: Path, fs: float | None) -> Recording:
     limits.check_size(header, header.stat().st_size, limits.MAX_HEADER_BYTES)
+    if header.suffix != ".hea":
+        raise ReadError(f"{header} is a WFDB header, whose suffix must be in lower case. Rename it.")
     # Absolute, because wfdb takes some relative names for addresses or looks them up on its search path.
     path = header.absolute()
     with warnings.catch_warnings(action="ignore"):  # about a malformed date, which is not used

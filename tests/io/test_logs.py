@@ -58,6 +58,7 @@ CLOCKS = {
     "t": lambda seconds: np.round(seconds * 1e6).astype(int),
     "board_micros": lambda seconds: np.round(seconds * 1e6).astype(int) + 5000,
     "when": of_day,
+    "serial date": lambda seconds: 45_000 + seconds / 86_400,
 }
 
 
@@ -68,6 +69,11 @@ def test_pauses_are_gaps_and_leave_the_rate(name, count, pause):
     seconds = K / 250 + pause * np.searchsorted(after, K, side="right")
     signal = load(f"{name},ecg\n" + rows(CLOCKS[name](seconds), ADC))
     check(signal, expected=np.insert(ADC * 1.0, np.repeat(after, round(250 * min(pause, 1))), np.nan))
+
+
+def test_pauses_under_a_clock_of_whole_seconds():
+    seconds = np.floor(UNIX + 0.3 + K / 250 + 3 * (K // 700))
+    assert load("timestamp,ecg\n" + rows(seconds, ADC)).fs == 250
 
 
 def late_clocks():
@@ -172,6 +178,7 @@ SERIAL = {
         [],
     ),
     "noise at the start": (b"\0\x9c\xfe\x02l\xe0\xe3\x8c\x03\n" + PLAIN.encode(), []),
+    "a terminal's colours": (changed(TIMED, _0="\x1b[32m{}\x1b[0m", _901="\x1b[0;33m{}"), []),
     "a label": (LABELLED, []),
     "a label, marks and faults": (
         changed(LABELLED, _0="G:400", _7="!", _9="ECG:4ECG:401", _11="01"),
@@ -241,12 +248,15 @@ def long_table(header, ecg="ECG", other="Heart Rate", every=250):
         long_table("time_ms,sensor,value", "raw", "hr"),
         long_table("time_ms,type,value", other="battery", every=N - 1),
         long_table(""),
+        long_table("time_ms,unit,value", "uV", "bpm"),
+        long_table("time_ms,type,ecg", other="HR"),
+        long_table("time_ms,source,value").replace("ECG", "ecg", 1),
         "time_ms,source,value\n"
         + rows(MILLIS[:600], ["HR"] * 600, [72] * 600)
         + rows(MILLIS, ["ECG"] * N, ADC),
         re.sub(r",ECG(,\d+)", r"\1,", long_table("time_ms,ecg,hr", other="")),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_another_sensors_rows_are_not_samples(text):
     check(load(text))
@@ -266,6 +276,8 @@ TWO = rows(K % 7, VOLTS.round(3), [""] * N, delimiter="\t")
 THREE = rows(K / 250, K % 7, VOLTS.round(3))
 HEADERS = {
     "units": "time,Status,ECG\ns,no_units,mV\n" + THREE,
+    "unheard-of units": "Time,Belt,ECG\nseconds,inches,digits\n" + THREE,
+    "a count alone": f"fs = 250\n{N}\n" + rows(VOLTS.round(3)),
     "units in brackets": "time,Force,ECG\n[s],[N],[mV]\n" + THREE,
     "several rows": "Dev1,Dev1,Dev1\nTime,Dev1_Accel,Dev1_ECG_LL-RA\nCAL,CAL,CAL\nsecs,m/(s^2),mV\n" + THREE,
     "a time's format": "Time,GSR,ECG\nyyyy/mm/dd hh:mm:ss.000,uS,mV\n"
@@ -294,11 +306,12 @@ def listed(values, separator=","):
         f"id,heart_rate,sampling_frequency_hz,waveform\na,70,250,[{listed(ADC, '  ')}]\n",
         f"id,fs,samples\na,250,[{listed(ADC, ', ')}]\n",
         f"id,fs,samples\na,250,{listed(ADC, ';')}\n",
+        f"id, fs, samples\n,Hz,uV\n,,\na, 250, [{listed(ADC, ' ')}]\nTotal,250,\n",
         f"id;fs;samples\na;250;{listed(ADC)}\n",
         f'Export\n\nid,fs,samples\na,250,"{np.array2string(ADC, threshold=N)}"\n',
         "timestamp,ecg\n" + rows(UNIX + K[::50] / 250, [f'"{p.tolist()}"' for p in ADC.reshape(-1, 50)]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_waveform_in_one_cell(text):
     check(load(text))

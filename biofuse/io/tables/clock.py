@@ -18,7 +18,8 @@ MIN_RATE = 20.0
 RATE_TOLERANCE = 0.01
 BACKWARDS = "its time column runs backwards. Sort the rows by time, and keep one recording to a file"
 
-_UNIX_MILLISECONDS = (1e11, 1e13)
+_FASTEST = 1e6
+_UNIX_TIME = (1e8, 1e10)
 #: Rows judged at a time, which bounds the memory.
 _PIECE = 1 << 19
 #: A late clock has caught up within this many rows.
@@ -120,13 +121,16 @@ def _measure(
     steps, counts = np.diff(times), np.diff(places)
     if np.mean(steps < 0) > 0.9:
         raise ValueError(f"{BACKWARDS}.")
-    tick, period = np.median(np.abs(steps)), np.median(np.abs(steps) / counts)
+    # Lower than the median, since with whole seconds as many as half the steps may be pauses.
+    tick = np.quantile(np.abs(steps), 0.4, method="lower")
+    period = np.quantile(np.abs(steps) / counts, 0.3, method="lower")
     excess = steps - counts * period
     # Where a step is one unit of the last digit, a double step is rounding and not a lost sample.
     is_rounded = math.isclose(tick, 10.0 ** round(math.log10(tick)), rel_tol=0.01) and np.median(counts) == 1
-    jitter = max((1.5 if is_rounded else 0.6) * tick, 6 * np.median(np.abs(excess)))
+    jitter = max((1.5 if is_rounded else 0.6) * tick, 10 * np.quantile(np.abs(excess), 0.3))
     restart = -max(min(_RESTART_ROWS, places[-1] / 4) * period, 2 * tick)
     usual = (excess <= jitter) & (excess > restart)
+    usual[:-1] &= usual[1:] | (counts[1:] == 1)  # the packet before a gap may be cut short
     if not usual.any() or steps[usual].sum() <= 0:
         return _Stretch(places[-1], places[-1] * period, 0, NO_GAPS, True)
     period = steps[usual].sum() / counts[usual].sum()
@@ -141,7 +145,7 @@ def _measure(
     lasting = minimum_filter1d(lag, window, mode="nearest", origin=-(window // 2)) - (lag - jumps)
     # Jitter goes both ways, and loss only one.
     lost = (jumps > max(jitter, -1.5 * jumps.min())) & (lasting > jumps / 2)
-    whole = ~(lost | back | np.append(lost[1:], False))  # the packet before a gap may be cut short
+    whole = ~(lost | back | np.append(lost[1:], False))
     if not whole.any() or back.mean() > 0.1:
         return _Stretch(places[-1], places[-1] * period, 0, NO_GAPS, bool(back.any()))
     samples = counts[whole].sum()
@@ -159,22 +163,27 @@ def _packet_ends(times: NDArray[Any], unit: float | None) -> NDArray[np.intp]:
         return ends
     # A millisecond clock stands still for most of a burst, and ticks once or twice in it.
     short = 2.5 * np.quantile(np.abs(steps[ends]), 0.25)
-    longest = np.partition(steps, -_MIN_PACKETS)[-_MIN_PACKETS]  # so that a few pauses do not count
+    longest = np.quantile(steps, 0.995)  # so that pauses do not count
     waits = np.flatnonzero(steps > max(short, steps.clip(-longest, longest).mean()))
     if len(waits) < _MIN_PACKETS:
         return ends
-    cycle, wait = np.median(np.diff(times[waits])), np.median(steps[waits])
-    if not 0 < cycle < 2 * wait:
+    burst, wait = np.median(np.abs(times[waits[1:]] - times[waits[:-1] + 1])), np.median(steps[waits])
+    if burst > wait:
         return ends
-    rate = float(np.median(np.diff(waits)) / cycle)
+    rate = float(np.median(np.diff(waits)) / (burst + wait))
     unit = unit or _unit(rate, float(times[0]), None) or 1e-3
-    return waits if (cycle - wait) * unit < _PACKET_SECONDS and rate / unit < _PACKET_RATE else ends
+    return waits if burst * unit < _PACKET_SECONDS and rate / unit < _PACKET_RATE else ends
 
 
 def _unit(per_unit: float, start: float, expected: float | None) -> float | None:
-    is_unix = _UNIX_MILLISECONDS[0] < start < _UNIX_MILLISECONDS[1]
-    if abs(per_unit - 1) < RATE_TOLERANCE and not is_unix:
+    for unit in UNITS[:2]:
+        # A board's microseconds reach such numbers too, but with far fewer samples to each.
+        if _UNIX_TIME[0] < start * unit < _UNIX_TIME[1] and per_unit / unit > 0.1:
+            return unit
+    if abs(per_unit - 1) < RATE_TOLERANCE:
         return None  # a count of samples, or milliseconds at 1 kHz: there is no telling
+    if per_unit > _FASTEST:
+        return 86_400.0  # days, as spreadsheets and MATLAB count them
     for unit in UNITS:
         if expected and abs(per_unit / unit / expected - 1) < RATE_TOLERANCE:
             return unit

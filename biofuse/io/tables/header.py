@@ -1,5 +1,6 @@
 """Where a text recording's samples start, and what its columns are called."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -29,12 +30,11 @@ def find_header(head: Sequence[str], layout: TextLayout) -> tuple[int, list[str 
         return first, [""] * width
     while first and layout.is_data(lines[first - 1], damaged=True):
         first -= 1  # so that it is judged as a row, and not taken for the header
-    # What a serial port still held from before the board's reset comes above the header.
-    for at in range(first + 1, len(lines) // 2):
-        if kind_of(lines[at]) == "text" and not layout.is_data(lines[at], damaged=True):
-            if _has_known_name(_names([lines[at]], layout)) and not any(_names(lines[:first], layout)):
-                first = at + 1
-            break
+    if not any(_names(lines[:first], layout)):
+        # What a serial port still held from before the board's reset comes above the header.
+        later = (at for at in range(first, len(lines) // 2) if not layout.is_data(lines[at], damaged=True))
+        if (at := next(later, None)) and _has_known_name(_names([lines[at]], layout)):
+            first = at + 1
     above = lines[:first]
     names = preamble.stated_names(above) or preamble.with_listed_channels(above, _names(above, layout))
     return first + _is_numbering(lines[first : first + 2], layout), [*names, *[""] * width][:width]
@@ -57,29 +57,36 @@ def _names(above: Sequence[str], layout: TextLayout) -> list[str]:
         for line in above
         if re.search(r"[\w\ufffd]", line) and "EndOfHeader" not in line and kind_of(line.strip()) != "missing"
     ]
-    units = [""] * width
+    rows: list[list[str]] = []  # upwards from the data
     for line in reversed(lines[-MAX_HEADER_ROWS:]):
-        cells = [cell.strip("' ") for cell in _cells(re.sub(r"^[#%]+ *(?=[\w\"'])", "", line), layout)]
-        if len(cells) < needed or _NOTE.match(cells[0]) or _NOISE.search(line):
+        cells = [cell.strip("' \0") for cell in _cells(re.sub(r"^[#%]+ *(?=[\w\"'])", "", line), layout)]
+        if len(cells) < needed or _NOTE.match(cells[0]) or any(map(_NOISE.search, cells)):
             break
         if needed == 1 and re.search(r"[,;\t]\s*\w", line):
             break  # a note such as "Unit,mV"
-        if any(units) and any(kind_of(cell) == "number" for cell in cells):
+        if rows and any(kind_of(cell) == "number" for cell in cells):
             break  # a note such as "Rate,250"
-        cells += [""] * (width - len(cells))
-        if not _are_units(cells):
-            pairs = zip(cells, units + [""] * len(cells), strict=False)
-            return [
-                f"{name} ({unit})" if unit and meaning(name).kind == "time" else name for name, unit in pairs
-            ]
-        counts = [bool(re.match(r"\d+ ", cell)) for cell in cells]
-        units = [old or ("" if count else new) for old, new, count in zip(units, cells, counts, strict=False)]
-    return units
+        rows.append((cells + [""] * width)[:width])
+    # A full row that names a time or an ECG, or else the lowest that is not units.
+    full = (at for at, cells in enumerate(rows) if _has_known_name(cells) and (not at or all(cells[:needed])))
+    plain = (at for at, cells in enumerate(rows) if not _are_units(cells))
+    header = next(itertools.chain(full if needed > 1 else (), plain), None)
+    if header is None:
+        return rows[-1] if rows else [""] * width
+    names = rows[header]
+    for cells in rows[:header]:
+        pairs = zip(names, cells, strict=True)
+        names = [f"{name} ({unit})" if _is_time(name) and _is_time(unit) else name for name, unit in pairs]
+    return names
+
+
+def _is_time(cell: str) -> bool:
+    return meaning(cell).kind == "time"
 
 
 def _are_units(cells: Sequence[str]) -> bool:
     """A row with a signal's unit in it, and no name. "ms,value" is a header."""
-    measures = [cell for cell in cells if cell and is_unit(cell) and meaning(cell).kind != "time"]
+    measures = [cell for cell in cells if cell and is_unit(cell) and not _is_time(cell)]
     return all(map(is_unit, cells)) or (bool(measures) and not _has_known_name(cells))
 
 

@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,11 @@ from numpy.typing import NDArray
 from biofuse.io.labels import is_ramp, is_unit, meaning
 from biofuse.io.tables.preamble import stated_names
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 Cell = Literal["number", "stamp", "missing", "text"]
 
 MISSING = ["", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "--"]
 MISSING += ["#N/A", "#DIV/0!", "#NUM!", "#REF!", "#VALUE!", "ovf", "!"]
-_TIME_OF_DAY = r"(?:(\d{1,3}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)"
+_TIME_OF_DAY = r"(?:(\d{1,3}):)?(\d{1,2}):(\d\d)(?:[.,](\d+))?"
 #: The delimiter of a file with one column: it occurs in no text.
 NO_DELIMITER = "\x1f"
 
@@ -86,19 +83,34 @@ def is_blank(line: str) -> bool:
     return bool(_SKIPPED_LINE.fullmatch(line))
 
 
-def seconds_of(stamps: "pd.Series[str]") -> NDArray[np.float64]:
+def seconds_of(stamps: Sequence[str]) -> NDArray[np.float64]:
     """The time of day in each cell, whatever the date. NaN where there is none."""
-    codes, distinct = stamps.factorize()
-    parts = distinct.str.replace(",", ".").str.extract(_TIME_OF_DAY).astype(float).to_numpy()
-    return np.append(np.nan_to_num(parts[:, 0]) * 3600 + parts[:, 1] * 60 + parts[:, 2], np.nan)[codes]
+    size = min(max(map(len, stamps), default=0), _MAX_CELL) + 1
+    letters = np.array(stamps, f"U{size}").view(np.uint32).reshape(-1, size)
+    # Cells that differ only in their digits are parsed once, and then all weighed alike.
+    shapes = np.where((letters >= ord("0")) & (letters <= ord("9")), np.uint32(ord("0")), letters)
+    rows = defaultdict(list)
+    for row, shape in enumerate(shapes.view(f"U{size}").ravel().tolist()):
+        rows[shape].append(row)
+    seconds = np.full(len(letters), np.nan)
+    for shape, chosen in rows.items():
+        if time := re.search(_TIME_OF_DAY, shape, re.ASCII):
+            weights = np.zeros(size)
+            for group, unit in enumerate((3600, 60, 1), start=1):
+                weights[slice(*time.span(group))] = unit * 10.0 ** np.arange(len(time[group] or ""))[::-1]
+            weights[slice(*time.span(4))] = 0.1 ** np.arange(1, len(time[4] or "") + 1)
+            seconds[chosen] = (letters[chosen] - float(ord("0"))) @ weights
+    return seconds
 
 
 def kind_of(cell: str) -> Cell:
     if len(cell) > _MAX_CELL:
         return "text"
+    if _NUMBER.fullmatch(cell):
+        return "number"
     if cell in MISSING or _LEADS_OFF.fullmatch(cell):
         return "missing"
-    return "number" if _NUMBER.fullmatch(cell) else "stamp" if _STAMP.fullmatch(cell) else "text"
+    return "stamp" if _STAMP.fullmatch(cell) else "text"
 
 
 def find_layout(head: Sequence[str]) -> TextLayout:
@@ -108,8 +120,9 @@ def find_layout(head: Sequence[str]) -> TextLayout:
     if delimiter is None or (delimiter == "," and _has_decimal_commas(head, sample)):
         delimiter = NO_DELIMITER
     plain = _layout(sample, delimiter)
-    labelled = sum(bool(_LABEL.search(line[:200]) or _PROMPT.search(line)) for line in sample)
-    if 2 * labelled <= len(sample) or (plain.kinds.count("number") > 1 and not _PROMPT.search(sample[0])):
+    if plain.kinds.count("number") > 1 and not _PROMPT.search(sample[0]):
+        return plain
+    if 2 * sum(bool(_LABEL.search(line[:200]) or _PROMPT.search(line)) for line in sample) <= len(sample):
         return plain
     delimiter = (
         "\t" if delimiter == NO_DELIMITER or (_LABEL.search(sample[0]) and delimiter == " ") else delimiter

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
-from biofuse.io.labels import meaning, names_rate
+from biofuse.io.labels import is_unit, meaning, names_rate
 from biofuse.io.recording import Track
 from biofuse.io.tables.columns import Column, tracks_of
 from biofuse.io.tables.layout import NO_DELIMITER, find_delimiter, kind_of, seconds_of, split
@@ -24,6 +24,7 @@ MIN_PACKET = 16
 MIN_RECORDING = 1500
 #: Under the bare name "frequency", a lower one is the mains' or a filter's.
 _MIN_RATE = 100
+_MAX_TITLES = 30
 
 _VALUE = r"(?:[-+]?[\d.]++(?:[eE][-+]?\d++)?|nan|NaN)"
 _LIST = re.compile(rf"[\[{{(]?\s*+(?:{_VALUE}[\s,;|]++){{{MIN_PACKET - 1}}}")
@@ -33,18 +34,19 @@ _SEPARATORS = str.maketrans("[]{}(),;|", " " * 9)
 
 def find_packed(head: Sequence[str]) -> tuple[int, str] | None:
     """The line at which such a table starts, and its delimiter. None for any other table."""
-    for at, line in enumerate(head):
-        if re.match(rf"\s*\[\s*(?:{_VALUE}[\s,]++){{{MAX_CHANNELS}}}", line) and at == 0:
-            return 0, NO_DELIMITER
-        if not at or not _LIST.search(line[:1000]):
+    if re.match(rf"\s*\[\s*(?:{_VALUE}[\s,]++){{{MAX_CHANNELS}}}", head[0]):
+        return 0, NO_DELIMITER
+    for at, line in enumerate(head[1:_MAX_TITLES], start=1):
+        if not _LIST.search(line[:1000]):
             continue
-        delimiter = find_delimiter([head[at - 1]]) or NO_DELIMITER
-        names, cells = split(head[at - 1], delimiter), split(_quoted(line), delimiter)
+        start = at - 2 if at > 1 and is_unit(head[at - 1]) else at - 1
+        delimiter = find_delimiter([head[start]]) or NO_DELIMITER
+        names, cells = split(head[start], delimiter), split(_quoted(line), delimiter)
         if any(kind_of(name) == "number" for name in names) or len(cells) > len(names):
             return None
         is_long = line.lstrip().startswith(('"', "[")) and len(re.findall(_VALUE, line)) > MAX_CHANNELS
         if any(map(_LIST.match, cells)) and (len(cells) > 1 or is_long):
-            return at - 1, delimiter
+            return start, delimiter
         return None
     return None
 
@@ -53,17 +55,21 @@ def packed_tracks(
     path: Path, text: str, delimiter: str, stated: float | None, given: float | None
 ) -> list[Track]:
     """Packets are joined. Rows that are whole recordings, or leads, become channels."""
-    text = f"\N{NO-BREAK SPACE}\n{text}" if text.lstrip().startswith("[") else text  # a list without a header
+    text = f"samples\n{text}" if text.lstrip().startswith("[") else text  # a list without a header
     limits.check_parts(path, text.count('\n"') + text.count('"\n') + text.count("]"))
     try:
         table = pd.read_csv(
-            io.StringIO(_quoted(text)), sep=delimiter, dtype=str, na_filter=False, index_col=False
+            io.StringIO(_quoted(text)), sep=delimiter, dtype=str, index_col=False, skipinitialspace=True
         ).fillna("")
     except ValueError:
-        raise ReadError(f"{path} has rows that do not match the first. Check its quotes.") from None
+        raise _uneven(path) from None
     limits.check_parts(path, len(table))
+    packed = [name for name in table if any(map(_LIST.match, table[name][:_MAX_TITLES]))]
+    if not packed:
+        raise _uneven(path)
+    table = table[table[packed[0]].str.contains(r"\d[\s,;|]+[-+.\d]")]  # without totals and units
     cells = {str(name).strip(): [cell.strip() for cell in table[name]] for name in table}
-    lists = {name: _lists(path, name, column) for name, column in cells.items() if _LIST.match(column[0])}
+    lists = {name: _lists(path, name, cells[name]) for name in (str(name).strip() for name in packed)}
     sizes = [len(values) for values in next(iter(lists.values()))]
     others = {name: column for name, column in cells.items() if name not in lists}
     rates = next((rates for name, column in others.items() if (rates := _rates(name, column))), None)
@@ -73,7 +79,7 @@ def packed_tracks(
         for name, column in others.items():
             if meaning(name).kind == "time":
                 stamped = kind_of(column[0]) == "stamp"
-                times = seconds_of(pd.Series(column)) if stamped else pd.to_numeric(column, errors="coerce")
+                times = seconds_of(column) if stamped else pd.to_numeric(column, errors="coerce")
                 columns.append(("time (s)" if stamped else name, np.repeat(times, sizes)))
         return tracks_of(path, columns, rates[0] if rates else stated, given)
     limits.check_channels(path, len(sizes) * len(lists))
@@ -85,6 +91,10 @@ def packed_tracks(
             name = leads[row] if leads else f"{name} {row + 1}" if len(sizes) > 1 else name
             tracks.append((name, np.append(values, np.full(max(max(sizes) - len(values), 0), np.nan)), fs))
     return tracks
+
+
+def _uneven(path: Path) -> ReadError:
+    return ReadError(f"{path} has rows that do not match its header. Check its quotes.")
 
 
 def _quoted(text: str) -> str:

@@ -74,10 +74,10 @@ class RowReader:
     def read(self, blocks: Iterable[str]) -> Rows:
         """Each block ends in a newline."""
         known: dict[int, dict[str, int]] = {c: {} for c in self.wanted if self._is_label(c)}
-        parts: dict[int, list[NDArray[Any]]] = {column: [] for column in self.wanted}
-        states, widths, values = [], [], 0
+        parts = {column: _Growing() for column in self.wanted}
+        states, widths, values = bytearray(), bytearray(), 0
         for block in blocks:
-            text = self.layout.unlabelled(block).replace("\N{MINUS SIGN}", "-").replace("\0", "\ufffd")
+            text = self.layout.unlabelled(block).replace("\0", "\ufffd")
             values += text.count("\n") * len(self.layout.kinds)
             limits.check_values(self.path, values)
             table, width = self._table(text)
@@ -85,26 +85,28 @@ class RowReader:
             state = self._judge(text, table, numbers)
             kept = state != Line.SKIPPED
             for column, cells in numbers.items():
-                parts[column].append(_compact(np.where(state < Line.DAMAGED, cells, np.nan)[kept]))
+                parts[column].extend(np.where(state < Line.DAMAGED, cells, np.nan)[kept])
             for column, names in list(known.items()):
                 codes, found = pd.factorize(table[column].where(state < Line.DAMAGED)[kept])
                 places = [names.setdefault(name.strip(), len(names)) for name in found[: MAX_CHANNELS + 1]]
                 if max(len(names), len(found)) > MAX_CHANNELS:
                     del known[column], parts[column]  # notes, and not labels
                 else:
-                    parts[column].append(np.array([*places, -1], np.int16)[codes])
-            states.append(state[kept])
-            widths.append(width[kept])
+                    parts[column].extend(np.array([*places, -1])[codes])
+            states += state[kept].tobytes()
+            widths += width[kept].tobytes()
             self.row += len(state)
-        lines, width = np.concatenate(states), np.concatenate(widths)
+        lines, width = np.frombuffer(states, np.uint8), np.frombuffer(widths, np.uint8)
         damaged = np.count_nonzero(lines == Line.DAMAGED)
         if self._first_damage and damaged > _ALWAYS_TOLERATED + _MAX_DAMAGED_SHARE * len(lines):
             raise self._first_damage
         changes = np.concatenate([[True], width[1:] != width[:-1], [True]])
         lines[changes[1:] & changes[:-1] & (lines == Line.SOUND)] = Line.ODD_WIDTH
         end = len(lines) - int(np.argmax(lines[::-1] != Line.WORDS)) if len(lines) else 0  # closing notes
-        columns = {column: np.concatenate(parts.pop(column))[:end] for column in list(parts)}
-        labels = {column: (columns.pop(column), list(names)) for column, names in known.items()}
+        columns = {column: part.values()[:end] for column, part in parts.items()}
+        labels = {
+            column: (columns.pop(column).astype(np.int16), list(names)) for column, names in known.items()
+        }
         return Rows(columns, labels, lines[:end])
 
     def _is_label(self, column: int) -> bool:
@@ -126,9 +128,9 @@ class RowReader:
                 sep=r"\s+" if delimiter == " " else delimiter,
                 decimal=self.layout.decimal,
                 header=None,
-                names=range(len(kinds)),
+                names=list(range(len(kinds))),
                 index_col=False,
-                usecols=self.wanted,
+                usecols=list(self.wanted),
                 dtype={c: str for c in self.wanted if kinds[c] == "stamp" or self._is_label(c)},
                 na_values=MISSING,
                 skipinitialspace=True,
@@ -143,7 +145,7 @@ class RowReader:
 
     def _numbers(self, cells: "pd.Series[Any]", column: int) -> NDArray[np.float64]:
         if self.layout.kinds[column] == "stamp":
-            return seconds_of(cells)
+            return seconds_of(cells.fillna("").tolist())
         if cells.dtype.kind not in "iuf":
             cells = cells.astype(str).str.translate(_SWAP_MARKS) if self.layout.decimal == "," else cells
             cells = pd.to_numeric(cells, errors="coerce")
@@ -200,8 +202,18 @@ class RowReader:
         )
 
 
-def _compact(values: NDArray[np.float64]) -> NDArray[Any]:
-    """In half the memory if that loses nothing, as with a converter's counts."""
-    with np.errstate(over="ignore"):
-        single = values.astype(np.float32)
-    return single if np.array_equal(single, values, equal_nan=True) else values
+class _Growing:
+    """A column that grows in place. It takes half the memory while that loses nothing, as with counts."""
+
+    def __init__(self) -> None:
+        self.buffer = bytearray()
+        self.dtype: type[np.floating[Any]] = np.float32
+
+    def extend(self, values: NDArray[Any]) -> None:
+        with np.errstate(over="ignore"):
+            if not np.array_equal(values.astype(self.dtype), values, equal_nan=True):
+                self.buffer, self.dtype = bytearray(self.values().astype(np.float64).data), np.float64
+        self.buffer += values.astype(self.dtype).tobytes()
+
+    def values(self) -> NDArray[Any]:
+        return np.frombuffer(self.buffer, self.dtype)

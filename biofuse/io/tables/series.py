@@ -84,19 +84,24 @@ def _sources(rows: Rows, names: Sequence[str]) -> list[tuple[str, Any]]:
         mixed = np.mean(codes[1:] != codes[:-1]) > 0.4 or any(
             meaning(each).kind == "other" for each in labels
         )
-        if headed or not (wanted or (is_key and mixed)):
+        if (headed and not is_key) or not (wanted or (is_key and mixed)):
             continue
         wanted = wanted or [label for label in labels if meaning(label).kind == "unknown"] or labels
         most = max(counts[labels.index(label)] for label in wanted)
         wanted = [label for label in wanted if 2 * counts[labels.index(label)] > most]
         sources = []
         for label in wanted:
-            cut = [at for at, end in enumerate(labels) if label.endswith(end) and end not in wanted]
-            chosen = np.isin(codes, [labels.index(label), *cut, -1])
+            alike = [at for at, other in enumerate(labels) if other not in wanted and _is_slip(other, label)]
+            chosen = np.isin(codes, [labels.index(label), *alike, -1])
             keeps_header = names[column] and len(wanted) == 1 and not meaning(label).lead
             sources.append(("" if keeps_header else label, chosen))
         return sources
     return []
+
+
+def _is_slip(other: str, label: str) -> bool:
+    """Whether it is the label cut short, or spelt another way."""
+    return label.endswith(other) or (_names_ecg(other) and meaning(other) == meaning(label))
 
 
 def _names_ecg(label: str) -> bool:

@@ -205,7 +205,7 @@ def _find_header(path: Path, text: str, required: Collection[str]) -> tuple[str,
         raise ReadError(f"{path} is empty. It needs a header row with {', '.join(required)}.")
     start = max(range(len(top)), key=lambda at: (_named(top[at], required), bool(top[at].strip())))
     filled = [line for line in top[start + 1 :] if line.strip() and not line.startswith("#")]
-    delimiter = find_delimiter([top[start], *filled[:1]]) or ","
+    delimiter = find_delimiter([top[start], *filled[:1]]) or find_delimiter([top[start]]) or ","
     above = "\n".join(top[: start + 1])  # a title's quotes may hold a line break
     *_, (line, row) = _rows(path, above + "\n", delimiter)
     header = _names(row)

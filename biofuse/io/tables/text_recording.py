@@ -29,6 +29,8 @@ HEAD_LINES = 400
 BLOCK_CHARACTERS = 1 << 20
 MIN_SHEET_NUMBERS = 100
 
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
 
 def open_text(path: Path, fs: float | None) -> Recording:
     if is_workbook(path):
@@ -43,14 +45,14 @@ def _has_numbers(sheet: str) -> bool:
 
 def _tracks(path: Path, file: TextIO, fs: float | None, turned: bool = False) -> list[Track]:
     blocks = _blocks(file)
-    top = next(blocks, "").replace("\N{MINUS SIGN}", "-")
+    top = next(blocks, "")
     head = _head(top)
     if not head:
         raise ReadError(f"{path} is empty.")
     lines = [line[0][: limits.MAX_ROW_CHARACTERS] for line in head]
     if packed := find_packed(lines):
         first, delimiter = packed
-        text = _whole(path, file)[head[first].start() :]
+        text = _whole(path, file).split("\n", top.count("\n", 0, head[first].start()))[-1]
         return packed_tracks(path, text, delimiter, None if fs else preamble.stated_rate(lines[:first]), fs)
     layout = find_layout(lines)
     is_wide = len(layout.kinds) > MAX_CHANNELS or len(lines[len(lines) // 2]) == limits.MAX_ROW_CHARACTERS
@@ -75,7 +77,7 @@ def _tracks(path: Path, file: TextIO, fs: float | None, turned: bool = False) ->
 
 def _blocks(file: TextIO) -> Iterator[str]:
     while block := file.read(BLOCK_CHARACTERS) + file.readline(limits.MAX_ROW_CHARACTERS):
-        yield block.removesuffix("\n") + "\n"
+        yield _TERMINAL_COLOUR.sub("", block.replace("\N{MINUS SIGN}", "-")).removesuffix("\n") + "\n"
 
 
 def _head(text: str) -> list[re.Match[str]]:
@@ -125,6 +127,8 @@ def _reader(
 ) -> RowReader:
     kinds = {column: kind for column, kind in enumerate(layout.kinds) if names[column] is not None}
     meanings = {column: meaning(names[column] or "") for column in kinds}
+    sample = [split(layout.unlabelled(line), layout.delimiter) for line in data[:50]]
+    cells = {column: [row[column] for row in sample if column < len(row)] for column in kinds}
     stamps = [column for column, kind in kinds.items() if kind == "stamp"]
     strict = [column for column, kind in kinds.items() if kind == "number"]
     # A column called ECG must hold numbers, unless it is the labels of a long table.
@@ -133,7 +137,7 @@ def _reader(
         for column in kinds
         if kinds[column] in ("missing", "text")
         and meanings[column].kind == "ecg"
-        and not any(meaning(cell).kind == "ecg" for cell in _cells(layout, data, column))
+        and not any(meaning(cell).kind == "ecg" for cell in cells[column])
     ]
     # A sensor's own clock is steadier than the time of arrival, and quicker to parse.
     if not any(meanings[column].kind == "time" and meanings[column].seconds for column in strict):
@@ -141,27 +145,20 @@ def _reader(
     if not strict:
         raise ReadError(f"{path} holds no columns of numbers. Check that it is the recording.")
     wanted = [column for column in kinds if column in strict or column not in stamps]
-    timed = len(strict) > 1 and any(
-        column in stamps or is_ramp(np.array(_numbers(layout, data, column))) for column in strict
-    )
+    timed = len(strict) > 1 and any(column in stamps or _rises(cells[column]) for column in strict)
     return RowReader(path, layout, wanted, strict, set(above), timed, row)
 
 
-def _cells(layout: TextLayout, lines: Sequence[str], column: int) -> list[str]:
-    rows = (split(layout.unlabelled(line), layout.delimiter) for line in lines[:50])
-    return [row[column] for row in rows if column < len(row)]
-
-
-def _numbers(layout: TextLayout, lines: Sequence[str], column: int) -> list[float]:
-    cells = _cells(layout, lines, column)
-    return [float(cell.replace(",", ".")) for cell in cells if kind_of(cell) == "number"]
+def _rises(cells: Sequence[str]) -> bool:
+    numbers = [float(cell.replace(",", ".")) for cell in cells if kind_of(cell) == "number"]
+    return is_ramp(np.array(numbers))
 
 
 def _columns(
     path: Path, rows: Rows, reader: RowReader, names: Sequence[str | None], above: Sequence[str]
 ) -> Iterator[list[Column]]:
     labels = [name or "" for name in names]
-    if above and is_count_row([rows.numbers[column] for column in reader.strict]):
+    if is_count_row([rows.numbers[column] for column in reader.strict]):
         rows = rows.without_first()
     for column, values in list(rows.numbers.items()):
         if reader.layout.kinds[column] == "stamp":
