@@ -5,19 +5,24 @@ import os
 import resource
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.false_matches import excess, extracted, impostor_scores, sites_of
 from biofuse import BiofuseError, Config, read
 from biofuse.ecg.methods.classifiers import decision_measures, similarity, votes
 from biofuse.ecg.methods.describing import Describer
+from biofuse.ecg.methods.modality import MethodEcg
 from biofuse.ecg.methods.recipes import catalogue
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, REDUCERS
 from biofuse.ecg.methods.reduction import Umap
 from biofuse.ecg.methods.segments import Record
 from biofuse.evaluation import evaluate, measure_matrix
 from biofuse.evaluation.protocol.manifest import read_manifest
+from biofuse.plugin.checked import CheckedModality
+from training.ecg.damage import DAMAGE
 
 DATA = Path(os.environ["BIOFUSE_DATA"])
 SEEDS = range(3)
@@ -190,23 +195,47 @@ def fusion():
 
 def thresholds():
     """What a Verifier's threshold for 0.1% lets through, with the gallery's own calibration."""
-    manifests = ("ecg-id-cross-day", "heartprint", "ptb-xl-lead-i")
-    line("FMR / FNMR, %", *manifests)
-    for method in ("ccorr", "hybrid", "mlp", "svm", "evolved-cnn-matcher"):
+    manifests = ("ecg-id-cross-day", "heartprint")
+    line("FMR / genuine rejected, %", *manifests)
+    for method in ("ccorr", "hybrid", "mlp"):
         config = Config(options={"ecg": {"method": method}})
-        found = [
-            evaluate(DATA / f"{name}.csv", config=config, cache=False).systems["ecg"] for name in manifests
-        ]
-        line(
-            f"`{method}`",
-            *(f"{100 * f.fmr_at_threshold.value:.2f} / {100 * f.fnmr_at_threshold.value:.0f}" for f in found),
-        )
+        found = [evaluate(DATA / f"{name}.csv", config=config).systems["ecg"] for name in manifests]
+        rates = [(each.fmr_at_threshold.value, each.gfrr_at_threshold.value) for each in found]
+        line(f"`{method}`", *(f"{100 * fmr:.2f} / {100 * rejected:.0f}" for fmr, rejected in rates))
+
+
+def false_matches():
+    """Impostors accepted over the target, at the worst of 1% and 0.1%."""
+    modalities = {name: CheckedModality("ecg", MethodEcg(name)) for name in ("pca", "lda", "mlp")}
+    modality = modalities["lda"]  # all three store the same features
+    patients, fingers, wearers = (
+        sites_of(modality, name)[0] for name in ("ptb-xl-b-lead-i", "heartprint", "wearable")
+    )
+    fingers = replace(fingers, probes=fingers.probes[::3])
+    others = list(extracted(modality, replace(patients, probes=[])).enrolments.values())[:100]
+    clean, worn = extracted(modality, fingers), extracted(modality, wearers)
+    cells = {
+        "Heartprint": (clean, None, ()),
+        "Heartprint, 25 at a time, after 100 patients": (clean, 25, others),
+        "Ten wearable users after 100 patients": (worn, None, others),
+        "Wearable users' probes against Heartprint": (replace(clean, probes=worn.probes), None, ()),
+    }
+    for kind in ("electrode motion", "band of 5 to 25 Hz", "a tall T wave"):
+        damaged = extracted(modality, fingers, DAMAGE[kind])
+        cells[f"Heartprint, {kind} on both sides"] = (damaged, None, ())
+        some = dict(list(damaged.enrolments.items())[:25])
+        rest = [own for person, own in clean.enrolments.items() if person not in some]
+        cells[f"Heartprint, {kind} for 25 people only"] = (replace(damaged, enrolments=some), None, rest)
+        cells[f"Heartprint, {kind} on the probes"] = (replace(clean, probes=damaged.probes), None, ())
+    line("", *(f"`{name}`" for name in modalities))
+    for label, case in cells.items():
+        line(label, *(f"{excess(impostor_scores(each, *case)):.1f}" for each in modalities.values()))
 
 
 def main():
     parts = {
         part.__name__: part
-        for part in (table, same_visit, umap_protocol, evolution, running, fusion, thresholds)
+        for part in (table, same_visit, umap_protocol, evolution, running, fusion, thresholds, false_matches)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))

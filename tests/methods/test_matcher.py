@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
+from sklearn.naive_bayes import GaussianNB
 
 from biofuse import (
     Config,
@@ -23,6 +24,7 @@ from biofuse.ecg.methods.describing import Description
 from biofuse.ecg.methods.modality import MethodEcg
 from biofuse.ecg.methods.rates import CalibratedMatcher, GalleryMatcher, people_needed
 from biofuse.ecg.methods.recipes import catalogue, find_recipes
+from biofuse.ecg.methods.sensors import find_sensors
 from biofuse.evaluation.run import evaluate
 
 
@@ -168,6 +170,36 @@ def test_a_second_sensors_strangers_do_not_pass_as_its_few_users(method, few):
     assert accepted(matcher, users(200, (9, 0), 3), 0.01)[:, 70:].mean() < 0.02
     assert accepted(matcher, everyone, 0.01).diagonal().tolist() == [True] * 70 + [few > 20] * few
     assert matcher.rated[70:].tolist() == [few > 7] * few
+
+
+def with_beats(captures):
+    return [each._replace(recorder=(0, 0), beat=each.rows.mean(axis=0)[0]) for each in captures]
+
+
+def test_sensors_with_the_same_rate_and_gain_are_told_apart_by_their_beats():
+    everyone = with_beats(users(70, (0, 0), 1) + users(12, (9, 0), 2))
+    sensors = find_sensors([[each] for each in everyone])
+    assert [sum(map(bool, sensor.people)) for sensor in sensors] == [70, 12]
+    matcher = GalleryMatcher(catalogue()["lda"], [[each] for each in everyone])
+    assert not accepted(matcher, with_beats(users(200, (9, 0), 3)), 0.01)[:, 70:].any()
+
+
+def test_a_classifier_that_is_sure_of_an_unfamiliar_beat_is_doubted():
+    matcher = GalleryMatcher(
+        find_recipes(GaussianNB())[0], [[each] for each in with_beats(users(70, (0, 0), 1))]
+    )
+    assert accepted(matcher, with_beats(users(200, (9, 0), 3)), 0.01).mean() < 0.005
+
+
+def test_someone_alone_with_their_sensor_is_told_why_there_is_no_rate(filled, heart):
+    def other_device(person, visit):
+        return Signal(heart(person, visit).samples[::2], heart(person, visit).fs / 2)
+
+    verifier = filled(using("lda", target_fmr=0.1), 9)
+    verifier.enroll("alone", ecg=other_device(50, 0))
+    with pytest.raises(NotCalibratedError, match="this person's sensor"):
+        verifier.verify("alone", ecg=other_device(51, 0))
+    assert verifier.identify(ecg=heart(5, 1)).candidates[0].subject == "5"
 
 
 def test_a_probe_from_another_sensor_has_ten_times_the_rate():

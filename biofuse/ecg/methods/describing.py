@@ -29,11 +29,15 @@ def pair_channels(first: Codes, second: Codes) -> list[tuple[int, int]]:
 
 
 class Description(NamedTuple):
-    """`rows` is (rows, channels, features). A channel is a lead, or one set of leads described together."""
+    """`rows` is (rows, channels, features). A channel is a lead, or one set of leads described together.
+
+    `recorder` and `beat`, the first lead's average, tell a gallery's sensors apart. No recipe sees them.
+    """
 
     channels: Codes
     rows: Array
     recorder: Recorder = ()
+    beat: Array = np.empty(0)
 
     def matrix(self, channels: Codes) -> Array | None:
         """(rows, features) for these channels one after another, or None if one is missing."""

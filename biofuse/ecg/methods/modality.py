@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 
 from biofuse.ecg import Ecg
-from biofuse.ecg.methods.arrays import Array
+from biofuse.ecg.averaging import BEAT_OFFSETS
+from biofuse.ecg.conditioning import RATE
+from biofuse.ecg.methods.arrays import Array, centred, unit
 from biofuse.ecg.methods.describing import Describer, Description, Recorder
-from biofuse.ecg.methods.rates import FEWEST_PEOPLE, GalleryMatcher, people_needed
+from biofuse.ecg.methods.rates import GalleryMatcher, people_needed
 from biofuse.ecg.methods.recipes import Methods, Recipe, find_recipes
 from biofuse.ecg.methods.segments import Record
+from biofuse.ecg.methods.sensors import FEWEST_PEOPLE
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
 from biofuse.plugin import Batch, Features, Modality
 from biofuse.samples import Signal
 
+#: The samples of an averaged beat that leave out its neighbours.
+_P_TO_T = np.flatnonzero((-0.24 * RATE <= BEAT_OFFSETS) & (0.42 * RATE > BEAT_OFFSETS))
 _ENROL_AGAIN = "Enrol them again, with replace: a method's features cannot be derived from another's."
 
 
@@ -124,7 +129,12 @@ def _too_few(recipe: Recipe, shortage: str) -> str:
 def _described(recipe: Recipe, captures: Sequence[Features]) -> list[Description]:
     """Those of the captures that hold this recipe's features."""
     return [
-        Description(tuple(features["method_channels"].tolist()), features["method_rows"], _recorder(features))
+        Description(
+            tuple(features["method_channels"].tolist()),
+            features["method_rows"],
+            _recorder(features),
+            _beat(features),
+        )
         for features in captures
         if features.get("method") == recipe.features_id
     ]
@@ -135,6 +145,10 @@ def _recorder(features: Features) -> Recorder:
     if "recorder" not in features or not np.isfinite(features["recorder"]).all():
         return ()
     return tuple(features["recorder"].astype(np.float64).round(1).tolist())
+
+
+def _beat(features: Features) -> Array:
+    return unit(centred(features["beats"][0, _P_TO_T].astype(np.float32)))
 
 
 def _digest(captures: Sequence[Description]) -> Array:

@@ -9,24 +9,22 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from biofuse.ecg.lead_sets import Codes
 from biofuse.ecg.methods.arrays import Array, spread_evenly
-from biofuse.ecg.methods.describing import Description, Recorder
+from biofuse.ecg.methods.describing import Description
 from biofuse.ecg.methods.matching import DescribedPeople, FittedRecipe, RecipeMatcher
 from biofuse.ecg.methods.recipes import Recipe
+from biofuse.ecg.methods.sensors import FEWEST_PEOPLE, Sensor, find_sensors
 from biofuse.errors import InputError
 from biofuse.plugin import Calibration
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 
 FOLDS = 4
-FEWEST_PEOPLE = 8
 _MOST_STRANGERS_A_FOLD = 250
-#: A classifier is often sure of a row that is unlike any it has seen, so the rates of a probe from another
-#: sensor are multiplied by this.
+#: A classifier is often sure of a row that is unlike any it has seen, so the rates of an unfamiliar probe
+#: are multiplied by this.
 _OTHER_SENSOR = 10
 
 
@@ -90,24 +88,21 @@ class GalleryMatcher:
     def __init__(self, recipe: Recipe, people: DescribedPeople) -> None:
         self.recipe = recipe
         self.rated = np.zeros(len(people), dtype=bool)
-        self._sensors: list[tuple[set[Recorder], CalibratedMatcher, Calibration]] = []
-        for number, recorders in enumerate(_sensors_of(people)):
-            # An older template does not know its recorder, which is taken to be the commonest.
-            held = recorders | {()} if number == 0 else recorders
-            users = [[each for each in own if each.recorder in held] for own in people]
-            matcher = CalibratedMatcher(recipe, users)
+        self._sensors: list[tuple[Sensor, CalibratedMatcher, Calibration]] = []
+        for sensor in find_sensors(people):
+            matcher = CalibratedMatcher(recipe, sensor.people)
             if matcher.calibration is not None:
-                self._sensors.append((recorders, matcher, matcher.calibration))
-                self.rated |= list(map(bool, users))
-        self._sensors.sort(key=lambda sensor: sensor[2].lowest_rate)
+                self._sensors.append((sensor, matcher, matcher.calibration))
+                self.rated |= list(map(bool, sensor.people))
+        self._sensors.sort(key=lambda each: each[2].lowest_rate)
         self.calibration = self._sensors[0][2] if self._sensors else None
 
     def scores(self, probes: Sequence[Description]) -> Array:
         """(probes, people), with minus infinity where nothing could be compared."""
         best, scale = np.full((len(probes), len(self.rated)), -np.inf), self._sensors[0][2]
-        for recorders, matcher, calibration in self._sensors:
+        for sensor, matcher, calibration in self._sensors:
             scores = _converted(matcher.score(probes).scores, calibration, scale)
-            foreign = np.array([not _is_among(probe.recorder, recorders) for probe in probes], dtype=bool)
+            foreign = ~np.array(list(map(sensor.is_familiar, probes)), dtype=bool)
             scores[foreign] = _doubted(scores[foreign], scale)
             best = np.maximum(best, scores)
         return best
@@ -135,18 +130,3 @@ def _doubted(scores: Array, scale: Calibration) -> Array:
     odds = _OTHER_SENSOR * ndtr(-evidence)
     rates = odds / (odds + ndtr(evidence))
     return np.where(np.isneginf(scores), scores, scale.scores(-ndtri(rates)))
-
-
-def _sensors_of(people: DescribedPeople) -> list[set[Recorder]]:
-    """The captures' recorders, joined wherever two lie within 1. The sensor of most captures comes first."""
-    captured = [each.recorder for own in people for each in own if each.recorder]
-    if not captured:
-        return [set()]
-    distinct, counts = np.unique(captured, axis=0, return_counts=True)
-    labels = connected_components(cdist(distinct, distinct, "chebyshev") <= 1)[1]
-    order = np.argsort(-np.bincount(labels, counts), kind="stable")
-    return [set(map(tuple, distinct[labels == label].tolist())) for label in order]
-
-
-def _is_among(recorder: Recorder, recorders: set[Recorder]) -> bool:
-    return not (recorder and recorders) or bool(cdist([recorder], list(recorders), "chebyshev").min() <= 1)
