@@ -16,7 +16,7 @@ from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
 from biofuse.scoring.cohort import Cohort, Member, cohort_sample
-from biofuse.scoring.matcher import Matcher, closed_set_matcher
+from biofuse.scoring.matcher import Matcher, matcher_without_cohort
 from biofuse.scoring.trials import Trials, match
 
 
@@ -129,7 +129,7 @@ class Refitting:
         # A template without updates meets a fit without any, so that no update vouches for the next.
         updated = any(template.updates for template in templates if template is not None)
         people = [_captures(modality, template, updated) for template in templates]
-        return closed_set_matcher(self._fitted(modality, updated), people)
+        return matcher_without_cohort(self._fitted(modality, updated), people)
 
     def forget(self) -> None:
         self._fits.clear()

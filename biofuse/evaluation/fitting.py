@@ -133,19 +133,25 @@ def _fit_modality(
     name, shipped, truth = modality.name, modality.plugin.calibration, study.truth
     plain, repeat_visits = study.compare(modality), _has_repeat_visits(study)
 
-    def calibrated(raw: Array) -> Comparisons:
-        calibration = calibration_of(name, raw, truth, shipped)
+    # A profile must hold in a gallery of one, where a modality cannot suit itself to the people.
+    ways = (False, True) if modality.offers("among") else (False,)
+
+    def calibrated(raws: Sequence[Array]) -> Comparisons:
+        calibration = calibration_of(name, raws[-1], truth, shipped)
         if shipped is not None and not repeat_visits:  # one day's errors would overrate it in a fusion
             calibration = replace(calibration, eer=max(calibration.eer, shipped.eer))
-        return comparisons_of_scores(raw, calibration, plain.quality, modality.offers("sensor"))
+        return comparisons_of_scores(raws[0], calibration, plain.quality, modality.offers("sensor"))
 
-    best = replace(calibrated(plain.raw), vectors=plain.vectors)
+    raws = [study.compare(modality, alone=True).raw if alone else plain.raw for alone in ways]
+    best = replace(calibrated(raws), vectors=plain.vectors)
     learnt = modality.learn(study.visits(name)) if repeat_visits or shipped is None else None
     if learnt is not None:
-        raw = np.full_like(plain.raw, np.nan)
-        for split in splits(truth, raw.shape[1], INNER_FOLDS):
-            split.store(_taught_by(split.training, study, modality).raw[split.held_out.cells], raw)
-        candidate = calibrated(raw)
+        raws = [np.full_like(plain.raw, np.nan) for _ in ways]
+        for split in splits(truth, plain.raw.shape[1], INNER_FOLDS):
+            taught = _taught_by(split.training, study, modality)
+            for alone, raw in zip(ways, raws, strict=True):
+                split.store(study.compare(taught, stale=True, alone=alone).raw[split.held_out.cells], raw)
+        candidate = calibrated(raws)
         if _gain(candidate.evidence, best.evidence, truth) > 0:
             best = replace(
                 candidate, vectors=study.compare(modality.adapted(learnt, None), stale=True).vectors
@@ -164,10 +170,9 @@ def _has_repeat_visits(study: Study) -> bool:
     return study.same_visit_share() < _MOST_SAME_VISIT
 
 
-def _taught_by(teachers: Part, study: Study, modality: CheckedModality) -> Comparisons:
-    """All the study's trials, under a back end that saw only these people."""
-    learnt = modality.learn(study.part(teachers).visits(modality.name))
-    return study.compare(modality.adapted(learnt, None), stale=True)
+def _taught_by(teachers: Part, study: Study, modality: CheckedModality) -> CheckedModality:
+    """With a back end that saw only these people."""
+    return modality.adapted(modality.learn(study.part(teachers).visits(modality.name)), None)
 
 
 class _Relearning:
@@ -181,7 +186,7 @@ class _Relearning:
         if (key := teachers.people.tobytes()) not in self._known:
             trials = dict(self._trials)
             for modality in self._modalities:
-                vectors = _taught_by(teachers, self._study, modality).vectors
+                vectors = self._study.compare(_taught_by(teachers, self._study, modality), stale=True).vectors
                 trials[modality.name] = replace(trials[modality.name], vectors=vectors)
             self._known[key] = trials
         return self._known[key]

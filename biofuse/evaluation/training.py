@@ -28,8 +28,6 @@ from biofuse.parallel import run_all
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
-from biofuse.scoring.cohort import Cohort
-from biofuse.scoring.matcher import Matcher, Scores
 from biofuse.scoring.trials import Array
 
 if TYPE_CHECKING:
@@ -152,14 +150,6 @@ def gather_examples(rows: Sequence[Row]) -> list[Example]:
     return [example for found in run_all(_examples_of_row, rows, "Reading") for example in found]
 
 
-def scores_alone(study: Study, modality: CheckedModality) -> Scores:
-    """Every probe against every person, as if that person were the only one enrolled."""
-    people = [[*map(modality.rederive, own)] for own in study.enrolled_features(modality.name)]
-    probes = [probe.attempt.captures.get(modality.name) for probe in study.probes]
-    matcher = Matcher(Cohort(modality), [modality.merge(own) if own else [] for own in people])
-    return matcher.score([probe and modality.rederive(probe.features) for probe in probes])
-
-
 def _examples_of_row(row: Row) -> list[Example]:
     try:
         return examples_of(CheckedModality("ecg", Ecg()).load(row.sources["ecg"]), row.subject, row.session)
@@ -238,7 +228,7 @@ def _calibrated(folder: Path, learning: Sequence[Extracted], study: Study) -> Ch
     everyone = {each.row.subject: each.attempt.captures["ecg"].features for each in usable}
     card = Card(model_id=bare.model_id, lead_levels=measure_lead_levels(bare, list(everyone.values())))
     card.save(folder)
-    raw = scores_alone(study, CheckedModality("ecg", Ecg(folder))).raw
+    raw = study.compare(CheckedModality("ecg", Ecg(folder)), stale=True, alone=True).raw
     card.model_copy(update={"calibration": calibration_of("ecg", raw, study.truth, Ecg().calibration)}).save(
         folder
     )

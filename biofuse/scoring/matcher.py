@@ -94,7 +94,7 @@ class Matcher:
 def matcher_of(modality: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
     """For a whole gallery, from each person's captures in the order in which they enrolled."""
     if modality.offers("fitted_to"):
-        return closed_set_matcher(modality.fitted_to(people), people)
+        return matcher_without_cohort(modality.fitted_to(people), people)
     references = [modality.merge(captures) if captures else [] for captures in people]
     enrolled = [column for column, captures in enumerate(people) if captures]
     sample = cohort_sample(
@@ -104,6 +104,6 @@ def matcher_of(modality: CheckedModality, people: Sequence[Sequence[Features]]) 
     return Matcher(Cohort(modality, members), references)
 
 
-def closed_set_matcher(fitted: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
-    """For each person's captures. Its calibration already comes from the gallery, so no cohort refines it."""
-    return Matcher(Cohort(fitted), [fitted.merge(own) if own else [] for own in people])
+def matcher_without_cohort(modality: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
+    """For each person's captures. A classifier needs no cohort: its calibration comes from the gallery."""
+    return Matcher(Cohort(modality), [modality.merge(own) if own else [] for own in people])

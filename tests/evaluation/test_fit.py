@@ -1,11 +1,15 @@
 import json
 
+import pandas as pd
 import pytest
 
 from biofuse import Config, ConfigError, InputError, Profile, Verifier
-from biofuse.evaluation import evaluate, fit
+from biofuse.evaluation import Curve, evaluate, fit
 from biofuse.evaluation.demo import write_cohort
+from biofuse.evaluation.from_manifest import Experiment
+from biofuse.evaluation.protocol.workers import Workers
 from biofuse.plugin.discovery import Modalities
+from biofuse.scoring.evidence import rate_of
 
 
 @pytest.fixture(scope="module")
@@ -77,10 +81,25 @@ def test_fitting_overwrites_only_a_profile(ecg_cohort):
         fit(ecg_cohort, ecg_cohort)
 
 
-def test_repeat_visits_teach_a_back_end(data):
-    systems = evaluate(data / "heartprint.csv", fit=True).systems
-    assert systems["ecg"].eer.value < systems["ecg, unfitted"].eer.value
-    assert systems["ecg"].fmr_at_threshold.value <= 0.002
+def test_a_fit_leaves_a_safe_site_with_no_more_rejections_and_holds_for_one_person(data, tmp_path):
+    manifest = data / "ptb-xl-lead-i.csv"
+    profile, report = fit(manifest)
+    fitted, unfitted = report.systems["ecg"], report.systems["ecg, unfitted"]
+    assert fitted.gfrr_at_threshold.value <= unfitted.gfrr_at_threshold.value + 0.02
+    assert fitted.fmr_at_threshold.value <= 0.002
+    run = Experiment.of(manifest, Config(), None, Workers.of(Config()))
+    alone = run.study.compare(profile.adapt(run.modalities["ecg"]), stale=True, alone=True)
+    assert (rate_of(Curve.of_matrix(alone.evidence, run.study.truth).impostor) <= 1e-3).mean() <= 0.002
+
+
+def test_first_day_data_is_told_that_it_needs_repeat_visits(ecg_cohort):
+    rows = pd.read_csv(ecg_cohort)
+    rows["ecg"] = [str(ecg_cohort.parent / name) for name in rows["ecg"]]
+    with pytest.raises(InputError, match="needs repeat visits"):
+        fit(rows[rows["role"] == "enroll"])
+    profile, report = fit(rows.assign(session=1))
+    assert any("needs repeat visits" in note for note in report.notes)
+    assert profile.modalities["ecg"].learnt is None
 
 
 def test_an_evaluation_uses_the_profiles_rule_and_the_configured_one(fitted):

@@ -23,7 +23,6 @@ from biofuse.ecg.references import with_only
 from biofuse.ecg.training.lead_levels import measure_lead_levels
 from biofuse.evaluation import Curve
 from biofuse.evaluation.protocol.manifest import read_manifest
-from biofuse.evaluation.training import scores_alone
 from biofuse.plugin import Batch, Calibration, Features
 from biofuse.plugin.checked import CheckedModality
 
@@ -49,7 +48,7 @@ def calibration(without: Collection[str] = ()) -> Calibration:
 @cache
 def _levels(name: str) -> np.ndarray:
     study = experiment(name).study
-    scores = scores_alone(study, CheckedModality("ecg", Ecg(SHIPPED))).raw
+    scores = study.compare(CheckedModality("ecg", Ecg(SHIPPED)), stale=True, alone=True).raw
     impostor = Curve.of_matrix(scores, study.truth).impostor
     shown = RATES * ALLOWANCE * len(impostor) >= FEWEST_ERRORS
     levels = np.quantile(impostor, 1 - (RATES * ALLOWANCE)[shown])

@@ -17,7 +17,7 @@ from biofuse.evaluation.protocol.workers import Workers
 from biofuse.fusion.folds import Part
 from biofuse.plugin import Features
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.matcher import Spread, matcher_of
+from biofuse.scoring.matcher import Spread, matcher_of, matcher_without_cohort
 from biofuse.scoring.trials import Array, Capture, Comparisons, match
 
 
@@ -113,15 +113,20 @@ class Study:
     def probe_captures(self, name: str) -> list[Capture | None]:
         return [probe.attempt.captures.get(name) for probe in self.probes]
 
-    def compare(self, modality: CheckedModality, stale: bool = False, spread: Spread = map) -> Comparisons:
-        """Scores as a `Verifier` gives them once everyone has enrolled. `stale` features are re-derived."""
+    def compare(
+        self, modality: CheckedModality, stale: bool = False, spread: Spread = map, alone: bool = False
+    ) -> Comparisons:
+        """Scores as a `Verifier` gives them once everyone has enrolled, or if each person were `alone`.
+
+        `stale` features are re-derived.
+        """
         people, probes = self.enrolled_features(modality.name), self.probe_captures(modality.name)
         if stale:
             people = [[modality.rederive(features) for features in captures] for captures in people]
             probes = [
                 probe and replace(probe, features=modality.rederive(probe.features)) for probe in probes
             ]
-        return match(matcher_of(modality, people), probes, spread)
+        return match((matcher_without_cohort if alone else matcher_of)(modality, people), probes, spread)
 
     def same_visit_share(self) -> float:
         """Of the genuine trials, those whose probe comes from a visit that also enrolled."""
