@@ -26,6 +26,10 @@ class Attempt:
     an accept, a spoof or `confirm`, or when it has used up its samples or its time. Its state is in the
     gallery, encrypted, and holds no recording.
 
+    Args:
+        recogniser: The `Verifier`'s engine.
+        subject, id, target_fmr, context: As for `Verifier.attempt`, which is the way to make one.
+
     Attributes:
         id: Resumes it in any process that shares the gallery. It looks like `secrets.token_urlsafe(60)`.
         subject: Who the samples are claimed to be from.

@@ -14,6 +14,7 @@ from biofuse.gallery.records import StoredTemplate
 from biofuse.gallery.store import Store
 from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
+from biofuse.plugin.codec import encode
 from biofuse.plugin.discovery import Modalities
 from biofuse.scoring.cohort import Cohort, Member, cohort_sample
 from biofuse.scoring.matcher import Matcher, matcher_without_cohort
@@ -26,19 +27,23 @@ class _Reference(dict[str, Any]):
     crowding: tuple[object, list[float]] = (None, [])
 
 
-class _GalleryCohort(Cohort):
-    """`places` holds each person's number and stamp, with None for one whose record is damaged."""
+#: By each person's number and template stamp, with None for one whose record is damaged.
+_Places = Mapping[tuple[int, int], Member | None]
 
-    def __init__(
-        self,
-        modality: CheckedModality,
-        places: Mapping[tuple[int, int], Member | None],
-        earlier: Cohort | None,
-    ) -> None:
+
+class _GalleryCohort(Cohort):
+    def __init__(self, modality: CheckedModality, places: _Places, earlier: Cohort | None) -> None:
         super().__init__(modality, [member for member in places.values() if member is not None], earlier)
         self.places = places
         self.matchers: WeakKeyDictionary[StoredTemplate, Matcher] = WeakKeyDictionary()
         self._token = object()
+
+    def of(self, places: _Places) -> "_GalleryCohort":
+        """This cohort again if only stamps have changed, since a new one must work everything out anew."""
+        if list(map(id, places.values())) != list(map(id, self.places.values())):
+            return _GalleryCohort(self.modality, places, self)
+        self.places = places
+        return self
 
     def crowding_of_references(self, references: Batch) -> NDArray[np.float64]:
         ours: Sequence[_Reference] = references  # type: ignore[assignment]
@@ -92,13 +97,10 @@ class Population:
         with store.database.reading():
             store.refresh()
             places = cohort_sample(modality, store.last_number(), partial(store.people_from, name))
-            if cohort is None or places != list(cohort.places):
-                known = {} if cohort is None else cohort.places
-                members = {
-                    place: known[place] if place in known else self._member(name, place[0])
-                    for place in places
-                }
-                cohort = _GalleryCohort(modality, members, cohort)
+            if cohort is None:
+                cohort = _GalleryCohort(modality, self._members(name, places, {}), None)
+            elif places != list(cohort.places):
+                cohort = cohort.of(self._members(name, places, cohort.places))
             self._cohorts[name] = (store.stamp, cohort)
         return cohort
 
@@ -106,6 +108,18 @@ class Population:
         self._refitting.forget()
         for name in list(self._cohorts):
             self.cohort(name)
+
+    def _members(self, name: str, places: Sequence[tuple[int, int]], known: _Places) -> _Places:
+        """Whoever only had an update stays the very same member."""
+        members, by_number = {}, {number: member for (number, _), member in known.items()}
+        for number, stamp in places:
+            member = earlier = by_number.get(number)
+            if (number, stamp) not in known:
+                member = self._member(name, number)
+                if member and earlier and encode(member) == encode(earlier):
+                    member = earlier
+            members[number, stamp] = member
+        return members
 
     def _member(self, name: str, number: int) -> Member | None:
         """From the enrolment alone, so that one person's updates do not move others' scores."""

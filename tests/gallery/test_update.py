@@ -67,3 +67,28 @@ def test_a_stolen_modality_does_not_carry_another_into_the_template(open_gallery
     before = verifier.compare("alice", other=thief).score
     assert verifier.verify("alice", toy=toy(1), other=thief)
     assert verifier.compare("alice", other=thief).score == before
+
+
+def test_an_update_leaves_the_cohort_as_it_is_and_a_new_enrolment_does_not(open_gallery, toy):
+    verifier = open_gallery(update=True)
+    verifier.gallery.enroll_many({str(person): {"toy": toy(person)} for person in range(10)})
+    cohort = verifier._population.cohort("toy")
+    assert verifier.verify("3", toy=toy(3))
+    assert verifier.status("3").updates == 1
+    assert verifier._population.cohort("toy") is cohort
+    verifier.enroll("3", replace=True, toy=toy(3))
+    assert verifier._population.cohort("toy") is not cohort
+
+
+def test_a_mean_of_updates_does_not_displace_the_enrolment(open_gallery, toy, plugins):
+    def merge(self, captures):
+        total = sum(each["vector"] for each in captures)
+        return [{"vector": total / np.linalg.norm(total)}]
+
+    plugins["toy"] = type("Merging", (plugins["toy"],), {"merge": merge})
+    verifier = open_gallery(update=True)
+    verifier.enroll("alice", toy=toy(1))
+    probe = toy(1)
+    before = verifier.compare("alice", toy=probe).score
+    assert all(verifier.verify("alice", toy=toy(toy.of(1) + toy.of(9))) for _ in range(5))
+    assert verifier.compare("alice", toy=probe).score == pytest.approx(before - 3, abs=0.1)
