@@ -36,7 +36,7 @@ def report(name, scores, probes, references, note=""):
 
 def measure(name, plugin, probes, references):
     enrolled = extract_all(plugin, references)
-    score_all(plugin, enrolled[:1], enrolled[:1])  # compiles
+
     found, extracting = timed(lambda: extract_all(plugin, probes), len(probes))
     scores, comparing = timed(lambda: score_all(plugin, found, enrolled), len(probes) * len(references))
     genuine = probes.subject.to_numpy()[:, None] == references.subject.to_numpy()

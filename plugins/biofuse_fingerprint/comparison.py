@@ -6,142 +6,171 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.plugin import Batch, Features
-from biofuse_fingerprint._jit import compiled
-from biofuse_fingerprint.alignment import Print, liken, pair_up, rank_seeds, squared
-from biofuse_fingerprint.descriptors import Neighbourhoods, unpack
-from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, PERIOD, QUALITY, SIN, TRUST, X, Y
+from biofuse_fingerprint.alignment import FAVOURITES, Alignment, Poses, align, bends
+from biofuse_fingerprint.descriptors import liken, unpack
+from biofuse_fingerprint.flow import straightness
+from biofuse_fingerprint.geometry import (
+    CELL,
+    COS,
+    DIRECTION,
+    PERIOD,
+    QUALITY,
+    SIN,
+    SOUND_QUALITY,
+    TRUST,
+    phasor,
+    places_of,
+    squared,
+)
 
+PRINTS_AT_ONCE = 32
+FAR = np.complex64(1e4)
+USUAL_DENSITY, DENSITY_RADIUS = 1 / 1500, 30.0
+PAIR_CREDIT = 0.33
+#: For each minutia that lacks a partner, and what it costs more in sound prints, where fewer are false.
+MISS_PENALTY, SOUND_MISS_PENALTY = 0.6, 0.4
 #: Ridge flow is compared at every third cell.
 GRID = 3
-USUAL_DENSITY = 1 / 1500
-DENSITY_RADIUS = 30.0
-
-
-def compare(probes: Batch, references: Batch) -> NDArray[np.float64]:
-    scores = np.empty((len(probes), len(references)))
-    enrolled = references.prepared(_lay_out)
-    for row, (ours, around) in enumerate(probes.prepared(_lay_out)):
-        scores[row] = [
-            score(ours, theirs, liken(around, theirs_around)) for theirs, theirs_around in enrolled
-        ]
-    return scores
-
-
-def _lay_out(batch: Batch) -> list[tuple[Print, Neighbourhoods]]:
-    return [(_print(features), unpack(features["neighbourhoods"])) for features in batch]
-
-
-def _print(features: Features) -> Print:
-    minutiae: NDArray[Any] = features["minutiae"].astype(np.float64)
-    field = features["field"].astype(np.float32, order="C")
-    places = minutiae[:, X] + 1j * minutiae[:, Y]
-    quality = minutiae[:, QUALITY].copy()
-    # Where minutiae are dense, some partner is near by chance.
-    nearby = np.exp(-0.5 * (np.abs(places[:, None] - places) / DENSITY_RADIUS) ** 2).sum(axis=1) - 1
-    density = (USUAL_DENSITY + nearby / (2 * np.pi * DENSITY_RADIUS**2)) / 2
-    rows, columns = np.nonzero(field[1::GRID, 1::GRID, TRUST] > 0.1)
-    grid = CELL * (GRID * (columns + 1j * rows) + 1.5 + 1.5j)
-    poses = np.stack([places, np.exp(1j * minutiae[:, DIRECTION])], axis=1)
-    weight = np.log(quality) / 4 - np.log(density) / 2
-    return Print(poses, quality, weight, np.concatenate([places, grid]), field)
-
-
-ALIGNMENTS = 3
-#: An alignment is judged in full only if its pairs weigh this share of the best one's.
-RIVAL_SHARE = 0.6
-BEYOND_DOUBT = 25.0
-PAIR_CREDIT, MISS_PENALTY = 0.36, 0.8
-#: For each point of the grid that both prints show. Area alone must not make two large prints match.
-OVERLAP_CREDIT, MOST_OVERLAP = 0.13, 120.0
-FLOW_PENALTY, PERIOD_PENALTY = 2.5, 5.0
+#: For each point of that grid that both prints show. Many fingers flow alike, so the credit has a limit,
+#: and is given only for as much area as has minutiae that could have told the prints apart.
+OVERLAP_CREDIT, MOST_OVERLAP, OVERLAP_PER_MINUTIA = 0.17, 92.0, 9.0
+FLOW_PENALTY, PERIOD_PENALTY = 4.0, 8.0
+#: For a common area whose ridges are all parallel, as some part of every finger's are.
+PARALLEL_PENALTY = 1.0
+STEADINESS_SIGMA = 1.5
 #: The differences, in radians and as a share, that count as half a disagreement.
 FLOW_TOLERANCE, PERIOD_TOLERANCE = 0.2, 0.1
 #: A minutiae template has no ridge spacing; it is taken to disagree as much as a stranger's.
 UNKNOWN_PERIOD = 0.4
 SMALL_OVERLAP = 3.0
+#: A print with fewer minutiae than this has little to contradict a stranger with, and pays up to this for it.
+ENOUGH_MINUTIAE, SCARCITY_PENALTY = 28, 2.0
 
 
-@compiled
-def score(ours: Print, theirs: Print, likeness: NDArray[Any]) -> float:
-    seeds, rotations = rank_seeds(ours.poses, theirs.poses, likeness)
-    tried = np.zeros(likeness.shape, np.bool_)
-    best, most_evidence, alignments = -1e30, 0.0, 0
-    for rank in range(len(seeds)):
-        # The best alignment gets a second start; after that only new ones are worth the time.
-        if rank > 1 and tried[seeds[rank, 0], seeds[rank, 1]]:
-            continue
-        rotation = np.exp(1j * np.angle(rotations[rank]))
-        evidence, partner, moved = pair_up(ours, theirs, likeness, seeds[rank], rotation)
-        for mine, other in enumerate(partner):
-            if other >= 0:
-                tried[mine, other] = True
-        most_evidence = max(most_evidence, evidence)
-        if evidence >= RIVAL_SHARE * most_evidence:
-            credit = PAIR_CREDIT * evidence + _flow(ours, theirs, moved, rotation)
-            if credit > best:
-                best = max(best, credit - MISS_PENALTY * _missed(ours, theirs, partner, moved, rotation))
-        alignments += 1
-        if alignments == ALIGNMENTS or best > BEYOND_DOUBT:
-            break
-    return best
+def compare(probes: Batch, references: Batch) -> NDArray[np.float64]:
+    scores = np.empty((len(probes), len(references)))
+    for columns, theirs in references.prepared(_in_blocks):
+        described = theirs.neighbourhoods.reshape(theirs.quality.size, -1).astype(np.float32)
+        for row, ours in enumerate(probes.prepared(_as_probes)):
+            likeness = liken(ours.neighbourhoods, described).reshape(*theirs.quality.shape, -1)
+            likeness[theirs.quality == 0] = 0
+            scores[row, columns] = _score(ours, theirs, align(ours.poses, ours.terms, theirs.poses, likeness))
+    return scores
 
 
-@compiled
-def _at(field: NDArray[Any], place: complex) -> tuple[complex, float, float]:
-    """The doubled orientation, the period and the trust at a place; outside the field there is no trust."""
-    row, column = int(np.floor(place.imag / CELL)), int(np.floor(place.real / CELL))
-    inside = (row >= 0) & (row < field.shape[0]) & (column >= 0) & (column < field.shape[1])
-    row, column = row * inside, column * inside
-    axis = complex(field[row, column, COS], field[row, column, SIN])
-    return axis, field[row, column, PERIOD], field[row, column, TRUST] * inside
+class Prints:
+    """Some captures in arrays with a row for each, padded with minutiae of no quality to at least `width`."""
+
+    def __init__(self, captures: list[Features], width: int = 0) -> None:
+        counts = np.array([len(each["minutiae"]) for each in captures])
+        present = np.arange(max(width, counts.max())) < counts[:, None]
+        described = unpack(np.concatenate([each["neighbourhoods"] for each in captures]))
+        self.neighbourhoods = np.zeros((*present.shape, described.shape[1]), np.int8)
+        self.neighbourhoods[present] = described
+        minutiae = np.zeros((*present.shape, 4), np.float32)
+        minutiae[present] = np.concatenate([each["minutiae"] for each in captures])
+        self.quality = minutiae[..., QUALITY]
+        self.scarcity = np.maximum(1 - counts / ENOUGH_MINUTIAE, 0)
+        self.mean_quality = np.array([each["minutiae"][:, QUALITY].mean() for each in captures])[:, None]
+
+        # Where minutiae are dense, some partner is near by chance.
+        places = np.where(present, places_of(minutiae), FAR)
+        apart = np.minimum(squared(places[:, :, None] - places[:, None]) / DENSITY_RADIUS**2, 40)
+        nearby = np.exp(-0.5 * apart).sum(axis=1) - 1
+        density = (USUAL_DENSITY + nearby / (2 * np.pi * DENSITY_RADIUS**2)) / 2
+        weights = np.log(self.quality + 1e-9) / 4 - np.log(density) / 2
+        self.poses = Poses(places, phasor(minutiae[..., DIRECTION]), weights)
+
+        self._rows, self._columns = np.array([each["field"].shape[:2] for each in captures]).T[
+            ..., None, None
+        ]
+        self._starts = (self._rows * self._columns).cumsum(axis=0) - self._rows * self._columns
+        cells = [each["field"].reshape(-1, 4) for each in captures]
+        self._cells = np.concatenate([*cells, np.zeros((1, 4), np.float16)])
+
+    def field_at(self, places: NDArray[Any], channels: int | slice = slice(None)) -> NDArray[Any]:
+        """Each print's field at its own places. Outside it there is no trust."""
+        row, column = (np.floor(axis / CELL).astype(np.intp) for axis in (places.imag, places.real))
+        inside = (row >= 0) & (row < self._rows) & (column >= 0) & (column < self._columns)
+        cells = self._cells.take(np.where(inside, self._starts + row * self._columns + column, -1), axis=0)
+        return np.asarray(cells[..., channels], np.float32)
 
 
-@compiled
-def _nearest(places: NDArray[Any], target: complex) -> int:
-    """The index rides in the low bits of the distance, so the search needs no branch."""
-    least = 1 << 62
-    for index in range(len(places)):
-        least = min(least, int(squared(places[index] - target)) << 16 | index)
-    return least & 0xFFFF
+class Overlay:
+    """One capture, ready to be deformed onto others."""
+
+    def __init__(self, features: Features) -> None:
+        self.print = Prints([features])
+        self.poses = Poses(*(array[0] for array in self.print.poses))
+        self.neighbourhoods = self.print.neighbourhoods[0].astype(np.float32)
+        field = features["field"][1::GRID, 1::GRID].astype(np.float32)
+        rows, columns = np.indices(field.shape[:2], np.float32)
+        grid = (CELL * (GRID * (columns + 1j * rows) + 1.5 + 1.5j)).ravel()
+        terms = bends(np.concatenate([self.poses.places, grid]), self.poses.places.mean())
+        self.terms, self.grid_terms = terms[:, : -len(grid)].copy(), terms[:, -len(grid) :].copy()
+        self.grid_shape = field.shape[:2]
+        self.seen = np.flatnonzero(field[..., TRUST] > 0.1)
+        self.grid, self.field = grid[self.seen], field.reshape(-1, 4)[self.seen]
+        # Around a core the flow changes from cell to cell, so a difference there means little.
+        self.steadiness = (
+            straightness(features["field"], STEADINESS_SIGMA)[1::GRID, 1::GRID].flat[self.seen] ** 2
+        )
 
 
-@compiled
-def _missed(
-    ours: Print, theirs: Print, partner: NDArray[Any], moved: NDArray[Any], rotation: complex
-) -> float:
-    """How many minutiae have no partner although the other print shows their place clearly."""
-    missed = 0.0
-    taken = np.zeros(len(theirs.poses), np.bool_)
-    for mine, other in enumerate(partner):
-        if other < 0:
-            missed += ours.quality[mine] * _at(theirs.field, moved[mine])[2]
-        else:
-            taken[other] = True
-    for other in range(len(taken)):
-        if not taken[other]:
-            nearest = _nearest(moved, theirs.places[other])
-            back = ours.places[nearest] + (theirs.places[other] - moved[nearest]) * rotation.conjugate()
-            missed += theirs.quality[other] * _at(ours.field, back)[2]
-    return missed
+def _as_probes(batch: Batch) -> list[Overlay]:
+    return [Overlay(features) for features in batch]
 
 
-@compiled
-def _flow(ours: Print, theirs: Print, moved: NDArray[Any], rotation: complex) -> float:
-    """Credit for the common area, less the share of it where ridges differ in direction or spacing."""
-    area = crossed = respaced = 0.0
-    our_field, their_field, places = ours.field, theirs.field, ours.places
-    for place in range(len(ours.poses), len(moved)):
-        axis, period, trust = _at(our_field, places[place])
-        their_axis, other, their_trust = _at(their_field, moved[place])
-        weight = trust * their_trust
-        if weight > 0:
-            angle = squared(axis * rotation * rotation - their_axis) / 4
-            area += weight
-            crossed += weight * angle / (angle + FLOW_TOLERANCE**2)
-            if period * other > 0:
-                change = (2 * (period - other) / (period + other)) ** 2
-                respaced += weight * change / (change + PERIOD_TOLERANCE**2)
-            else:
-                respaced += weight * UNKNOWN_PERIOD
-    disagreement = (FLOW_PENALTY * crossed + PERIOD_PENALTY * respaced) / (area + SMALL_OVERLAP)
-    return OVERLAP_CREDIT * min(area, MOST_OVERLAP) - disagreement
+def _in_blocks(batch: Batch) -> list[tuple[NDArray[Any], Prints]]:
+    """Prints with about as many minutiae go together, so that little is padding."""
+    order = np.argsort([len(features["minutiae"]) for features in batch])
+    blocks = np.array_split(order, len(batch) // PRINTS_AT_ONCE + 1)
+    return [(block, Prints([batch[index] for index in block], FAVOURITES)) for block in blocks if len(block)]
+
+
+def _score(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
+    moves = laid.deformation @ ours.grid_terms
+    shown, missed = _minutiae(ours, theirs, laid, moves)
+    area, disagreement = _flow(ours, theirs, laid, moves)
+    soundness = np.minimum((ours.print.mean_quality + theirs.mean_quality) / (2 * SOUND_QUALITY), 1)
+    pairs = PAIR_CREDIT * np.minimum(soundness * laid.evidence, laid.evidence)
+    overlap = OVERLAP_CREDIT * np.minimum(np.minimum(area, MOST_OVERLAP), OVERLAP_PER_MINUTIA * shown)
+    misses = (MISS_PENALTY + SOUND_MISS_PENALTY * soundness) * missed
+    best = (pairs + overlap - misses - disagreement).max(axis=1)
+    return np.asarray(best - SCARCITY_PENALTY * np.maximum(ours.print.scarcity, theirs.scarcity))
+
+
+def _minutiae(
+    ours: Overlay, theirs: Prints, laid: Alignment, moves: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """How many minutiae lie where the other print is clear, and how many of those have no partner."""
+    moved = (ours.poses.places + laid.deformation @ ours.terms) * laid.rotation + laid.shift
+    shown = ours.print.quality * theirs.field_at(moved, TRUST)
+    # The way back is the rigid one, less the move of the nearest point of the grid.
+    back = (theirs.poses.places[:, None] - laid.shift) * laid.rotation.conj()
+    row, column = ((axis / (GRID * CELL)).astype(np.intp) for axis in (back.imag, back.real))
+    back -= np.take_along_axis(moves, np.ravel_multi_index((row, column), ours.grid_shape, "clip"), axis=-1)
+    their_shown = theirs.quality[:, None] * ours.print.field_at(back, TRUST)
+    paired = (
+        shown + np.take_along_axis(their_shown, laid.partners % back.shape[-1], axis=-1)
+    ) * laid.sureness
+    total = shown.sum(axis=-1) + their_shown.sum(axis=-1)
+    return total, total - paired.sum(axis=-1)
+
+
+def _flow(
+    ours: Overlay, theirs: Prints, laid: Alignment, moves: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The common area, and the penalty for its ridges that differ in direction or spacing, or say little."""
+    there = theirs.field_at((ours.grid + moves[..., ours.seen]) * laid.rotation + laid.shift)
+    axis = (ours.field[:, COS] + 1j * ours.field[:, SIN]) * laid.rotation**2
+    angle = np.maximum(1 - axis.real * there[..., COS] - axis.imag * there[..., SIN], 0) / 2
+    period, other = ours.field[:, PERIOD], there[..., PERIOD]
+    change = (2 * (period - other) / (period + other + 1e-6)) ** 2
+    respaced = np.where(period * other > 0, change / (change + PERIOD_TOLERANCE**2), UNKNOWN_PERIOD)
+    penalty = FLOW_PENALTY * angle / (angle + FLOW_TOLERANCE**2) + PERIOD_PENALTY * respaced
+    weight = ours.field[:, TRUST] * there[..., TRUST]
+    area = weight.sum(axis=-1)
+    parallel = np.abs((weight * axis).sum(axis=-1)) / (area + 1e-6)
+    disagreement = (weight * ours.steadiness * penalty).sum(axis=-1) / (area + SMALL_OVERLAP)
+    return area, disagreement + PARALLEL_PENALTY * parallel

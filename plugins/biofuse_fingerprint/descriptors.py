@@ -4,13 +4,14 @@ Each minutia's surroundings are described in its own frame, after Minutia Cylind
 Maltoni 2010) for the other minutiae and Tico and Kuosmanen (2003) for the ridge flow.
 """
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.plugin import Features
-from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, QUALITY, SIN, TRUST, X, Y
+from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, QUALITY, SIN, TRUST, X, Y, squared
 
 MOST_MINUTIAE = 120
 #: The vector counts pairs of minutiae by their distance and by the angle of each to the line between them.
@@ -18,9 +19,13 @@ DISTANCES, DISTANCE_SIGMA = np.arange(15.0, 136.0, 8.0), 6.0
 HARMONICS = [(m, n) for m in range(1, 7) for n in range(-m, m + 1) if abs(m + n) > 1]
 
 
+def best_of(minutiae: NDArray[Any]) -> NDArray[np.float32]:
+    """Those that are kept, best first."""
+    return minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]].astype(np.float32)
+
+
 def derive(minutiae: NDArray[Any], field: NDArray[Any]) -> Features:
-    best = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]].astype(np.float32)
-    compact = field.astype(np.float16)
+    best, compact = best_of(minutiae), field.astype(np.float16)
     return {"minutiae": best, "field": compact, "neighbourhoods": describe(best, compact.astype(np.float32))}
 
 
@@ -44,15 +49,21 @@ SPOTS = np.concatenate([r * np.exp(2j * np.pi * np.arange(n) / n) for r, n in RI
 SPOT_SIGMA = 7 + 0.07 * np.abs(SPOTS)
 DIRECTIONS = 4
 DIRECTION_SHARPNESS = 1.7
+FLOW_WEIGHT, FLOW_TOLERANCE = 0.6, 1.2
+#: Keeps two nearly empty neighbourhoods from looking alike.
+NOISE = 0.8
+_PARTS = [slice(*ends) for ends in pairwise(len(SPOTS) * np.cumsum([0, DIRECTIONS, 2, 1, 1]))]
 
 
-class Neighbourhoods(NamedTuple):
-    """One row for each minutia."""
-
-    others: NDArray[Any]
-    energy: NDArray[Any]
-    flow: NDArray[Any]
-    seen: NDArray[Any]
+def nearness(places: NDArray[Any], headings: NDArray[Any], spots: NDArray[Any], sigmas: Any) -> NDArray[Any]:
+    """For each minutia, each spot in its frame and each minutia: a Gaussian of the last two's distance."""
+    local = (places - places[:, None]) * headings[:, None].conj()
+    powers = np.stack([squared(local), local.real, local.imag, np.ones(local.shape, np.float32)], axis=1)
+    factors = np.array([np.ones(len(spots)), -2 * spots.real, -2 * spots.imag, squared(spots)]) / (
+        -2 * sigmas**2
+    )
+    exponents = factors.T.astype(np.float32) @ powers
+    return np.asarray(np.exp(np.maximum(exponents, -20, out=exponents), out=exponents))
 
 
 def describe(minutiae: NDArray[Any], field: NDArray[Any]) -> NDArray[np.int8]:
@@ -66,7 +77,7 @@ def describe(minutiae: NDArray[Any], field: NDArray[Any]) -> NDArray[np.int8]:
     seen = np.sqrt(there[..., TRUST])
     flow = (there[..., COS] + 1j * there[..., SIN]) * heading[:, None].conj() ** 2
 
-    near = np.exp(np.maximum(-0.5 * (np.abs(spots[..., None] - place) / SPOT_SIGMA[:, None]) ** 2, -20))
+    near = nearness(place, heading, SPOTS, SPOT_SIGMA)
     turn = minutiae[:, DIRECTION] - minutiae[:, None, DIRECTION]
     bins = np.linspace(0, 2 * np.pi, DIRECTIONS, endpoint=False, dtype=np.float32)
     alike = np.exp(DIRECTION_SHARPNESS * (np.cos(turn[..., None] - bins) - 1))
@@ -75,14 +86,32 @@ def describe(minutiae: NDArray[Any], field: NDArray[Any]) -> NDArray[np.int8]:
     return np.asarray(np.rint(127 * np.dstack([others, flow.real, flow.imag, seen])), np.int8)
 
 
-def unpack(described: NDArray[Any]) -> Neighbourhoods:
+def unpack(described: NDArray[Any]) -> NDArray[np.int8]:
+    """A row for each minutia, with each value weighed by whether its spot was seen. See `liken`."""
     values = described.astype(np.float32) / 127
-    seen = np.ascontiguousarray(values[..., -1])
-    others, flow = values[..., :DIRECTIONS], values[..., DIRECTIONS:-1]
-    energy = np.einsum("ijk,ijk->ij", others, others) * seen
-    return Neighbourhoods(
-        (others * seen[..., None]).reshape(len(values), -1),
-        energy,
-        (flow * seen[..., None]).reshape(len(values), -1),
-        seen,
-    )
+    seen, others = values[..., -1:], values[..., :DIRECTIONS]
+    energy = np.einsum("ijk,ijk->ij", others, others)[..., None] / DIRECTIONS
+    parts = [others * seen, values[..., DIRECTIONS:-1] * seen, energy * seen, seen]
+    return np.asarray(np.rint(127 * np.hstack([part.reshape(len(values), -1) for part in parts])), np.int8)
+
+
+def liken(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:
+    """From 0 to 1, how alike each of their minutiae's surroundings is to each of ours, where both were seen.
+
+    Both are rows from `unpack` as floats. They hold whole numbers, so no sum depends on its order.
+    """
+    others, flow, energy, seen = _PARTS
+    noise = NOISE * 127**2 / DIRECTIONS
+    strength = theirs[:, energy] @ ours[:, seen].T + noise
+    strength *= theirs[:, seen] @ ours[:, energy].T + noise
+    likeness = theirs[:, others] @ ours[:, others].T
+    likeness /= np.sqrt(strength, out=strength)
+    likeness += DIRECTIONS * FLOW_WEIGHT
+    crossing = theirs[:, flow] @ ours[:, flow].T
+    crossing /= theirs[:, seen] @ ours[:, seen].T + 127
+    np.subtract(1 + FLOW_TOLERANCE, crossing, out=crossing)
+    crossing *= crossing
+    crossing *= crossing
+    likeness /= crossing
+    likeness *= FLOW_TOLERANCE**4 / (DIRECTIONS * (1 + FLOW_WEIGHT))
+    return np.asarray(likeness)

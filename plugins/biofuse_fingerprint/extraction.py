@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from biofuse import Image, InputError, UnusableSampleError
 from biofuse_fingerprint import quality
+from biofuse_fingerprint.descriptors import best_of
 from biofuse_fingerprint.flow import blur, estimate_flow, relief_of
 from biofuse_fingerprint.geometry import CELL, DIRECTION, DPI, QUALITY, TRUST, X, Y
-from biofuse_fingerprint.minutiae import LEAST_QUALITY, find_minutiae
+from biofuse_fingerprint.minutiae import find_minutiae, spacious
 from biofuse_fingerprint.minutiae_records import Minutiae
 
 #: 3 mm to 8 cm; a rolled print is 4 cm across.
@@ -56,7 +57,7 @@ def _grey(pixels: NDArray[Any]) -> NDArray[np.uint8]:
 #: Tried on an image that states no dpi and is no fingerprint at 500, only to choose the error.
 OTHER_DPI = (1000, 250, 2000)
 #: Another extractor's minutiae say less about where none are than the picture would.
-TEMPLATE_TRUST, TEMPLATE_MARGIN = 0.7, 16
+TEMPLATE_TRUST, TEMPLATE_QUALITY, TEMPLATE_MARGIN = 0.7, 0.9, 16
 
 
 class Impression(NamedTuple):
@@ -98,6 +99,7 @@ def _checked(pixels: NDArray[Any], dpi: float) -> Impression:
     analysis = analyse(pixels, dpi)
     quality.check_ridges(analysis.field)
     quality.check_count(analysis.minutiae)
+    quality.check_contact(*analysis)
     return analysis
 
 
@@ -111,16 +113,21 @@ def _fits(image: Image, dpi: float) -> bool:
     return False
 
 
+def graded(minutiae: NDArray[Any]) -> NDArray[Any]:
+    """A template's minutiae, with the quality that their layout shows in place of the one that it states."""
+    return np.column_stack([minutiae[:, :QUALITY], TEMPLATE_QUALITY * spacious(minutiae)])
+
+
 def from_template(template: Minutiae) -> tuple[NDArray[Any], NDArray[Any]]:
     """The minutiae, and the field that they imply: the finger is their hull, and ridges run as they point."""
     minutiae = template.points[np.unique(template.points[:, [X, Y]], axis=0, return_index=True)[1]]
     quality.check_count(minutiae)
     minutiae[:, [X, Y]] += 2 * TEMPLATE_MARGIN - minutiae[:, [X, Y]].min(axis=0)
-    minutiae[:, QUALITY] = np.clip(minutiae[:, QUALITY], LEAST_QUALITY, 1)
     if minutiae[:, [X, Y]].max() > LONGEST_SIDE:
         raise UnusableSampleError(
             "too_large", "The minutiae spread wider than a finger. Check their resolution."
         )
+    minutiae = graded(best_of(graded(minutiae)))
     cells = (minutiae[:, [X, Y]] // CELL).astype(np.int32)
     margin = TEMPLATE_MARGIN // CELL
     columns, rows = cells.max(axis=0) + 2 * margin + 1

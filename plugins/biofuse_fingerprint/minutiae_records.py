@@ -15,7 +15,6 @@ from biofuse_fingerprint.geometry import DPI
 MAGIC, VERSION = b"FMR\0", b" 20\0"
 MOST_BYTES = 1_000_000
 MOST_POINTS = 255
-UNSTATED_QUALITY = 0.7
 _POINT = np.dtype([("x", ">u2"), ("y", ">u2"), ("angle", "u1"), ("quality", "u1")])
 _COORDINATE_BITS = 0x3FFF
 
@@ -24,8 +23,12 @@ _COORDINATE_BITS = 0x3FFF
 class Minutiae:
     """One finger's minutiae, found by another extractor.
 
-    `points` has a row for each: x and y in pixels at 500 dpi from the top left, the direction in radians
-    clockwise from the x axis, and a quality from 0 to 1.
+    Args:
+        points: A row for each: x and y in pixels at 500 dpi from the top left, the direction in radians
+            clockwise from the x axis, and a quality. Nothing can check that quality, so it is not used.
+
+    Raises:
+        InputError: The points have another shape, are not finite, or number more than 255.
     """
 
     points: NDArray[Any]
@@ -76,10 +79,7 @@ def read_template(path: Path, *, view: str | int | None = None, dpi: float | Non
     x, y = (
         (points[axis] & _COORDINATE_BITS) * (DPI / dots) for axis, dots in zip("xy", resolution, strict=True)
     )
-    # Extractors use the scale of qualities differently, so only their order within a record is kept.
-    stated = points["quality"] / max(points["quality"].max(initial=0), 1)
-    quality = np.where(stated > 0, 0.9 * stated, UNSTATED_QUALITY)
-    return Minutiae(np.c_[x, y, points["angle"] * (-2 * np.pi / steps), quality])
+    return Minutiae(np.c_[x, y, points["angle"] * (-2 * np.pi / steps), points["quality"] / 100])
 
 
 def _parse(record: bytes) -> tuple[tuple[int, int], int, list[tuple[int, NDArray[Any]]]]:

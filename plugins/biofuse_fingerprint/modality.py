@@ -1,4 +1,4 @@
-"""The plugin. OpenCV and numba are imported when first used, so listing plugins stays quick."""
+"""The plugin. OpenCV is imported when first used, so listing plugins stays quick."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from biofuse import ConfigError, Image
 from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra
 from biofuse_fingerprint import descriptors, replay
-from biofuse_fingerprint.geometry import QUALITY
+from biofuse_fingerprint.geometry import PERIOD, QUALITY, SOUND_QUALITY
 from biofuse_fingerprint.minutiae_records import Minutiae, is_template, read_template
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: The summed quality of the minutiae of a full, clean print.
 FULL_QUALITY = 30.0
+#: Minutiae of this mean quality are all noise, however many they are.
+NOISE_QUALITY = 0.15
 
 
 class Fingerprint(Modality):
@@ -28,19 +30,22 @@ class Fingerprint(Modality):
     """
 
     sample_types = (Image, Minutiae)
-    model_id = "neighbourhoods-1"
-    # From `python -m training.fingerprint.calibrate`.
+    model_id = "neighbourhoods-2"
+    # From `python -m training.fingerprint.calibration`.
     calibration = Calibration(
-        {0.9: -6.57, 0.5: -3.07, 0.1: 0.28, 0.03: 1.58, 1e-2: 3.16, 1e-3: 6.09}, eer=0.02, cohort=0
+        {0.9: -7.94, 0.5: -4.59, 0.1: -1.59, 0.03: -0.19, 1e-2: 1.08, 1e-3: 3.38},
+        eer=0.02,
+        cohort=0,
+        per_decade=2.4,
     )
 
     def __init__(self, *, neural: bool = False) -> None:
         if not isinstance(neural, bool):
             raise ConfigError(f"The fingerprint option neural must be true or false, not {neural!r}.")
         if neural:
-            require_extra("fingerprint-neural", "cv2", "numba", "pyfing", "keras", "torch")
+            require_extra("fingerprint-neural", "cv2", "pyfing", "keras", "torch")
             from biofuse_fingerprint.neural import Leader
-        require_extra("fingerprint", "cv2", "numba")
+        require_extra("fingerprint", "cv2")
         self._leader = Leader() if neural else None
 
     def read(
@@ -69,10 +74,16 @@ class Fingerprint(Modality):
         return compare(probes, references)
 
     def rederive(self, features: Features) -> Features:
-        return descriptors.derive(features["minutiae"], features["field"])
+        from biofuse_fingerprint.extraction import graded
+
+        minutiae, field = features["minutiae"], features["field"]
+        from_template = not field[..., PERIOD].any()
+        return descriptors.derive(graded(minutiae) if from_template else minutiae, field)
 
     def quality(self, features: Features) -> float:
-        return min(float(features["minutiae"][:, QUALITY].sum()) / FULL_QUALITY, 1.0)
+        each = features["minutiae"][:, QUALITY]
+        soundness = np.interp(each.mean(), (NOISE_QUALITY, SOUND_QUALITY), (0, 1))
+        return float(min(each.sum() / FULL_QUALITY, 1) * soundness)
 
     def vector(self, features: Features) -> NDArray[np.float32]:
         return descriptors.vector(features["minutiae"])

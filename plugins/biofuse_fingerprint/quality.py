@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import UnusableSampleError
-from biofuse_fingerprint.flow import blur
-from biofuse_fingerprint.geometry import COS, PERIOD, SIN, TRUST
+from biofuse_fingerprint.flow import blur, straightness
+from biofuse_fingerprint.geometry import CELL, COS, PERIOD, QUALITY, SHRINK, SIN, TRUST
 
 #: In cells of clear ridges: 25 square millimetres.
 LEAST_AREA = 150
@@ -20,6 +21,10 @@ MOST_PARALLEL = 0.98
 LEAST_MINUTIAE = 5
 #: The median pixels between ridges at 500 dpi: of any finger, and of one whose dpi nobody stated.
 ANY_PERIOD, USUAL_PERIOD = (5.8, 13.5), (6.7, 11.5)
+#: A photo's minutiae have a lower mean quality than this, and the log of its ridges' power varies more.
+PHOTO_QUALITY, PHOTO_BLOTCHINESS = 0.45, 0.62
+#: The most that its brightness varies from place to place, as a share of the ridges' own depth.
+PHOTO_SHADING = 0.5
 
 
 def check_ridges(field: NDArray[Any]) -> None:
@@ -28,7 +33,7 @@ def check_ridges(field: NDArray[Any]) -> None:
     if area < LEAST_AREA:
         raise UnusableSampleError("no_ridges", "Too few ridges show. Press the finger flat on the sensor.")
     axis = field[..., [COS, SIN]] * trust[..., None]
-    orderly = np.linalg.norm(blur(axis, ORDER_SIGMA), axis=-1) > ORDERLY * blur(trust, ORDER_SIGMA)
+    orderly = straightness(field, ORDER_SIGMA) > ORDERLY
     parallel = np.linalg.norm(axis.sum(axis=(0, 1))) / area
     solidity = np.mean(trust[trust > 0] > SOLID)
     if trust[orderly].sum() < LEAST_ORDER * area or solidity < LEAST_SOLIDITY or parallel > MOST_PARALLEL:
@@ -46,6 +51,29 @@ def check_count(minutiae: NDArray[Any]) -> None:
         raise UnusableSampleError(
             "too_few_minutiae",
             f"Fewer than {LEAST_MINUTIAE} minutiae show. Put the middle of the finger on the sensor.",
+        )
+
+
+def check_contact(grey: NDArray[np.uint8], minutiae: NDArray[Any], field: NDArray[Any]) -> None:
+    """In a photo, light and pores break the ridges into blotches, and most minutiae are false.
+
+    A dry finger leaves blotches on a sensor too, but there the picture is darker wherever ridges touch.
+    """
+    if minutiae[:, QUALITY].mean() >= PHOTO_QUALITY:
+        return
+    smooth = cv2.pyrDown(grey.astype(np.float32))
+    trust = cv2.resize(field[..., TRUST], None, fx=CELL // SHRINK, fy=CELL // SHRINK)
+    finger = trust[: smooth.shape[0], : smooth.shape[1]] > 0.3
+    shading = blur(smooth, 2.5)
+    power = blur((smooth - shading) ** 2, 1.5) + 1e-6
+    blotchiness = np.log(power / blur(power, 5))[finger].std()
+    if (
+        blotchiness > PHOTO_BLOTCHINESS
+        and shading[finger].std() < PHOTO_SHADING * power[finger].mean() ** 0.5
+    ):
+        raise UnusableSampleError(
+            "finger_photo",
+            "This looks like a photo of a finger, with ridges too broken to match. Use a fingerprint sensor.",
         )
 
 

@@ -60,7 +60,8 @@ def mark(features: Features) -> Features:
 def repeats(new: Features, earlier: Batch) -> NDArray[np.bool_] | None:
     if len(new["places"]) < FEWEST_COMPARED:
         return None
-    return np.array([_likeness(new, other) > LEAST_LIKENESS for other in earlier])
+    likenesses = (_likeness(new, other) for other in earlier)
+    return np.array([alike > LEAST_LIKENESS for alike in likenesses])
 
 
 def _likeness(new: Features, other: Features) -> float:

@@ -80,7 +80,7 @@ def test_a_part_of_a_print_has_lower_quality(plugin, finger):
 
 def test_loading_the_plugin_imports_nothing_heavy():
     code = "import sys, biofuse_fingerprint as f; f.Fingerprint()\n"
-    code += "assert not {'cv2', 'numba'} & {*sys.modules}"
+    code += "assert 'cv2' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
