@@ -51,7 +51,7 @@ _MARKERS = "os^Dv"
 #: In inches.
 _AXES_WIDTH, _AXES_HEIGHT, _MARGIN = 4.2, 3.5, 0.1
 _DET_TICKS = np.array([1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95])
-_LABEL_WIDTH = 32
+_LABEL_WIDTH = 44
 
 
 class Chart(Figure):
@@ -86,7 +86,9 @@ def det(tallies: Mapping[str, Tally]) -> Figure:
     axes.plot(ticks, ticks, ":", color="grey", linewidth=0.8)
     axes.set(xticks=ticks, yticks=ticks, xticklabels=labels, yticklabels=labels)
     axes.set(xlim=_deviate(np.array([_lowest_rate(curves), 0.6])), ylim=ticks[[2, -1]])
-    _legend(axes, lines, [name if curve.eer else f"{name} (no errors)" for name, curve in curves.items()])
+    _legend(
+        axes, lines, [_label(name, "" if curve.eer else " (no errors)") for name, curve in curves.items()]
+    )
     return _fitted(axes)
 
 
@@ -102,7 +104,7 @@ def roc(tallies: Mapping[str, Tally]) -> Figure:
     axes.set(xscale="log", xlim=(100 * lowest, 100), ylim=(max(0, 95 - 100 * worst), 100 + 2 * worst + 0.1))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
-    _legend(axes, lines, [f"{name} (AUC {curve.auc:.3f})" for name, curve in curves.items()])
+    _legend(axes, lines, [_label(name, f" (AUC {curve.auc:.3f})") for name, curve in curves.items()])
     return _fitted(axes)
 
 
@@ -116,14 +118,14 @@ def cmc(tallies: Mapping[str, Tally]) -> Figure:
     if not lines:
         raise InputError("Ranks need every probe to have met every person.")
     axes.set(xticks=[1, 5, 10, 15, 20], ylim=(None, 100.5))
-    _legend(axes, list(lines.values()), list(lines))
+    _legend(axes, list(lines.values()), list(map(_label, lines)))
     return _fitted(axes)
 
 
 @_styled()
 def equal_error_rates(names: Sequence[str], groups: Groups, column: str) -> Figure:
     """A row for each system or, in a breakdown, for each group."""
-    rows = list(groups if column else names)
+    rows = list(map(_label, groups if column else names))
     axes, marks = _axes("Equal error rate, %", _label(column)), []
     for at, name in enumerate(names):
         rates = [systems[name].eer for systems in groups.values()]
@@ -132,12 +134,13 @@ def equal_error_rates(names: Sequence[str], groups: Groups, column: str) -> Figu
         colour, marker = _line(at)["color"], _MARKERS[at // len(_COLOURS) % len(_MARKERS)]
         axes.hlines(places, low, high, color=colour)
         marks += axes.plot(value, places, marker, color=colour, markersize=4, clip_on=False)
-    axes.set_yticks(range(len(rows)), [_label(row) for row in rows])
+    axes.set_yticks(range(len(rows)), rows)
     axes.set(xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
     axes.grid(visible=False, axis="y")
     if column:
-        _legend(axes, marks, names)
-    return _fitted(axes, len(rows) * max(0.35, 0.11 * len(names) if column else 0))
+        _legend(axes, marks, list(map(_label, names)))
+    lines = max(row.count("\n") + 1 for row in rows)
+    return _fitted(axes, len(rows) * max(0.15 + 0.15 * lines, 0.11 * len(names) if column else 0))
 
 
 @_styled()
@@ -151,7 +154,7 @@ def distributions(tallies: Mapping[str, Tally], threshold: float) -> Figure:
     for at, (name, curve) in enumerate(curves.items(), start=1):
         unit = "Score, -10 log10(FMR)" if tallies[name].calibrated else "Score"
         axes = figure.add_subplot(down, across, at, xlabel=unit, ylabel="Share of trials, %")
-        axes.set_title(_label(name), fontsize=10)
+        axes.set_title(_label(name), fontsize=9)
         both = np.append(curve.genuine, curve.impostor).astype(float)
         edges = np.histogram_bin_edges(both[np.isfinite(both)], 50)
         for label, scores, weights, colour in (
@@ -181,9 +184,9 @@ def _corners(curve: Curve) -> tuple[Array, Array]:
 
 
 def _lowest_rate(curves: Mapping[str, Curve]) -> float:
-    """The power of ten that the trials reach down to, within the chart's scale."""
+    """As low as the trials reach, within the chart's scale."""
     trials = max(float(curve.weights.sum()) for curve in curves.values())
-    return float(np.clip(10 ** -np.floor(np.log10(trials)), _DET_TICKS[0], 0.01))
+    return float(np.clip(1 / trials, _DET_TICKS[0], 0.01))
 
 
 def _deviate(rates: Array) -> Array:
@@ -195,8 +198,8 @@ def _line(at: int) -> dict[str, Any]:
     return {"color": _COLOURS[colour], "linestyle": _DASHES[lap % len(_DASHES)], "linewidth": 1.4}
 
 
-def _label(name: str) -> str:
-    return textwrap.fill(printable(name, 3 * _LABEL_WIDTH), _LABEL_WIDTH)
+def _label(name: str, remark: str = "") -> str:
+    return textwrap.fill(printable(name, 3 * _LABEL_WIDTH) + remark, _LABEL_WIDTH, break_on_hyphens=False)
 
 
 def _axes(across: str, up: str) -> Axes:
@@ -205,10 +208,10 @@ def _axes(across: str, up: str) -> Axes:
 
 def _legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
     legend = axes.legend(
-        handles, ["."] * len(names), loc="upper left", bbox_to_anchor=(1, 1), handlelength=2.6
+        handles, ["."] * len(names), loc="upper left", bbox_to_anchor=(1.03, 1), handlelength=2.6
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(_label(name))  # afterwards, or a name that starts with an underscore would be left out
+        text.set_text(name)  # afterwards, or a name that starts with an underscore would be left out
 
 
 def _fitted(axes: Axes, height: float = _AXES_HEIGHT) -> Figure:

@@ -65,7 +65,7 @@ def _write_charts(out: Path, report: Report) -> Iterator[tuple[str, str]]:
     if len(shown) > 1:
         wanted["eer"] = "eer", None
     for column in report.breakdowns:
-        stem = "eer-by-" + re.sub(r"[^a-z0-9]+", "-", column.lower())[:40]
+        stem = "-".join(["eer-by", *re.findall(r"[a-z0-9]+", column.lower())])[:50]
         wanted[f"{stem}-{len(wanted)}" if stem in wanted else stem] = "eer", column
     for stem, (kind, by) in wanted.items():
         figure = report.plot(kind, by=by)
