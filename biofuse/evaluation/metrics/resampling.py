@@ -122,7 +122,8 @@ class Bootstrap:
     def with_references(self, shares: Array, rates: Array, hits: Events, trials: Events) -> Array:
         """`shares` from drawing the probes, moved by drawing the references who attracted the `hits`.
 
-        The luck of single trials is in `shares` already, so only the spread beyond that counts here.
+        The luck of single trials counts on both sides. That errs wide where people are all alike, and makes up
+        for the strongest attractors, whom a small study has usually missed.
         """
         levels = shares.shape[1]
         attracted, tried = self._by_person(hits, levels), self._by_person(trials, 1)
@@ -133,10 +134,7 @@ class Bootstrap:
         # When a few people make up the spread, they tell little of it: Satterthwaite's degrees of freedom.
         freedom = _ratio(2 * spread**2, np.square(attracted, out=attracted).sum(axis=0, dtype=np.float64))
         moved *= stdtrit(freedom, _TAILS[1]) / ndtri(_TAILS[1])
-        squares = np.bincount(np.broadcast_to(hits.reach, len(hits.persons)), hits.weights**2, levels + 1)
-        luck = squares[::-1].cumsum()[::-1][1:] * (1 - observed)
-        beyond_luck = np.sqrt(np.maximum(1 - _ratio(luck, spread), 0))
-        factor = 1 + np.nan_to_num(_ratio(beyond_luck * moved, rates))
+        factor = 1 + np.nan_to_num(_ratio(moved, rates))
         return np.asarray(np.clip(shares * factor, 0, 1))
 
     def _by_person(self, events: Events, levels: int) -> Array:
