@@ -177,6 +177,8 @@ def _findings(
     findings = experiment.findings(fusion, seed)
     if fit:
         _add_fitted(findings, experiment, _candidates(experiment.config, fusion), expand(fusion), seed)
+        # Each fold has its own profile, so only what holds for the data itself can be said.
+        findings.notes += profile_notes(experiment.training or experiment.study, {}, Profile())
     if recipes:
         from biofuse.evaluation.systems.methods import add_methods
 

@@ -148,7 +148,7 @@ def check_roles(manifest: Manifest) -> None:
     if len(subjects["enroll"]) < 2 or not subjects["probe"] & subjects["enroll"]:
         raise ManifestError(
             f"{manifest.path} needs two or more enrolled people and a probe from one of them. Without a role"
-            " column, only a person's later visits probe."
+            " column, only a person's later visits probe, so it needs repeat visits."
         )
 
 
