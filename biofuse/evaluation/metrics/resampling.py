@@ -122,8 +122,8 @@ class Bootstrap:
     def with_references(self, shares: Array, rates: Array, hits: Events, trials: Events) -> Array:
         """`shares` from drawing the probes, moved by drawing the references who attracted the `hits`.
 
-        The luck of single trials counts on both sides. That errs wide where people are all alike, and makes up
-        for the strongest attractors, whom a small study has usually missed.
+        The luck of single trials counts on both sides. That errs wide where people are all alike, and makes
+        up for the strongest attractors, whom a small study has usually missed.
         """
         levels = shares.shape[1]
         attracted, tried = self._by_person(hits, levels), self._by_person(trials, 1)

@@ -1,7 +1,9 @@
 """`scores.csv`: one row for each comparison. An evaluation writes it, and can start from it."""
 
+import csv
+import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,13 +12,14 @@ import numpy as np
 from biofuse.errors import InputError, ManifestError
 from biofuse.evaluation.metrics.tally import Tally
 from biofuse.evaluation.systems.system import Roster, System
-from biofuse.io.tables.table import frame_table, read_table, write_table
+from biofuse.io.tables.table import frame_table, read_table, safe_cell
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = ("system", "probe", "probe_subject", "reference_subject", "score")
 _MOST_CELLS = 200_000_000
+_ROWS_AT_ONCE = 100_000
 _NO_SCORE = ("na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -28,24 +31,23 @@ class ScoreFile(NamedTuple):
 
 
 def write_scores(path: Path, roster: Roster, tallies: Mapping[str, Tally]) -> None:
-    write_table(path, COLUMNS, (row for tally in tallies.values() for row in _rows(roster, tally)))
+    """Each name is escaped once, not in each of millions of rows."""
+    probes = [_cells(*names) for names in zip(roster.probes, roster.probe_subjects, strict=True)]
+    people = [_cells(name) for name in roster.people]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(f"{_cells(*COLUMNS)}\n")
+        for name, tally in tallies.items():
+            system, sampled = _cells(name), tally.trials[tally.trials.sampled]
+            for trials in np.array_split(sampled, 1 + len(sampled) // _ROWS_AT_ONCE):
+                scores = np.where(np.isnan(trials["score"]), "", trials["score"].astype(str)).tolist()
+                rows = zip(trials["probe"].tolist(), trials["person"].tolist(), scores, strict=True)
+                file.writelines(f"{system},{probes[row]},{people[own]},{score}\n" for row, own, score in rows)
 
 
-def _rows(roster: Roster, tally: Tally) -> Iterator[tuple[str, str, str, str, str]]:
-    for start in range(0, len(tally.trials), 100_000):
-        trials = tally.trials[start : start + 100_000]
-        trials = trials[trials["sampled"]]
-        scores = trials["score"].astype(str).tolist()
-        for row, column, score in zip(
-            trials["probe"].tolist(), trials["person"].tolist(), scores, strict=True
-        ):
-            yield (
-                tally.name,
-                roster.probes[row],
-                roster.probe_subjects[row],
-                roster.people[column],
-                "" if score == "nan" else score,
-            )
+def _cells(*texts: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(safe_cell, texts))
+    return line.getvalue().removesuffix("\n")
 
 
 def holds_scores(source: "Path | pd.DataFrame") -> bool:
