@@ -1,9 +1,10 @@
-"""`biofuse eval` on many simulated people: time and peak memory, without the feature cache and with it."""
+"""An evaluation of few and of many simulated people: its time, and its largest process's peak memory."""
 
 import argparse
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from biofuse.ecg.simulation import simulate_ecg
 from biofuse.evaluation.protocol.manifest import Row, write_manifest
 
 FS = 250
+MOST_RUN_AGAIN = 5000
+API = "import sys; from biofuse.evaluation import evaluate; evaluate(sys.argv[1])"
 
 
 def write_people(folder: Path, people: int) -> Path:
@@ -30,27 +33,27 @@ def write_people(folder: Path, people: int) -> Path:
     return folder / "manifest.csv"
 
 
-def main(people: int = 10_000) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder, rows = Path(name), []
-        command = [
-            sys.executable,
-            "-m",
-            "biofuse",
-            "eval",
-            write_people(folder, people),
-            "--out",
-            folder / "report",
-        ]
-        for label in ("first run", "features cached"):
-            cost = run_measured(command, os.environ | {"BIOFUSE_CACHE": str(folder / "cache")})
-            rows.append([label, f"{cost.seconds:.0f}", f"{cost.megabytes:.0f}"])
-    print_table(
-        f"{people:,} simulated people, {people**2:,} comparisons", ["Run", "Seconds", "Peak MB"], rows
-    )
+def main(sizes: Sequence[int]) -> None:
+    rows = []
+    for people in sizes:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            manifest = write_people(folder, people)
+            command = ["-m", "biofuse", "eval", manifest, "--out", folder / "report"]
+            runs = {"command, first run": command}
+            if people <= MOST_RUN_AGAIN:
+                runs |= {
+                    "command, features cached": command,
+                    "Python, cached, no files": ["-c", API, manifest],
+                }
+            for label, arguments in runs.items():
+                environment = os.environ | {"BIOFUSE_CACHE": str(folder / "cache")}
+                cost = run_measured([sys.executable, *arguments], environment)
+                rows.append([f"{people:,}", label, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"])
+    print_table("Each person enrols once and probes once", ["People", "Run", "Seconds", "Peak MB"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, default=10_000)
+    parser.add_argument("--people", type=int, nargs="+", default=[50, 1000, 20_000])
     main(parser.parse_args().people)

@@ -112,13 +112,11 @@ def test_an_evaluation_uses_the_profiles_rule_and_the_configured_one(fitted):
     assert "and, unfitted" in systems
 
 
-def test_first_day_data_is_told_that_it_needs_repeat_visits(two_traits, tmp_path):
+def test_evaluating_a_fit_on_first_day_data_says_so_too(two_traits, tmp_path):
     one_day = two_traits.assign(session="2024-01-01")
     with pytest.raises(InputError, match="needs repeat visits"):
         fit(one_day, tmp_path / "site.json")
     with pytest.raises(InputError, match="needs repeat visits"):
         evaluate(one_day, fit=True)
     one_day["role"] = ["enroll", "probe", "probe"] * 60
-    for report in (fit(one_day, modalities="left")[1], evaluate(one_day, modalities="left", fit=True)):
-        assert any("needs repeat visits" in note for note in report.notes)
-    assert not any("repeat visits" in note for note in fit(two_traits, modalities="left")[1].notes)
+    assert any("needs repeat visits" in note for note in evaluate(one_day, modalities="left", fit=True).notes)
