@@ -5,8 +5,7 @@ A lead's detail is its complex's spectrum, as real and imaginary parts. Its leng
 much of it is the heart's own and not noise.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -60,12 +59,11 @@ def _shifts(beats: Beats) -> np.ndarray:
     return np.clip(0.5 * (before - after) / np.minimum(before - 2 * at + after, -1e-20), -0.5, 0.5)
 
 
-def detail_products(left: Sequence[Floats], right: Sequence[Floats]) -> Floats:
-    """From (leads, captures, `WIDTH`): each pair's mean product at its best lag, in either polarity."""
-    products = sum(
-        np.abs(_lagged(ours) @ theirs.T).max(axis=0) for ours, theirs in zip(left, right, strict=True)
-    )
-    return np.asarray(products / np.float32(len(left)))
+def detail_products(left: Floats, right: Floats) -> Floats:
+    """From (leads, captures, `WIDTH`): each pair's products at the best lag, in either polarity, summed."""
+    each = [np.abs(_lagged(ours) @ theirs.T).max(axis=0) for ours, theirs in zip(left, right, strict=True)]
+    total: Floats = reduce(np.add, each)
+    return total
 
 
 def merged_detail(details: Floats) -> Floats:

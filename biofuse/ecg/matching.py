@@ -1,6 +1,6 @@
 """Scores two ECGs on the leads that they share, on a scale that is the same for every set of leads."""
 
-from functools import lru_cache
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from biofuse.ecg.conditioning import Floats
 from biofuse.ecg.detail import detail_products
 from biofuse.ecg.encoder import NEUTRAL_COSINE, Model
 from biofuse.ecg.lead_sets import Codes, joint_leads, pairings
-from biofuse.ecg.references import Group, Recorder, by_leads, by_sensor, lengths, recorders_of, transformed
+from biofuse.ecg.references import Group, by_leads, by_sensor, lengths, recorders_of, transformed
 from biofuse.plugin import Batch
 
 #: The joint vector's share of the score. The leads, each on its own, have the rest.
@@ -21,6 +21,7 @@ _HALVED_AT = 0.1
 #: What all of a gallery's people share counts this many times over, which all but removes it.
 _WEIGHT_OF_MEAN = 3
 _FEWEST_TO_ADAPT, _HALF_ADAPTED = 5, 10
+_NO_ROWS: Codes = ()
 
 
 class _View(NamedTuple):
@@ -31,90 +32,104 @@ class _View(NamedTuple):
     swapped: bool = False
 
 
+class _Side(NamedTuple):
+    """One side of a comparison, with a row for each capture, scaled so that products are means over parts."""
+
+    whitening: list[Floats] | None
+    vectors: Floats
+    certainties: Floats
+    #: For each lead; None if no capture has any.
+    details: Floats | None
+    trust_in_details: Floats
+
+
 class Matcher:
     """Compares under one model, and among the people of a gallery if it is given some."""
 
     def __init__(self, model: Model, people: Batch | None = None) -> None:
-        self._model, self._people = model, people
+        self._model = model
+        self._people = people if people is not None and len(people) >= _FEWEST_TO_ADAPT else None
         self._whitenings: dict[object, list[Floats] | None] = {}
-        self._scales: dict[Codes, tuple[list[float], list[float]] | None] = {}
+        self._scale_of = cache(model.card.lead_levels.to_common_scale)
 
     def compare(self, probes: Batch, references: Batch) -> Floats:
         """Minus infinity where no leads pair."""
-        scores = np.full((len(probes), len(references)), -np.inf, dtype=np.float32)
+        scores = np.empty((len(probes), len(references)), np.float32)
         for left in probes.prepared(by_leads):
-            for recorder, right in references.prepared(by_sensor):
-                ways = enumerate(pairings(left.codes, right.codes))
-                options = [self._score(left, right, recorder, *pairs, way == 1) for way, pairs in ways]
-                if options:
-                    scores[left.positions[:, None], right.positions] = np.maximum(options[0], options[-1])
+            for right in references.prepared(by_leads if self._people is None else by_sensor):
+                found = self._best_score(left, right)
+                if found.shape == scores.shape:
+                    return found
+                scores[np.ix_(left.positions, right.positions)] = found
         return scores
 
-    def _score(
-        self, left: Group, right: Group, recorder: Recorder, ours: Codes, theirs: Codes, swapped: bool
-    ) -> Floats:
-        shared, rows = _shared_leads(
-            tuple(right.codes[at] for at in theirs), left.joint_rows, right.joint_rows
-        )
+    def _best_score(self, left: Group, right: Group) -> Floats:
+        """With the leads as they are named, or with the arms swapped."""
+        ways = enumerate(pairings(left.codes, right.codes))
+        options = [self._score(left, right, *pairs, swapped=way == 1) for way, pairs in ways]
+        if not options:
+            return np.full((len(left.members), len(right.members)), -np.inf, np.float32)
+        return reduce(np.maximum, options)
+
+    def _score(self, left: Group, right: Group, ours: Codes, theirs: Codes, swapped: bool) -> Floats:
+        shared, rows = tuple([right.codes[at] for at in theirs]), _NO_ROWS
+        if self._model.joint_path is not None:
+            shared, rows = _shared_leads(shared, left.joint_rows, right.joint_rows)
         view = _View(theirs, rows)
-        whitening = self._whitening(right, recorder, view)
-        kept = right.derived.get(view)
-        if kept is None or kept[0] is not whitening:
-            kept = right.derived[view] = whitening, self._flat(right, view, whitening)
-        vectors, certainties = self._flat(left, _View(ours, rows, swapped), whitening)
-        products, certainty = vectors @ kept[1][0].T, certainties @ kept[1][1].T
+        whitening = self._whitening(right, view)
+        probes = self._side(left, _View(ours, rows, swapped), whitening)
+        references = self._side(right, view, whitening)
+        products = probes.vectors @ references.vectors.T
+        certainty = probes.certainties @ references.certainties.T
         # An uncertain pair's likeness is drawn down towards the neutral cosine, and never up.
         scores = np.minimum(products / certainty, products + NEUTRAL_COSINE * (1 - certainty))
-        if left.details is not None and right.details is not None:
-            agreement = detail_products(
-                [left.details[at] for at in ours], [right.details[at] for at in theirs]
+        if probes.details is not None and references.details is not None:
+            usual = _DETAIL_OF_LOOK_ALIKES * probes.trust_in_details @ references.trust_in_details.T
+            scores += (
+                _DETAIL_WEIGHT / len(ours) * (detail_products(probes.details, references.details) - usual)
             )
-            trust = left.trust_in_details[list(ours)].T @ right.trust_in_details[list(theirs)] / len(ours)
-            scores += _DETAIL_WEIGHT * (agreement - _DETAIL_OF_LOOK_ALIKES * trust)
-        if shared not in self._scales:
-            self._scales[shared] = self._model.card.lead_levels.to_common_scale(shared)
-        scale = self._scales[shared]
+        scale = self._scale_of(shared)
         return np.asarray(scores if scale is None else np.interp(scores, *scale), np.float32)
+
+    def _side(self, group: Group, view: _View, whitening: list[Floats] | None) -> _Side:
+        side: _Side | None = group.derived.get(view)
+        if side is not None and side.whitening is whitening:
+            return side
+        parts = self._parts(group, view)
+        if whitening is not None:
+            parts = [transformed(part, matrices) for part, matrices in zip(parts, whitening, strict=True)]
+        if len(parts) == len(view.leads) == 1:
+            vectors, certainties = parts[0][0], lengths(parts[0]).T
+        else:
+            shares = zip(parts, (1 - _JOINT_SHARE, _JOINT_SHARE) if view.rows else (1,), strict=True)
+            each = [one * (share / len(part)) ** 0.5 for part, share in shares for one in part]
+            vectors, certainties = np.hstack(each), np.column_stack([lengths(one) for one in each])
+        details = group.details.take(view.leads, axis=0)
+        side = _Side(whitening, vectors, certainties, details if details.any() else None, lengths(details).T)
+        group.derived[view] = side
+        return side
 
     def _parts(self, group: Group, view: _View) -> list[Floats]:
         """The leads' vectors, and then any joint one, each as (parts, members, width)."""
-        leads = group.vectors[list(view.leads)]
+        leads = group.vectors.take(view.leads, axis=0)
         if not view.rows:
             return [leads]
         assert self._model.joint is not None
         return [leads, group.joint(view.rows, self._model.joint)[[int(view.swapped)]]]
 
-    def _flat(self, group: Group, view: _View, whitening: list[Floats] | None) -> tuple[Floats, Floats]:
-        """A row of vectors and one of their lengths for each member, scaled so that products are means."""
-        parts = self._parts(group, view)
-        if whitening is not None:
-            parts = [transformed(part, matrices) for part, matrices in zip(parts, whitening, strict=True)]
-        if len(parts) == len(view.leads) == 1:
-            return parts[0][0], lengths(parts[0]).T
-        shares = (1 - _JOINT_SHARE, _JOINT_SHARE) if view.rows else (1,)
-        each = [
-            one * (share / len(part)) ** 0.5
-            for part, share in zip(parts, shares, strict=True)
-            for one in part
-        ]
-        return np.hstack(each), np.column_stack([lengths(one) for one in each])
-
-    def _whitening(self, group: Group, recorder: Recorder, view: _View) -> list[Floats] | None:
-        """From the gallery's people who have these leads and this recorder, if they are enough."""
-        if self._people is None or len(self._people) < _FEWEST_TO_ADAPT:
+    def _whitening(self, group: Group, view: _View) -> list[Floats] | None:
+        """From the gallery's people who have this group's leads and recorder, if they are enough."""
+        if self._people is None:
             return None
-        key = group.codes, group.joint_rows, recorder, view
+        key = group.codes, group.joint_rows, group.recorder, view
         if key not in self._whitenings:
-            near = (np.abs(self._people.prepared(recorders_of) - recorder) <= 1).all(axis=1)
-            self._whitenings[key] = next(
-                (
-                    [_whitening_of(part[:, near[peers.positions]]) for part in self._parts(peers, view)]
-                    for peers in self._people.prepared(by_leads)
-                    if (peers.codes, peers.joint_rows) == key[:2]
-                    and near[peers.positions].sum() >= _FEWEST_TO_ADAPT
-                ),
-                None,
-            )
+            near = (np.abs(self._people.prepared(recorders_of) - group.recorder) <= 1).all(axis=1)
+            found = None
+            for peers in self._people.prepared(by_leads):
+                chosen = near[peers.positions]
+                if (peers.codes, peers.joint_rows) == key[:2] and chosen.sum() >= _FEWEST_TO_ADAPT:
+                    found = [_whitening_of(part[:, chosen]) for part in self._parts(peers, view)]
+            self._whitenings[key] = found
         return self._whitenings[key]
 
 
@@ -140,5 +155,5 @@ def _shared_leads(codes: Codes, ours: Codes, theirs: Codes) -> tuple[Codes, Code
     """
     rows = tuple(row for row in joint_leads(codes) if row in ours and row in theirs)
     if len(rows) < 2:
-        return codes[:1], ()
+        return (codes[:1] if len(joint_leads(codes)) >= 2 else codes), ()
     return tuple(code for code in codes if set(joint_leads((code,))) <= set(rows)), rows

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from math import inf, log2, log10, nan
+from math import inf, isnan, log2, log10, nan
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,8 @@ Recorder: TypeAlias = tuple[float, ...]
 
 _TINY = np.float32(1e-12)
 _UNKNOWN_RECORDER = np.full(2, nan, np.float32)
+#: Stands for what is unknown, which is then near itself and nothing else.
+_FAR = -1e9
 _ROWS_AT_ONCE = 512
 
 
@@ -89,7 +91,7 @@ def _merged(captures: Sequence[Features]) -> Features:
     for code in codes:
         own, fine, shares = map(np.array, zip(*by_lead[code], strict=True))
         vectors.append(_mean_vector(own, shares))
-        details.append(detail.merged_detail(fine))
+        details.append(detail.merged_detail(fine.astype(np.float32)))
     merged = {
         "leads": np.array(codes, np.int8),
         "vectors": np.array(vectors),
@@ -133,7 +135,7 @@ def _codes(features: Features) -> Codes:
 def _detail(features: Features) -> Floats:
     """Format 1 templates have none."""
     if "detail" in features:
-        return features["detail"].astype(np.float32)
+        return features["detail"]
     return np.zeros((len(features["leads"]), detail.WIDTH), np.float32)
 
 
@@ -155,24 +157,19 @@ def _joint_inputs(features: Features) -> tuple[Floats, Floats]:
 class Group:
     """The members of a batch that have the same leads. Arrays are shaped (leads, members, width)."""
 
-    def __init__(self, members: Sequence[Features], positions: Sequence[int]) -> None:
-        self.members, self.positions = members, np.array(positions)
+    def __init__(self, members: Sequence[Features], positions: list[int]) -> None:
+        self.members, self.positions = members, positions
         self.codes, self.joint_rows = _codes(members[0]), _joint_rows(members[0])
         self.vectors = self._stacked([member["vectors"] for member in members])
+        self.details = self._stacked([_detail(member) for member in members])
         self._joint: dict[Codes, Floats] = {}
         #: What a matcher has worked out from the group, under keys of its own.
         self.derived: dict[Any, Any] = {}
 
     @cached_property
-    def details(self) -> Floats | None:
-        """None if no member has any."""
-        details = self._stacked([_detail(member) for member in self.members])
-        return details if details.any() else None
-
-    @cached_property
-    def trust_in_details(self) -> Floats:
-        assert self.details is not None
-        return lengths(self.details)
+    def recorder(self) -> Recorder:
+        """The first member's, rounded."""
+        return _rounded_recorder(self.members[0])
 
     def joint(self, rows: Codes, encoder: Encoder) -> Floats:
         """The joint vectors of just these rows, as (2, members, width): as recorded, and arms swapped."""
@@ -209,19 +206,17 @@ def by_leads(batch: Batch) -> list[Group]:
     return _grouped(batch, [(_codes(each), _joint_rows(each)) for each in batch])
 
 
-def by_sensor(batch: Batch) -> list[tuple[Recorder, Group]]:
-    """Each group with its recorder, rounded."""
-    recorders = [tuple(each) for each in np.rint(recorders_of(batch)).tolist()]
-    keys = [
-        (_codes(each), _joint_rows(each), recorder) for each, recorder in zip(batch, recorders, strict=True)
-    ]
-    return [(recorders[group.positions[0]], group) for group in _grouped(batch, keys)]
+def by_sensor(batch: Batch) -> list[Group]:
+    return _grouped(batch, [(_codes(each), _joint_rows(each), _rounded_recorder(each)) for each in batch])
 
 
 def recorders_of(batch: Batch) -> Floats:
-    """What is unknown gets a value that is far from any that is known."""
-    recorders = np.array([each.get("recorder", _UNKNOWN_RECORDER) for each in batch])
-    return np.where(np.isnan(recorders), np.float32(-1e9), recorders)
+    return np.nan_to_num(np.array([each.get("recorder", _UNKNOWN_RECORDER) for each in batch]), nan=_FAR)
+
+
+def _rounded_recorder(features: Features) -> Recorder:
+    recorder = features.get("recorder", _UNKNOWN_RECORDER).tolist()
+    return tuple([_FAR if isnan(number) else round(number) for number in recorder])
 
 
 def _grouped(batch: Batch, keys: Sequence[object]) -> list[Group]:
