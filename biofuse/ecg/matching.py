@@ -1,6 +1,6 @@
 """Scores two ECGs on the leads that they share, on a scale that is the same for every set of leads."""
 
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from biofuse.ecg.conditioning import Floats
 from biofuse.ecg.detail import detail_products
 from biofuse.ecg.encoder import NEUTRAL_COSINE, Model
 from biofuse.ecg.lead_sets import Codes, joint_leads, pairings
-from biofuse.ecg.references import Group, by_leads, by_sensor, lengths, recorders_of, transformed
+from biofuse.ecg.references import Group, Memo, by_leads, by_sensor, lengths, recorders_of, transformed
 from biofuse.plugin import Batch
 
 #: The joint vector's share of the score. The leads, each on its own, have the rest.
@@ -49,8 +49,8 @@ class Matcher:
     def __init__(self, model: Model, people: Batch | None = None) -> None:
         self._model = model
         self._people = people if people is not None and len(people) >= _FEWEST_TO_ADAPT else None
-        self._whitenings: dict[object, list[Floats] | None] = {}
-        self._scale_of = cache(model.card.lead_levels.to_common_scale)
+        self._whitenings: Memo[list[Floats]] = Memo()
+        self._scale_of = lru_cache(maxsize=256)(model.card.lead_levels.to_common_scale)
 
     def compare(self, probes: Batch, references: Batch) -> Floats:
         """Minus infinity where no leads pair."""
@@ -115,22 +115,21 @@ class Matcher:
         if not view.rows:
             return [leads]
         assert self._model.joint is not None
-        return [leads, group.joint(view.rows, self._model.joint)[[int(view.swapped)]]]
+        return [leads, group.joint(view.rows, view.swapped, self._model.joint)[None]]
 
     def _whitening(self, group: Group, view: _View) -> list[Floats] | None:
         """From the gallery's people who have this group's leads and recorder, if they are enough."""
         if self._people is None:
             return None
         key = group.codes, group.joint_rows, group.recorder, view
-        if key not in self._whitenings:
-            near = (np.abs(self._people.prepared(recorders_of) - group.recorder) <= 1).all(axis=1)
-            found = None
+        if (found := self._whitenings.get(key)) is None:
+            near, found = (np.abs(self._people.prepared(recorders_of) - group.recorder) <= 1).all(axis=1), []
             for peers in self._people.prepared(by_leads):
                 chosen = near[peers.positions]
                 if (peers.codes, peers.joint_rows) == key[:2] and chosen.sum() >= _FEWEST_TO_ADAPT:
                     found = [_whitening_of(part[:, chosen]) for part in self._parts(peers, view)]
             self._whitenings[key] = found
-        return self._whitenings[key]
+        return found or None
 
 
 def _whitening_of(vectors: Floats) -> Floats:

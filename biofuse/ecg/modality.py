@@ -81,9 +81,7 @@ class Ecg(Modality):
         derived = {**features, "vectors": apply_backend(self._backend, vectors) if self._backend else vectors}
         derived.pop("joint", None)
         if len(joint_leads(codes)) >= 2 and self._model.joint is not None:
-            derived["joint"] = joint_vectors(
-                self._model.joint, joint_beats(codes, beats)[None], intervals[:1]
-            )[0]
+            derived["joint"] = joint_vectors(self._model.joint, joint_beats(codes, beats), intervals[0])
         return derived
 
     def learn(self, people: Sequence[Sequence[Sequence[Features]]]) -> Features | None:

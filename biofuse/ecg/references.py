@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from math import inf, isnan, log2, log10, nan
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,12 +16,13 @@ from biofuse.ecg.lead_sets import UNNAMED_ALONE, Codes, joint_beats, joint_leads
 from biofuse.plugin import Batch, Features
 
 Recorder: TypeAlias = tuple[float, ...]
+Kept = TypeVar("Kept")
 
 _TINY = np.float32(1e-12)
 _UNKNOWN_RECORDER = np.full(2, nan, np.float32)
 #: Stands for what is unknown, which is then near itself and nothing else.
 _FAR = -1e9
-_ROWS_AT_ONCE = 512
+_MOST_REMEMBERED = 32
 
 
 def recorder_of(fs: float, qrs_height: float) -> Floats:
@@ -46,10 +48,10 @@ def transformed(vectors: Floats, matrix: Floats) -> Floats:
     return scaled
 
 
-def joint_vectors(encoder: Encoder, beats: Floats, intervals: Floats) -> Floats:
-    """For (records, 8, samples): vectors as recorded and with the arms swapped, as (records, 2, width)."""
-    both = np.stack([beats, with_arms_swapped(beats) * beats.any(axis=2, keepdims=True)], axis=1)
-    return encoder(both.reshape(-1, *beats.shape[1:]), intervals.repeat(2)).reshape(len(beats), 2, -1)
+def joint_vectors(encoder: Encoder, beats: Floats, interval: float) -> Floats:
+    """For one record's (8, samples): its vector as recorded, and with the arms swapped."""
+    both = np.stack([beats, with_arms_swapped(beats) * beats.any(axis=1, keepdims=True)])
+    return encoder(both, np.full(2, interval, np.float32))
 
 
 def merge_captures(captures: Sequence[Features]) -> list[Features]:
@@ -154,52 +156,56 @@ def _joint_inputs(features: Features) -> tuple[Floats, Floats]:
     return joint_beats(_codes(features), features["beats"])[None], features["interval"][None]
 
 
+class Memo(dict[object, Kept]):
+    """Starts afresh when it is full, because probes can offer thousands of different sets of leads."""
+
+    def __setitem__(self, key: object, value: Kept) -> None:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        super().__setitem__(key, value)
+
+
 class Group:
     """The members of a batch that have the same leads. Arrays are shaped (leads, members, width)."""
 
     def __init__(self, members: Sequence[Features], positions: list[int]) -> None:
         self.members, self.positions = members, positions
         self.codes, self.joint_rows = _codes(members[0]), _joint_rows(members[0])
-        self.vectors = self._stacked([member["vectors"] for member in members])
-        self.details = self._stacked([_detail(member) for member in members])
-        self._joint: dict[Codes, Floats] = {}
+        self.vectors = _stacked([member["vectors"] for member in members])
+        self.details = _stacked([_detail(member) for member in members])
+        self._encoded: Memo[Floats] = Memo()
         #: What a matcher has worked out from the group, under keys of its own.
-        self.derived: dict[Any, Any] = {}
+        self.derived: Memo[Any] = Memo()
 
     @cached_property
     def recorder(self) -> Recorder:
         """The first member's, rounded."""
         return _rounded_recorder(self.members[0])
 
-    def joint(self, rows: Codes, encoder: Encoder) -> Floats:
-        """The joint vectors of just these rows, as (2, members, width): as recorded, and arms swapped."""
-        if rows not in self._joint:
-            if rows == self.joint_rows:
-                vectors = [member["joint"] for member in self.members]
-            else:
-                starts = range(0, len(self.members), _ROWS_AT_ONCE)
-                parts = (self.members[start : start + _ROWS_AT_ONCE] for start in starts)
-                vectors = [vector for part in parts for vector in _encoded_again(part, rows, encoder)]
-            self._joint[rows] = self._stacked(vectors)
-        return self._joint[rows]
+    def joint(self, rows: Codes, swapped: bool, encoder: Encoder) -> Floats:
+        """The joint vectors of just these rows, as (members, width)."""
+        if rows == self.joint_rows:
+            return np.array([member["joint"][int(swapped)] for member in self.members], np.float32)
+        if (vectors := self._encoded.get((rows, swapped))) is None:
+            beats, intervals, starts = self._inputs
+            shown = np.isin(np.arange(beats.shape[1]), rows)[:, None]
+            each = encoder((with_arms_swapped(beats) if swapped else beats) * shown, intervals)
+            certainties = lengths(each)
+            total = np.add.reduceat(each * certainties[:, None], starts)
+            vectors = total * (np.maximum.reduceat(certainties, starts) / lengths(total))[:, None]
+            self._encoded[rows, swapped] = vectors
+        return vectors
 
-    @staticmethod
-    def _stacked(arrays: Sequence[Floats]) -> Floats:
-        return np.ascontiguousarray(np.array(arrays, np.float32).swapaxes(0, 1))
+    @cached_property
+    def _inputs(self) -> tuple[Floats, Floats, list[int]]:
+        """The beats and intervals of every capture behind the members, and where each member's begin."""
+        beats, intervals = zip(*map(_joint_inputs, self.members), strict=True)
+        starts = [0, *accumulate(map(len, intervals[:-1]))]
+        return np.concatenate(beats), np.concatenate(intervals), starts
 
 
-def _encoded_again(members: Sequence[Features], rows: Codes, encoder: Encoder) -> list[Floats]:
-    each_beats, intervals = zip(*map(_joint_inputs, members), strict=True)
-    beats = np.concatenate(each_beats)
-    beats[:, [row for row in range(beats.shape[1]) if row not in rows]] = 0
-    vectors = joint_vectors(encoder, beats, np.concatenate(intervals))
-    each = np.split(vectors, np.cumsum([len(own) for own in intervals])[:-1])
-    return [
-        own[0]
-        if len(own) == 1
-        else np.array([_mean_vector(own[:, way], np.ones(len(own), np.float32)) for way in (0, 1)])
-        for own in each
-    ]
+def _stacked(arrays: Sequence[Floats]) -> Floats:
+    return np.ascontiguousarray(np.array(arrays, np.float32).swapaxes(0, 1))
 
 
 def by_leads(batch: Batch) -> list[Group]:
