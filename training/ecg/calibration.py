@@ -32,7 +32,7 @@ FEWEST_ERRORS = 20
 #: At the rates that decide, the worst source may reach this multiple of them until others enrol.
 #: Every other source stays below them, and would pay for more caution with rejections.
 ALLOWANCE = np.where(RATES <= 0.01, 1.5, 1)
-EXPECTED_EER, COHORT = 0.05, 2048
+EXPECTED_EER, COHORT = 0.05, 512
 PATIENTS = 5000
 
 
