@@ -41,7 +41,7 @@ class Ecg(Modality):
     """
 
     sample_types = (Signal,)
-    veto = 0.17
+    veto = 0.06
     times_heartbeat = True
     continuous = True
     calibration = Card.load(SHIPPED).calibration

@@ -20,6 +20,8 @@ from biofuse.scoring.trials import Array, Trials
 
 #: Below this quality a sample that does not match may just be poor, so its veto asks for another.
 _CLEAR_QUALITY = 0.5
+#: Its bar also falls, to this multiple of the veto's rate. Any further, and noise would be a way round it.
+_LENIENCY = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -211,9 +213,12 @@ class Policy:
             rate = self._veto_rate(name)
             # Alone, a modality just decides, unless a cascade would otherwise ask for more.
             if rate is not None and (len(trials) > 1 or self.rule.staged):
-                below = compared.evidence < evidence_of(max(rate, self.config.target_fmr))
-                clear = compared.quality[:, None] >= _CLEAR_QUALITY
-                vetoes[name], doubts[name] = below & clear, below & ~clear
+                quality = compared.quality[:, None]
+                allowed = rate * np.interp(quality, (0, _CLEAR_QUALITY), (_LENIENCY, 1))
+                below = compared.evidence < evidence_of(np.maximum(allowed, self.config.target_fmr))
+                vetoes[name] = below & (quality >= _CLEAR_QUALITY)
+                if name not in self.config.optional:  # else it might as well have been left out
+                    doubts[name] = below & (quality < _CLEAR_QUALITY)
         return vetoes, doubts
 
     def _veto_rate(self, name: str) -> float | None:

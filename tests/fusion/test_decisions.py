@@ -94,7 +94,7 @@ def test_virtual_people_are_recognised_and_a_copied_finger_is_stopped(data):
     assert fused.eer.value <= 0.007
     assert fused.fmr_at_threshold.value <= 0.002
     copied = report.sections["copied_trait"]
-    assert copied.rows[0][copied.columns.index("Copied fingerprint")] <= 0.2
+    assert copied.rows[0][copied.columns.index("Copied fingerprint")] < 0.08
 
 
 @pytest.mark.parametrize("fusion", [None, "borda", "highest-rank"])

@@ -64,3 +64,26 @@ def test_a_block_of_trials_is_decided_as_each_alone():
     for cell in product(range(6), range(5)):
         alone = deciding.decide({name: compared([each[cell]]) for name, each in evidence.items()})
         assert alone.accepted.item() == block[cell]
+
+
+@pytest.mark.parametrize(
+    ("rate", "quality", "optional", "expected"),
+    [
+        (0.05, 1.0, [], "accepted"),
+        (0.08, 1.0, [], "vetoed"),
+        (0.08, 1.0, ["ecg"], "vetoed"),
+        (0.08, 0.24, [], "accepted"),
+        (0.5, 0.24, [], "doubted"),
+        (0.5, 0.24, ["ecg"], "accepted"),
+        (0.13, 0.0, [], "doubted"),
+    ],
+)
+def test_the_veto_weighs_quality(rate, quality, optional, expected):
+    trials = {"ecg": compared([norm.isf(rate)], quality), "finger": compared([12])}
+    decided = policy(veto={"ecg": 0.06}, optional=optional).decide(trials)
+    found = {
+        "accepted": decided.accepted,
+        "vetoed": decided.vetoes["ecg"],
+        "doubted": decided.doubts.get("ecg", False),
+    }
+    assert [name for name, mask in found.items() if np.any(mask)] == [expected]
