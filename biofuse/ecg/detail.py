@@ -10,7 +10,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from biofuse.ecg.analysis import Analysis
-from biofuse.ecg.averaging import BEAT_OFFSETS, Beats
+from biofuse.ecg.averaging import BEAT_OFFSETS
 from biofuse.ecg.conditioning import LOW_PASS_EDGE_HZ, MAINS_HZ, RATE, Floats
 
 _HZ = np.arange(36, 109, 6)
@@ -31,7 +31,7 @@ _TINY = 1e-30
 def qrs_detail(analysis: Analysis, fs: float) -> tuple[Floats, float]:
     """A row for each lead, and the tallest lead's QRS height in the recording's own unit."""
     beats = analysis.beats
-    times = (beats.positions + _shifts(beats))[beats.kept] / RATE
+    times = (beats.positions + beats.shifts)[beats.kept] / RATE
     nearest = np.rint(times * fs).astype(np.intp)
     offsets, transform = _transform(round(fs))
     cuts = analysis.columns.T.take(nearest[:, None] + offsets, axis=1, mode="clip").astype(np.float64)
@@ -52,11 +52,6 @@ def qrs_detail(analysis: Analysis, fs: float) -> tuple[Floats, float]:
     share = mean**2 @ _ABOVE_ENCODER / power
     trust = np.clip(1 - noise / power, 0, 1) * np.minimum(share / _LEAST_SHARE, 1)
     return (mean * (trust / np.sqrt(power))[:, None]).astype(np.float32), height
-
-
-def _shifts(beats: Beats) -> np.ndarray:
-    before, at, after = beats.fit.take(beats.positions + np.array([[-1], [0], [1]]), mode="clip")
-    return np.clip(0.5 * (before - after) / np.minimum(before - 2 * at + after, -1e-20), -0.5, 0.5)
 
 
 def detail_products(left: Floats, right: Floats) -> Floats:

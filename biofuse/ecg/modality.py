@@ -16,7 +16,8 @@ from biofuse.ecg.detail import qrs_detail
 from biofuse.ecg.encoder import SHIPPED, Card, load_model
 from biofuse.ecg.lead_sets import CODES, joint_beats, joint_leads, pairings
 from biofuse.ecg.liveness.checks import check_beats
-from biofuse.ecg.liveness.replay import find_replays, mark_of
+from biofuse.ecg.liveness.marks import mark_of
+from biofuse.ecg.liveness.replay import find_replays
 from biofuse.ecg.liveness.series import liveness_features
 from biofuse.ecg.matching import Matcher
 from biofuse.ecg.references import joint_vectors, lengths, merge_captures, recorder_of, sensor_of
@@ -126,6 +127,9 @@ class Ecg(Modality):
 
     def liveness(self, features: Features) -> list[Finding]:
         return check_beats(features)
+
+    def liveness_of_person(self, features: Features, enrolled: Batch) -> list[Finding]:
+        return check_beats(features, enrolled)
 
     def mark(self, features: Features) -> Features:
         return mark_of(features)

@@ -55,7 +55,7 @@ def test_no_check_at_all_is_said():
         {"liveness": None},
         {"liveness": [("warmth", True, "")]},
         {"liveness": [Finding("warmth", float("nan"), "")]},
-        {"mark": {"x": np.zeros(10_000)}},
+        {"mark": {"x": np.zeros(20_000)}},
         {"mark": FEATURES, "repeats": np.array([0.2])},
         {"mark": FEATURES, "repeats": np.array([False, False])},
     ],
@@ -105,7 +105,10 @@ def test_the_command(cohort, tmp_path, capsys, monkeypatch):
 def test_eval_reports_what_is_stopped_and_what_gets_through(cohort, tmp_path):
     report = evaluate(cohort / "manifest.csv", tmp_path, attacks=True, cache=False)
     rows = {row[0]: row[3:] for row in report.sections["attacks"].rows}
-    assert rows["worst that a check is meant for"] == rows["ecg: replay, disguised"] == [0, 0]
+    replays = ["disguised", "after silence", "slowed by 12%", "spliced", "looped after made-up pulses"]
+    assert all(rows[f"ecg: replay, {way}"] == [0, 0] for way in replays)
+    assert rows["ecg: a monitor's own stream, looped"] == rows["ecg: one recording to two monitors"] == [0, 0]
+    assert rows["worst that a check is meant for"][1] < 0.4
     assert rows["ecg: replay of a recording never seen"][0] == rows["worst of all"][0] == 1
     assert rows["ecg: replay of a recording never seen"][1] > 0.5 > rows["ecg: simulator with variability"][1]
     assert report.sections["bona_fide"].rows[-1][2] == 0

@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from biofuse import Outcome, Signal, SpoofError, Verifier, read
+from biofuse.ecg import Ecg
 from biofuse.evaluation.attacks import artefacts
 from biofuse.evaluation.attacks.replays import noisy
+from biofuse.plugin import Batch
 
 
 def verdicts(liveness):
@@ -50,6 +52,38 @@ def test_a_paced_heart_passes_by_its_breathing(verifier, paced):
     found = verifier.check_liveness(ecg=paced(1))
     assert found.live
     assert (verdicts(found)["rhythm"], verdicts(found)["breathing"]) == (None, True)
+
+
+def test_a_clock_steady_heart_is_judged_against_its_supervised_enrolment(ecg):
+    first, second, third = (ecg(day=day, variability=0) for day in (1, 2, 3))
+    with Verifier(lockout=False) as verifier:
+        with pytest.raises(SpoofError, match="supervised"):
+            verifier.enroll("pat", ecg=first)
+        verifier.enroll("pat", ecg=first, supervised=True)
+        assert verifier.verify("pat", ecg=second).outcome is Outcome.ACCEPT
+        assert verifier.verify("pat", ecg=first).outcome is Outcome.SPOOF
+        assert (
+            verifier.verify("pat", ecg=artefacts.looped_beat(third, np.random.default_rng(0))).outcome
+            is Outcome.SPOOF
+        )
+
+
+def test_a_free_heart_is_not_excused_a_clock(verifier, ecg):
+    assert verifier.verify("alice", ecg=ecg(day=2, variability=0)).outcome is Outcome.SPOOF
+
+
+@pytest.mark.parametrize("variability", [0, 1])
+def test_a_template_of_the_first_release_shows_its_steadiness_by_its_beat_times(ecg, variability):
+    modality = Ecg()
+    stored = modality.extract(ecg(variability=variability))
+    old = {name: stored[name] for name in ("beat_times", "interval")}
+    findings = modality.liveness_of_person(modality.extract(ecg(day=2, variability=0)), Batch([old]))
+    assert {each.name: each.passed for each in findings}["rhythm"] is (False if variability else None)
+
+
+def test_a_noisy_loop_of_five_seconds_is_refused_or_asked_for_more(verifier, ecg, random):
+    loops = [noisy(artefacts.looped_seconds(ecg(person, seconds=5), random), random) for person in range(40)]
+    assert sum(verifier.check_liveness(ecg=loop).live for loop in loops) <= 3
 
 
 def test_a_brief_clock_is_asked_for_more_and_never_accepted(verifier, ecg):

@@ -1,12 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from biofuse import Outcome, Signal, Verifier
+from biofuse import Outcome, Signal, Verifier, read
+from biofuse.engine.acquisition import lasting
+from biofuse.evaluation.attacks.artefacts import COPIES
 from biofuse.evaluation.attacks.replays import alterations, cropped, noisy
 from biofuse.plugin import Batch
 from biofuse.plugin.discovery import Modalities
 
-SIGNAL_WAYS = list(alterations(Signal([0.0], 1), True))
+SIGNAL_WAYS = list(alterations(Signal([0.0], 1), True, Signal([0.0], 1)))
 PLUGIN_WAYS = [
     *((name, way) for name in ("voice", "pcg") for way in ("unchanged", "cropped", "re-encoded", "noisy")),
     *(("fingerprint", way) for way in ("unchanged", "recompressed", "resized", "grainy", "turned")),
@@ -19,7 +23,7 @@ def replay_of(liveness):
 
 @pytest.mark.parametrize("way", SIGNAL_WAYS)
 def test_an_altered_enrolment_is_named_as_such(verifier, ecg, random, way):
-    result = verifier.verify("alice", ecg=alterations(ecg(), True)[way](ecg(), random))
+    result = verifier.verify("alice", ecg=alterations(ecg(), True, ecg(2))[way](ecg(), random))
     assert result.outcome is Outcome.SPOOF
     assert "replay" in result.reason
     assert "enrolled" in result.reason
@@ -63,10 +67,73 @@ def test_too_few_beats_do_not_count_as_passed(verifier, ecg):
     assert replay_of(verifier.check_liveness("alice", ecg=ecg(day=2, seconds=3.5))) is None
 
 
-def test_an_ecg_mark_is_small(ecg):
+@pytest.mark.parametrize("kind", COPIES)
+def test_a_forgery_from_enrolled_beats_is_a_spoof(ecg, random, kind):
+    caught = []
+    for person in range(20):
+        with Verifier() as verifier:
+            verifier.enroll("alice", ecg=ecg(person, fs=500))
+            caught.append(
+                bool(verifier.check_liveness("alice", ecg=COPIES[kind](ecg(person, fs=500), random)).failed)
+            )
+    assert sum(caught) >= (15 if "shuffled" in kind else 18)
+
+
+def mark_of(signal):
     modality = Modalities()["ecg"]
-    features = modality.extract(ecg(seconds=10))
-    assert sum(array.nbytes for array in modality.mark(features).values()) < 300
+    return modality.mark(modality.extract(signal))
+
+
+def found_in(marks, signal):
+    return Modalities()["ecg"].repeats(mark_of(signal), Batch(map(lasting, marks))).tolist()
+
+
+def window(signal, start, stop):
+    return Signal(
+        signal.samples[round(start * signal.fs) : round(stop * signal.fs)], signal.fs, signal.channels
+    )
+
+
+@pytest.mark.parametrize("way", ["unchanged", "after silence", "slowed by 12%", "spliced", "disguised"])
+def test_a_mark_of_the_first_release_is_still_searched(ecg, random, way):
+    with np.load(Path(__file__).with_name("format_1_mark.npz")) as file:
+        marks = [mark_of(ecg(day=2)), dict(file)]
+    assert found_in(marks, alterations(ecg(), True, ecg(2))[way](ecg(), random)) == [False, True]
+    assert found_in(marks, ecg(day=3)) == [False, False]
+
+
+def test_windows_of_one_stream_repeat_only_where_they_overlap(ecg):
+    stream = ecg(seconds=420)
+    marks = [mark_of(window(stream, start, start + 20)) for start in range(0, 400, 40)]
+    for at, start in enumerate(range(0, 400, 40)):
+        assert not any(found_in(marks, window(stream, start + 20, start + 40)))
+        assert found_in(marks, window(stream, start + 16, start + 36))[at]
+
+
+def test_disjoint_windows_of_real_streams_are_no_replay(data):
+    paths = [
+        *sorted((data / "treadmill").glob("*.hea"))[:4],
+        *(data / f"mitdb/{n}.hea" for n in (102, 119, 205, 217)),
+    ]
+    for stream in map(read, paths):
+        windows = [window(stream, start, start + 20) for start in range(0, int(stream.seconds) - 20, 20)]
+        with Verifier(lockout=False) as verifier:
+            usable = [each for each in windows if verifier.check_liveness(ecg=each)]
+        marks = list(map(mark_of, usable))
+        assert len(usable) >= 10
+        assert not any(any(found_in(marks[:at], each)) for at, each in enumerate(usable) if at)
+
+
+def test_an_ecg_mark_is_small(ecg):
+    assert sum(array.nbytes for array in lasting(mark_of(ecg(seconds=10))).values()) < 1600
+
+
+def test_a_long_record_of_many_leads_fits_its_mark_and_is_known_throughout(ecg, random):
+    trace = ecg(seconds=480).samples[:, None] + random.normal(0, 0.01, (480 * 250, 12))
+    long = Signal(trace, 250, "I II III aVR aVL aVF V1 V2 V3 V4 V5 V6".split())  # noqa: SIM905
+    marks = [mark_of(long)]
+    for start in (10, 250, 460):
+        assert found_in(marks, window(long, start, start + 10).pick([7])) == [True]
 
 
 @pytest.fixture(scope="module")

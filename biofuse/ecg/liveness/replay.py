@@ -1,121 +1,167 @@
-"""An ECG's mark, and the search for it among a person's earlier ones."""
+"""Searches a person's earlier marks for any run of an ECG's beats, in any lead and at any speed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.ecg.liveness.repeats import Array, Run, evidence, interval_changes, median, surprise
+from biofuse.ecg.conditioning import RATE
+from biofuse.ecg.liveness.copies import copied_from
+from biofuse.ecg.liveness.marks import FORMAT_1, OUTLINE, Known, by_lead_set
+from biofuse.ecg.liveness.repeats import (
+    Alignment,
+    Array,
+    Run,
+    alignments,
+    interval_shares,
+    median,
+    pair_beats,
+    ripple_evidence,
+    timing_evidence,
+    unit_rows,
+)
 from biofuse.plugin import Batch, Features
-from biofuse.plugin.diagonals import diagonal_view
 
 #: The evidence needed beyond the log of the number of beats searched.
-_REPLAY_EVIDENCE = 3.5
-#: Two copies of a beat lie within these seconds and these timing errors together.
-_SAME_SECONDS, _SAME_ERRORS = 1e-3, 5.0
+_REPLAY_EVIDENCE = 3.0
+#: The rough evidence that a run needs for each of the probe's first beats, before it is weighed in full.
+_ROUGH_EVIDENCE, _FIRST_BEATS = 0.45, 14
+#: Fitting a speed, and choosing a part of the sample, each give chance more room.
+_SPEED_COST, _PART_COST = 3.5, 2.5
+#: What lasting patterns, such as a runner's steps, may add with each beat.
+_BEAT_COST = 0.3
+_SPEEDS, _SAME_SPEED = (0.5, 2.0), 0.005
+#: A beat's time differs by up to this between one lead and another.
+_ACROSS_LEADS = 4e-3
 _FORESEEABLE_SECONDS, _FORESEEABLE_SHARE = 3e-4, 0.4
-_MARK_BEATS, _SOUGHT_BEATS = 900, 40
 _FEWEST_BEATS, _BEATS_TO_CLEAR = 3, 5
-#: Trying a change of speed as well gives chance more room.
-_SPEED_COST, _MOST_SPEED_CHANGE = 2.0, 0.11
-_CANDIDATES = 2
-#: A rhythm this many tolerances uneven, over this many beats, is found by its timing alone.
-_LIVELY, _LIVELY_BEATS = 3.0, 7
-_RIPPLE_WEIGHT = 4e-4
+_CANDIDATES = 3
+_FORMAT_1_OFFSETS = np.r_[0, -55:-24:8, 26:83:8]
 
 
-def mark_of(features: Features) -> Features:
-    """17 bytes a beat. It cannot be turned back into an ECG."""
-    times, ripple = features["_times"], features["_ripple"]
-    if "_other_times" in features:
-        times = np.concatenate([times, features["_other_times"]])
-        ripple = np.concatenate([ripple, features["_other_ripple"]])
-    tolerance = math.hypot(_SAME_SECONDS, _SAME_ERRORS * features["_spread"][2])
-    return {
-        "times": times[:_MARK_BEATS].astype(np.float32),
-        "ripple": ripple[:_MARK_BEATS],
-        "tolerance": np.array(tolerance, dtype=np.float32),
-    }
+class _Overlap(NamedTuple):
+    """The probe's `beats` may be some of `other`'s, which they reach at the `expected` times."""
+
+    beats: slice
+    other: Run
+    expected: Array
+    at_same_speed: Array
+    speed: float
 
 
 def find_replays(mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
-    probe = _stretch(mark, 0, 0, _SOUGHT_BEATS)
-    if len(probe.times) < _FEWEST_BEATS:
+    """The search stops at the first earlier mark that is found."""
+    if len(mark["_times"]) < _FEWEST_BEATS:
         return None
-    tolerance = float(mark["tolerance"])
-    probe = probe._replace(foreseeable=_FORESEEABLE_SECONDS + _FORESEEABLE_SHARE * tolerance)
-    series = [each["times"] for each in earlier]
-    known = np.concatenate(series)
     found = np.zeros(len(earlier), dtype=bool)
-    for beat, place, speed in _candidates(probe, known, earlier, tolerance):
-        ends = np.cumsum(list(map(len, series)))
-        index = int(ends.searchsorted(place, "right"))
-        other = _stretch(
-            earlier[index], place - ends[index] + len(series[index]), 2 * _SOUGHT_BEATS, 2 * _SOUGHT_BEATS
-        )
-        since, needed = probe.times - probe.times[beat], _REPLAY_EVIDENCE + math.log(len(known))
-        if (
-            evidence(probe, other, known[place] + since, tolerance) > needed
-            or evidence(probe, other, known[place] + speed * since, tolerance, fitted=2)
-            > needed + _SPEED_COST
-        ):
-            found[index] = True
+    for lead_set, known in earlier.prepared(by_lead_set).items():
+        if len(known.times) >= _FEWEST_BEATS and (source := _source(mark, lead_set, known)) is not None:
+            found[source] = True
             return found
-    return found if len(probe.times) >= _BEATS_TO_CLEAR else None
+    return found if len(mark["_times"]) >= _BEATS_TO_CLEAR else None
 
 
-def _stretch(mark: Features, beat: int, before: int, after: int) -> Run:
-    """The beats around one, within its stretch: time starts anew with each stretch of a long recording."""
-    first = max(0, beat - before)
-    times = mark["times"][first : beat + after].astype(np.float64)
-    cuts = [0, *(np.flatnonzero(times[1:] < times[:-1]) + 1).tolist(), len(times)]
-    start = max(cut for cut in cuts if cut <= beat - first)
-    stop = min((cut for cut in cuts if cut > start), default=start)
-    return Run(times[start:stop], mark["ripple"][first + start : first + stop])
+def _source(mark: Features, lead_set: int, known: Known) -> int | None:
+    same_leads = lead_set == int(mark["lead_set"])
+    for margin, place in _runs(mark, lead_set, known):
+        if margin > 0:
+            return known.owner(place)
+    return None if lead_set in (OUTLINE, FORMAT_1) else copied_from(mark, known, same_leads)
 
 
-def _candidates(
-    probe: Run, known: Array, earlier: Batch, tolerance: float
-) -> Iterator[tuple[int, int, float]]:
-    """For the likeliest alignments: a beat of the probe, its place among the known ones, and the speed."""
-    count = len(probe.times)
-    if len(known) < _FEWEST_BEATS:
-        return
-    diagonals = _likeness(probe, known, earlier, tolerance)
-    totals = diagonals.sum(axis=0)
-    for _ in range(_CANDIDATES):
-        best = int(totals.argmax())
-        totals[best] = -np.inf
-        offset = best - count + 1
-        first, last = max(0, -offset), min(count, len(known) - offset)
-        if last - first < _FEWEST_BEATS:
-            continue
-        ours, theirs = probe.times[first:last], known[first + offset : last + offset]
-        ours, theirs = ours[1:] - ours[:-1], theirs[1:] - theirs[:-1]
-        beat = int(np.convolve(diagonals[first:last, best], (1, 1.5, 1), "same")[:-1].argmax())
-        ratios = theirs / (ours + 1e-9)
-        speed = median(ratios[max(0, beat - 2) : beat + 2])
-        agree = np.abs(theirs - speed * ours) < 1.5 * tolerance
-        if np.count_nonzero(agree) >= min(max(2, len(ours) // 2), 4) and abs(speed - 1) < _MOST_SPEED_CHANGE:
-            yield first + beat, first + beat + offset, float(theirs @ agree / (ours @ agree + 1e-9))
+def _runs(mark: Features, lead_set: int, known: Known) -> Iterator[tuple[float, int]]:
+    """For the likeliest runs in common, by how much the evidence suffices, and a place in the run."""
+    times, tolerance, ours = mark["_times"], float(mark["_tolerance"]), mark["_ripple"]
+    foreseeable = _FORESEEABLE_SECONDS + _FORESEEABLE_SHARE * tolerance
+    loose = math.hypot(tolerance, _ACROSS_LEADS)
+    if lead_set == FORMAT_1:  # its leads are unknown
+        at_speed = partial(_format_1_ripple, mark)
+        for slack in (tolerance, loose):
+            yield from _search(times, [at_speed], known, known.ripple, slack, foreseeable)
+    elif lead_set == int(mark["lead_set"]):  # the leads' sum stands for them all
+        yield from _search(times, [lambda _: ours[0]], known, known.ripple[:1], tolerance, foreseeable)
+    else:
+        views = [partial(lambda view, _: view, view) for view in ours]
+        slack = tolerance if len(ours) == len(known.ripple) == 1 and lead_set != OUTLINE else loose
+        yield from _search(times, views, known, known.ripple, slack, foreseeable)
 
 
-def _likeness(probe: Run, known: Array, earlier: Batch, tolerance: float) -> Array:
-    """How alike each beat of the probe and each known beat are, with a column for each alignment."""
-    count = len(probe.times)
-    cells, diagonals = diagonal_view(count, len(known))
-    # The changes between intervals hardly depend on the speed.
-    own = interval_changes(probe.times).astype(np.float32)[:, None]
-    liveliness = surprise(probe.times) / tolerance
-    misses = own - interval_changes(known)
-    np.abs(misses, out=misses)
-    misses *= -1 / (1.2 * tolerance + 0.03 * np.abs(own))
-    misses += 1
-    np.maximum(misses, 0, out=cells[1:-1, 1:-1])
-    if liveliness < _LIVELY or count < _LIVELY_BEATS:
-        weight = np.float32(_RIPPLE_WEIGHT / max(math.log(3 * liveliness), 0.7))
-        cells += (
-            probe.ripple * weight @ np.concatenate([each["ripple"] for each in earlier]).T.astype(np.float32)
-        )
-    return diagonals
+def _search(
+    times: Array,
+    views: list[Callable[[float], Array]],
+    known: Known,
+    theirs: Array,
+    slack: float,
+    foreseeable: float,
+) -> Iterator[tuple[float, int]]:
+    """`views` give the probe's ripples, as they were before a change of speed."""
+    # The share that an interval has of itself and the next is the same at any speed.
+    misses = np.abs(interval_shares(times)[:, None] - known.shares)
+    misses *= 2 * (times[2:, None] - times[:-2, None])
+    timing = timing_evidence(times, misses, slack)
+    searched = math.log(len(known.times) * len(views) * len(theirs))
+    least = searched + _ROUGH_EVIDENCE * min(len(times), _FIRST_BEATS)
+    for view, ripple in product(views, theirs):
+        for found in alignments(view(1.0), ripple, timing, least, _CANDIDATES):
+            place = (found.beats.start + found.beats.stop) // 2 + found.offset
+            if overlap := _overlap(times, Run(known.times, ripple), found, place):
+                weight = _weigh(Run(times, view(overlap.speed)), overlap, slack, foreseeable)
+                yield weight - searched - _REPLAY_EVIDENCE, place
+
+
+def _weigh(probe: Run, overlap: _Overlap, slack: float, foreseeable: float) -> float:
+    """The evidence for the whole probe or the overlap alone, with or without a change of speed."""
+    speeds = [(overlap.expected, 2, _SPEED_COST)]
+    if abs(overlap.speed - 1) < _SAME_SPEED:
+        speeds.append((overlap.at_same_speed, 1, 0.0))
+    parts = [(slice(None), 0.0), (overlap.beats, _PART_COST)]
+    most = 0.0
+    for (beats, part_cost), (expected, fitted, speed_cost) in product(parts, speeds):
+        if pairs := pair_beats(probe.part(beats), overlap.other, expected[beats], slack, foreseeable, fitted):
+            cost = part_cost + speed_cost + _BEAT_COST * len(pairs.ours)
+            most = max(most, pairs.timing + ripple_evidence(pairs.ours, pairs.theirs) - cost)
+    return most
+
+
+def _overlap(times: Array, known: Run, found: Alignment, place: int) -> _Overlap | None:
+    """An alignment within the one known series that holds `place`, and the speed that it implies."""
+    low = max(0, place - 2 * len(times))
+    near = known.times[low : place + 2 * len(times)].astype(np.float64)
+    cuts = [low, *(np.flatnonzero(near[1:] <= near[:-1]) + low + 1).tolist(), low + len(near)]
+    begin = max((cut for cut in cuts if cut <= place), default=low)
+    end = min((cut for cut in cuts if cut > place), default=low)
+    first = max(found.beats.start, begin - found.offset)
+    stop = min(found.beats.stop + 2, len(times), end - found.offset)
+    if stop - first < _FEWEST_BEATS:
+        return None
+    ours, theirs = times[first:stop], near[first + found.offset - low : stop + found.offset - low]
+    # The first and last beats may belong to something else, so the speed comes from the intervals that agree.
+    intervals = ours[1:] - ours[:-1] + 1e-9
+    ratios = (theirs[1:] - theirs[:-1]) / intervals
+    departures = np.abs(ratios - median(ratios))
+    agreeing = np.flatnonzero(departures <= max(4 * median(departures), 1e-3))
+    speed = float(ratios[agreeing] @ intervals[agreeing] / intervals[agreeing].sum())
+    if not _SPEEDS[0] < speed < _SPEEDS[1]:
+        return None
+    middle = agreeing[len(agreeing) // 2]
+    since = times - ours[middle]
+    return _Overlap(
+        beats=slice(first + agreeing[0], first + agreeing[-1] + 2),
+        other=Run(near[begin - low : end - low], known.ripple[begin:end]),
+        expected=theirs[middle] + speed * since,
+        at_same_speed=theirs[middle] + since,
+        speed=speed,
+    )
+
+
+def _format_1_ripple(mark: Features, speed: float) -> Array:
+    """The ripple that the first format would have stored, had the recording been `speed` times as long."""
+    fit, usual = mark["_fit"], mark["_usual"]
+    ripple = np.interp(mark["_times"][:, None] * RATE + _FORMAT_1_OFFSETS / speed, np.arange(len(fit)), fit)
+    ripple = (ripple - usual @ ripple / max(1, usual.sum())) * usual[:, None]
+    ripple[:, 0] *= ripple[:, 1:].std() / (ripple[:, 0].std() + 1e-30)
+    return unit_rows(ripple.astype(np.float32))

@@ -9,7 +9,7 @@ from scipy.signal import sawtooth, square
 
 from biofuse.ecg.analysis import analyse
 from biofuse.ecg.simulation import simulate_ecg
-from biofuse.evaluation.attacks.replays import like, noisy, values
+from biofuse.evaluation.attacks.replays import joined, level, like, noisy, values
 from biofuse.samples import Signal
 
 Forge: TypeAlias = Callable[[Signal, np.random.Generator], Signal]
@@ -19,6 +19,7 @@ _CUT_BEFORE_BEAT = 0.35
 _LOOP_SECONDS = (2.0, 5.0)
 #: A loop must come round this often to be one.
 _FEWEST_ROUNDS = 2
+_PULSE_SECONDS, _LOOPED_SECONDS = 15, 45
 
 
 def flat(real: Signal, random: np.random.Generator) -> Signal:
@@ -39,7 +40,7 @@ def waveform(real: Signal, random: np.random.Generator) -> Signal:
 
 
 def looped_beat(real: Signal, random: np.random.Generator) -> Signal:
-    beats, _ = _cycles(real)
+    beats, _ = cycles_of(real)
     return _loop(real, beats[random.integers(len(beats))])
 
 
@@ -49,7 +50,7 @@ def looped_seconds(real: Signal, random: np.random.Generator) -> Signal:
     if random.random() < 0.5:
         start = random.integers(len(real.samples) - round(seconds * real.fs))
         return _loop(real, values(real)[start : start + round(seconds * real.fs)])
-    beats, interval = _cycles(real)
+    beats, interval = cycles_of(real)
     count = min(max(2, int(seconds / interval)), len(beats))
     first = random.integers(len(beats) - count + 1)
     return _loop(real, np.concatenate(beats[first : first + count]))
@@ -66,14 +67,34 @@ def varied_simulator(real: Signal, random: np.random.Generator) -> Signal:
 
 def varied_beat(real: Signal, random: np.random.Generator) -> Signal:
     """One of the person's beats, given a made-up rhythm and breathing."""
-    beats, _ = _cycles(real)
-    beat = _level(beats[random.integers(len(beats))])
-    cycles = []
-    for index in range(2 * len(real.samples) // len(beat) + 1):
+    beats, _ = cycles_of(real)
+    return made_up_rhythm(real, [beats[random.integers(len(beats))]], random)
+
+
+def varied_beats(real: Signal, random: np.random.Generator) -> Signal:
+    """The person's beats in another order, given a made-up rhythm and breathing."""
+    beats, _ = cycles_of(real)
+    return made_up_rhythm(real, [beats[at] for at in random.permutation(len(beats))], random)
+
+
+def loop_after_pulses(real: Signal, random: np.random.Generator) -> Signal:
+    """Uneven pulses to occupy the checks, and then the recording over and over for the matcher."""
+    clock = np.arange(round(_PULSE_SECONDS * real.fs)) / real.fs
+    times = random.uniform(0.3, 0.42, 3 * _PULSE_SECONDS).cumsum()
+    pulses = np.exp(-0.5 * ((clock[:, None] - times) / 0.012) ** 2) @ random.normal(1, 0.05, len(times))
+    looped = np.resize(_levelled(values(real)), (round(_LOOPED_SECONDS * real.fs), real.columns.shape[1]))
+    return joined(real, [np.outer(pulses, 5 * level(real)), looped])
+
+
+def made_up_rhythm(real: Signal, beats: list[NDArray[Any]], random: np.random.Generator) -> Signal:
+    """The `beats` in turn, each with another length and height."""
+    cycles: list[NDArray[Any]] = []
+    while sum(map(len, cycles)) < len(real.samples):
+        beat = _levelled(beats[len(cycles) % len(beats)])
         pause = round(len(beat) * random.uniform(-0.06, 0.06))
-        cycle = np.pad(beat, ((0, pause), (0, 0))) if pause > 0 else _level(beat[: len(beat) + pause])
-        cycles.append(cycle * random.normal(1 + 0.06 * np.sin(1.4 * index), 0.02))
-    return noisy(like(real, np.concatenate(cycles)[: len(real.samples)]), random)
+        cycle = np.pad(beat, ((0, pause), (0, 0))) if pause > 0 else _levelled(beat[: len(beat) + pause])
+        cycles.append(cycle * random.normal(1 + 0.06 * np.sin(1.4 * len(cycles)), 0.02))
+    return like(real, np.concatenate(cycles)[: len(real.samples)])
 
 
 def _with_noise(forge: Forge) -> Forge:
@@ -91,14 +112,20 @@ ARTEFACTS: dict[str, Forge] = {
     "seconds looped, noisy": _with_noise(looped_seconds),
     "simulator, fixed rate": steady_simulator,
 }
-#: Those that they are not.
+#: What is built from a recording that the gallery knows. The replay check is meant to stop these.
+COPIES: dict[str, Forge] = {
+    "looped after made-up pulses": loop_after_pulses,
+    "one beat with a made-up rhythm": _with_noise(varied_beat),
+    "shuffled beats with a made-up rhythm": _with_noise(varied_beats),
+}
+#: What no check is meant to stop.
 VARIED_ARTEFACTS: dict[str, Forge] = {
     "simulator with variability": varied_simulator,
-    "own beat with variability": varied_beat,
+    "unseen beat with a made-up rhythm": _with_noise(varied_beat),
 }
 
 
-def _cycles(real: Signal) -> tuple[list[NDArray[Any]], float]:
+def cycles_of(real: Signal) -> tuple[list[NDArray[Any]], float]:
     """The record cut into whole heart cycles, and their usual length in seconds."""
     analysis = analyse(real)
     cuts = np.round((analysis.beat_times - _CUT_BEFORE_BEAT * analysis.beats.interval) * real.fs).astype(int)
@@ -106,13 +133,13 @@ def _cycles(real: Signal) -> tuple[list[NDArray[Any]], float]:
     return cycles[1:-1] or cycles, analysis.beats.interval
 
 
-def _level(piece: NDArray[Any]) -> NDArray[Any]:
+def _levelled(piece: NDArray[Any]) -> NDArray[Any]:
     """With both ends at zero, so that it joins itself smoothly."""
     return np.asarray(piece - np.linspace(piece[0], piece[-1], len(piece)))
 
 
 def _loop(real: Signal, piece: NDArray[Any]) -> Signal:
-    return like(real, _level(piece)[np.arange(len(real.samples)) % len(piece)])
+    return like(real, _levelled(piece)[np.arange(len(real.samples)) % len(piece)])
 
 
 def _on_every_lead(real: Signal, trace: NDArray[Any]) -> Signal:

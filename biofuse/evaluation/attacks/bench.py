@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from biofuse.errors import BiofuseError, NotCalibratedError
-from biofuse.evaluation.attacks.artefacts import ARTEFACTS, VARIED_ARTEFACTS
+from biofuse.evaluation.attacks.artefacts import ARTEFACTS, COPIES, VARIED_ARTEFACTS
 from biofuse.evaluation.attacks.replays import alterations
+from biofuse.evaluation.attacks.streams import STREAM_ATTACKS
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.protocol.study import Extracted
 from biofuse.fusion.catalogue import find_rule
@@ -18,6 +20,8 @@ from biofuse.results import Liveness
 from biofuse.verifier import Verifier
 
 UNSEEN = "replay of a recording never seen"
+#: A stream takes a hundred times as long to try as a sample.
+_MOST_STREAMS = 20
 
 
 class Attack(NamedTuple):
@@ -49,6 +53,7 @@ class Bench:
         config = experiment.config
         if config.profile is None and find_rule(config.fusion or "default").needs_training:
             config = config.with_changes(fusion="default")
+        self._config = config
         self._checking = Verifier(config=config, liveness=True, lockout=False, update=False)
         self._scoring = Verifier(config=config, liveness=False, lockout=False, update=False)
         self._enrolled: dict[str, dict[str, Any]] = {}
@@ -74,6 +79,8 @@ class Bench:
                     self._checking.verify(subject, **samples)
                 if index in attacked:
                     self._try(subject, samples, self._replays(subject, samples if self._decides else {}))
+                    if self._decides and "ecg" in samples.keys() & self._enrolled[subject].keys():
+                        self._try_streams(subject, samples["ecg"])
 
     def _enrol(self, each: Extracted) -> None:
         subject = each.row.subject
@@ -113,6 +120,24 @@ class Bench:
                     live and self._scoring.verify(subject, **{**genuine, **samples}).accepted
                 )
 
+    def _try_streams(self, subject: str, stream: Any) -> None:
+        """Each in a gallery of its own, which has not seen the stream."""
+        for name, feed in STREAM_ATTACKS.items():
+            kind = f"ecg: {name}"
+            if len(self.tallies.get(kind, Tally()).live) >= _MOST_STREAMS:
+                continue
+            # A published method may not decide in so small a gallery.
+            with (
+                suppress(BiofuseError),
+                Verifier(config=self._config, liveness=True, lockout=False) as verifier,
+            ):
+                verifier.enroll(subject, ecg=self._modalities["ecg"].load(self._enrolled[subject]["ecg"]))
+                start = partial(verifier.monitor, subject, fs=stream.fs, channels=stream.channels)
+                if result := feed(start, stream):
+                    tally = self.tallies.setdefault(kind, Tally())
+                    tally.live.append(result.live)
+                    tally.accepted.append(result.accepted)
+
     def _forgeries(self, probe: Extracted, samples: Mapping[str, Any]) -> Iterator[Attack]:
         """What can be made of a recording that the gallery has not seen."""
         for name, sample in samples.items():
@@ -137,6 +162,13 @@ class Bench:
         for name, source in self._enrolled[subject].items():
             enrolment = name not in offered or self._random.random() < 0.5
             seen = self._modalities[name].load(source) if enrolment else offered[name]
-            for kind, alter in alterations(seen, name == "ecg").items():
-                targeted = name in marked and (kind != "sped" or name == "ecg")
-                yield Attack(f"{name}: replay, {kind}", targeted, {name: alter(seen, self._random)})
+            ways = alterations(seen, name == "ecg", self._strangers_sample(subject, name))
+            if name == "ecg":
+                ways |= COPIES
+            for kind, alter in ways.items():
+                with suppress(BiofuseError):  # a published method may take what the default front end refuses
+                    yield Attack(f"{name}: replay, {kind}", name in marked, {name: alter(seen, self._random)})
+
+    def _strangers_sample(self, subject: str, name: str) -> Any:
+        sources = [own[name] for other, own in self._enrolled.items() if other != subject and name in own]
+        return self._modalities[name].load(sources[self._random.integers(len(sources))]) if sources else None

@@ -1,6 +1,6 @@
 """The ways in which a recording or a picture is altered before it is offered again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from io import BytesIO
 from typing import Any, TypeAlias
@@ -17,7 +17,11 @@ Alter: TypeAlias = Callable[[Any, np.random.Generator], Any]
 #: How far added noise lies below the signal's power, in decibels.
 NOISE_DB = (15.0, 30.0)
 _CROPPED_SHARE = (0.6, 0.9)
-_SPEEDS = (0.97, 1.03)
+_SPEEDS, _SLOWED = (0.8, 1.25), 0.88
+_PADDING_SECONDS = 6
+#: Hiss is this share of the signal's level.
+_HISS = 0.05
+_PIECES = 3
 _SOUND_RATE, _SPEECH_RATE, _CODEC_RATE = 800, 8000, 16_000
 #: The ranges of a filter's lower and upper edge.
 _BANDS_HZ = {
@@ -81,18 +85,57 @@ def reencoded(real: Signal, random: np.random.Generator) -> Signal:
     return Signal(*soundfile.read(BytesIO(file.getvalue())))
 
 
+def level(real: Signal) -> NDArray[np.float64]:
+    """Each channel's deviation in the typical second, since steps and drift would pass for signal."""
+    seconds = np.array_split(values(real), max(1, int(real.seconds)))
+    return np.asarray(np.median([second.std(axis=0) for second in seconds], axis=0))
+
+
 def noisy(real: Signal, random: np.random.Generator) -> Signal:
-    columns = values(real)
-    # Steps and drift would pass for signal, so the power is that of the typical second.
-    seconds = np.array_split(columns, max(1, int(real.seconds)))
-    level = np.median([second.std(axis=0) for second in seconds], axis=0)
-    return like(
-        real, columns + random.normal(size=columns.shape) * level * 10 ** (-random.uniform(*NOISE_DB) / 20)
-    )
+    strength = level(real) * 10 ** (-random.uniform(*NOISE_DB) / 20)
+    return like(real, values(real) + strength * random.normal(size=real.columns.shape))
 
 
 def sped(real: Signal, random: np.random.Generator) -> Signal:
-    return like(real, real.columns, real.fs * random.uniform(*_SPEEDS))
+    """The same samples, with a rate that is stated up to a quarter higher or a fifth lower."""
+    return like(real, real.columns, real.fs * np.exp(random.uniform(*np.log(_SPEEDS))))
+
+
+def slowed(real: Signal, random: np.random.Generator) -> Signal:
+    return like(real, real.columns, real.fs * _SLOWED)
+
+
+def after_silence(real: Signal, random: np.random.Generator, hiss: float = 0) -> Signal:
+    columns = values(real)
+    padding = random.normal(size=(round(_PADDING_SECONDS * real.fs), columns.shape[1])) * hiss * level(real)
+    return joined(real, [padding + np.median(columns, axis=0), columns])
+
+
+def after_hiss(real: Signal, random: np.random.Generator) -> Signal:
+    return after_silence(real, random, _HISS)
+
+
+def reordered(real: Signal, random: np.random.Generator) -> Signal:
+    """Cut into three, and put together backwards."""
+    return joined(real, np.array_split(values(real), _PIECES)[::-1])
+
+
+def spliced(real: Signal, random: np.random.Generator, other: Signal) -> Signal:
+    """Most of it, between two pieces of another recording."""
+    filler = signal.resample(values(other), round(other.seconds * real.fs)) * level(real).mean()
+    filler = filler[: len(real.samples) // 2, np.arange(real.columns.shape[1]) % filler.shape[1]]
+    before, after = np.array_split(filler / (level(other).mean() + 1e-30), 2)
+    return joined(real, [before, values(cropped(real, random)), after])
+
+
+def one_channel(real: Signal, random: np.random.Generator) -> Signal:
+    return real.pick([int(random.integers(real.columns.shape[1]))])
+
+
+def joined(real: Signal, pieces: Sequence[NDArray[Any]]) -> Signal:
+    """End to end, around one level."""
+    middle = np.median(values(real), axis=0)
+    return like(real, np.concatenate([piece - np.median(piece, axis=0) + middle for piece in pieces]))
 
 
 def disguised(real: Signal, random: np.random.Generator, sound: bool = False) -> Signal:
@@ -138,17 +181,27 @@ def unchanged(real: Any, random: np.random.Generator) -> Any:
     return real
 
 
-def alterations(sample: object, is_ecg: bool) -> dict[str, Alter]:
-    """By name. Any other signal that is sampled quickly enough is taken for a sound."""
+def alterations(sample: object, is_ecg: bool, other: object = None) -> dict[str, Alter]:
+    """By name. Any other signal that is sampled quickly enough is taken for a sound.
+
+    `other` is somebody else's sample, to splice with.
+    """
     ways: list[Alter] = [unchanged]
     if isinstance(sample, Signal):
-        ways += [cropped, rescaled, resampled, inverted, filtered, noisy, sped, disguised]
+        ways += [cropped, rescaled, resampled, inverted, filtered, noisy, disguised]
+        ways += [sped, after_silence, after_hiss, reordered]
+        if sample.columns.shape[1] > 1:
+            ways.append(one_channel)
     elif isinstance(sample, Image):
         ways += [recompressed, trimmed, resized, turned, grainy]
-    named = {way.__name__: way for way in ways}
-    if isinstance(sample, Signal) and sample.fs >= _SOUND_RATE and not is_ecg:
-        named |= {"filtered": partial(filtered, sound=True), "disguised": partial(disguised, sound=True)}
-        named["re-encoded"] = reencoded
+    named = {way.__name__.replace("_", " "): way for way in ways}
+    if isinstance(sample, Signal):
+        named["slowed by 12%"] = slowed
+        if isinstance(other, Signal):
+            named["spliced"] = partial(spliced, other=other)
+        if sample.fs >= _SOUND_RATE and not is_ecg:
+            named |= {"filtered": partial(filtered, sound=True), "disguised": partial(disguised, sound=True)}
+            named["re-encoded"] = reencoded
     return named
 
 
