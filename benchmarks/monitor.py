@@ -22,6 +22,7 @@ from biofuse.monitor.status import TRUSTED
 DATA = data_folder()
 STRAP_HZ, STRAP_CHUNK = 130, 73
 IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 300, 120
+ACTIVITIES = ("rest", "arms", "walk", "squats")
 SWAPS, INTRUDER_SECONDS = 100, 80
 # Each stream is tried several times, so nothing of it may be remembered or counted.
 FORGETFUL = Config(lockout={"enabled": False}, liveness={"skipped": ["replay"]})
@@ -53,10 +54,9 @@ def from_manifest(name, stream_of=lambda row: row.session):
     return enrolments, [(subject, spliced(map(as_strap, each))) for (subject, _), each in streams.items()]
 
 
-def electrodes(row, activities=("rest", "arms", "walk", "squats")):
+def electrodes(row):
     """Of the `wearable` set, whose files are named person_electrodes_activity."""
-    _, kind, activity = row.sources["ecg"].path.stem.split("_")
-    return kind if activity in activities else None
+    return row.sources["ecg"].path.stem.split("_")[1]
 
 
 def from_long_records(folder, enrolled_seconds, left_out=()):
@@ -67,9 +67,24 @@ def from_long_records(folder, enrolled_seconds, left_out=()):
     return enrolments, [(name, spliced([each[start:]])) for name, each in straps.items()]
 
 
+def from_wearable():
+    """Each kind of electrode is enrolled anew, on the first 20 s at rest."""
+    enrolments, streams = {}, []
+    for rest in sorted((DATA / "ctu").glob("*_rest.hea")):
+        name = rest.stem.removesuffix("_rest")
+        first, *others = (as_strap(read(rest.with_stem(f"{name}_{each}"))) for each in ACTIVITIES)
+        enrolments[name] = [Signal(first[: 20 * STRAP_HZ], STRAP_HZ)]
+        streams.append((name, spliced([first[20 * STRAP_HZ :], *others])))
+    return enrolments, streams
+
+
+def person_of(name):
+    return name.split("_")[0]
+
+
 SETS = {
-    "wearable": partial(from_manifest, "wearable", electrodes),
-    "wearable, at rest": partial(from_manifest, "wearable", partial(electrodes, activities=["rest"])),
+    "wearable": from_wearable,
+    "wearable, enrolled on gel": partial(from_manifest, "wearable", electrodes),
     "treadmill": partial(from_long_records, "treadmill", 15),
     "mitdb": partial(from_long_records, "mitdb", 30, left_out=["202"]),  # 201 and 202 are one person's
     "ecg-id-cross-day": partial(from_manifest, "ecg-id-cross-day"),
@@ -80,25 +95,25 @@ SETS = {
 STRANGERS = {"treadmill": "wearable"}
 
 
-def changes(verifier, subject, stream):
-    return verifier.monitor(subject, fs=STRAP_HZ).feed(stream).changes
+def changes(verifiers, subject, stream):
+    return verifiers[subject].monitor(subject, fs=STRAP_HZ).feed(stream).changes
 
 
 def spread(seconds):
     return f"{np.median(seconds):.0f} s, {np.quantile(seconds, 0.9):.0f} s" if seconds else ""
 
 
-def following(verifier, streams):
+def following(verifiers, streams):
     """For each stream that was ever verified, its changes from then on, each with its length in seconds."""
     for subject, stream in streams:
-        found = changes(verifier, subject, stream)
+        found = changes(verifiers, subject, stream)
         lengths = np.diff([*(change.seconds for change in found), len(stream) / STRAP_HZ])
         states = [change.state for change in found]
         if State.VERIFIED in states:
             yield subject, stream, list(zip(found, lengths, strict=True))[states.index(State.VERIFIED) :]
 
 
-def seconds_to_notice_swaps(verifier, followed, strangers, random):
+def seconds_to_notice_swaps(verifiers, followed, strangers, random):
     """Each swap comes at a random moment at which the wearer was trusted."""
     for turn in range(SWAPS):
         subject, stream, spans = followed[turn % len(followed)]
@@ -106,20 +121,20 @@ def seconds_to_notice_swaps(verifier, followed, strangers, random):
         lengths = np.array([length for _, length in trusted]) + 1e-6
         start, length = trusted[random.choice(len(trusted), p=lengths / lengths.sum())]
         swap = start + random.uniform(0, length)
-        others = [each for name, each in strangers if name != subject]
+        others = [each for name, each in strangers if person_of(name) != person_of(subject)]
         intruder = others[random.integers(len(others))]
         intruder = np.roll(intruder, -random.integers(len(intruder)))[: INTRUDER_SECONDS * STRAP_HZ]
-        after = changes(verifier, subject, spliced([stream[: round(swap * STRAP_HZ)], intruder]))
+        after = changes(verifiers, subject, spliced([stream[: round(swap * STRAP_HZ)], intruder]))
         lost = [change.seconds for change in after if change.seconds > swap and change.state not in TRUSTED]
         yield lost[0] - swap if lost else np.inf
 
 
-def impostors_verified(verifier, strangers, random):
+def impostors_verified(verifiers, strangers, random):
     count = 0
     for _ in range(IMPOSTOR_STREAMS):
         subject, stream = strangers[random.integers(len(strangers))]
-        claimed = random.choice(sorted(set(verifier.subjects()) - {subject}))
-        found = changes(verifier, str(claimed), stream[: IMPOSTOR_SECONDS * STRAP_HZ])
+        claimed = random.choice([name for name in verifiers if person_of(name) != person_of(subject)])
+        found = changes(verifiers, str(claimed), stream[: IMPOSTOR_SECONDS * STRAP_HZ])
         count += any(change.state in TRUSTED for change in found)
     return count
 
@@ -127,20 +142,23 @@ def impostors_verified(verifier, strangers, random):
 def measure(name):
     enrolments, streams = SETS[name]()
     strangers = SETS[STRANGERS[name]]()[1] if name in STRANGERS else streams
-    random, verifier = np.random.default_rng(0), Verifier(config=FORGETFUL)
+    random, verifiers = np.random.default_rng(0), {}
     for subject, signals in enrolments.items():
+        verifier = Verifier(config=FORGETFUL)  # a gallery of one, as in a wearable, and the hardest case
         try:
             verifier.enroll(subject, ecg=signals)
         except BiofuseError:
             print(f"{name}: {subject} could not enrol, and their streams count as never verified")
-    followed = list(following(verifier, [each for each in streams if each[0] in verifier.subjects()]))
+        else:
+            verifiers[subject] = verifier
+    followed = list(following(verifiers, [each for each in streams if each[0] in verifiers]))
     seconds, alarms = Counter(), Counter()
     for *_, spans in followed:
         for (change, length), (before, _) in zip(spans, [spans[0], *spans], strict=False):
             seconds[change.state] += length
             alarms[change.state.name] += before.state in TRUSTED and change.state not in TRUSTED
     trusted = sum(seconds[state] for state in TRUSTED)
-    noticed = list(seconds_to_notice_swaps(verifier, followed, strangers, random))
+    noticed = list(seconds_to_notice_swaps(verifiers, followed, strangers, random))
     return [
         name,
         f"{len(followed)} of {len(streams)}",
@@ -149,7 +167,7 @@ def measure(name):
         f"{alarms.total()} in {trusted / 3600:.2f} h {dict(+alarms) or ''}",
         f"{np.isfinite(noticed).sum()} of {SWAPS}",
         spread(np.minimum(noticed, INTRUDER_SECONDS).tolist()),
-        f"{impostors_verified(verifier, strangers, random)} of {IMPOSTOR_STREAMS}",
+        f"{impostors_verified(verifiers, strangers, random)} of {IMPOSTOR_STREAMS}",
     ]
 
 

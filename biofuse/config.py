@@ -116,7 +116,8 @@ class MonitorSettings(_Settings):
         look_seconds: How much of the stream each look at a verified wearer takes in.
         pace_seconds: The time between those looks.
         gap_seconds: A signal that is flat or missing for this long means that the leads are off.
-        grace_seconds: How long a verified wearer stays so while the signal is too noisy to tell.
+        grace_seconds: How long a verified wearer stays so while the signal is too noisy to tell. With no
+            heartbeat in it at all, they get half of this.
         confirm_seconds: How long they stay so without a look of 20 s that is live and resembles them.
         follow_fmr: The false-match rate at which a look resembles a wearer whose contact is unbroken.
     """
@@ -124,9 +125,9 @@ class MonitorSettings(_Settings):
     look_seconds: Annotated[int, Field(ge=5, le=20)] = 6
     pace_seconds: Annotated[int, Field(ge=1, le=10)] = 2
     gap_seconds: Annotated[int, Field(ge=1, le=20)] = 2
-    grace_seconds: Annotated[int, Field(ge=0, le=3600)] = 30
-    confirm_seconds: Annotated[int, Field(ge=20, le=3600)] = 80
-    follow_fmr: Rate = 0.01
+    grace_seconds: Annotated[int, Field(ge=0, le=3600)] = 60
+    confirm_seconds: Annotated[int, Field(ge=20, le=3600)] = 120
+    follow_fmr: Rate = 0.015
 
 
 class Config(_Settings):

@@ -7,6 +7,7 @@ that they resemble themselves as they were a little earlier.
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,11 +26,14 @@ _LATER_PACE, _LATER_SHARE = 10, 0.2
 #: A look is unlike the wearer above this false-match rate.
 _UNLIKE = 0.1
 #: Two short looks show one steady heart, and not noise, when they match each other at this rate.
-_STEADY = 1e-3
+_STEADY = 1e-2
+#: A search spends nothing on a look of lower quality.
+_TOO_POOR = 0.25
 #: A steady heart can look like a clock for a few seconds, so a spoof is only called after these.
 _SURE_LOOK = 13
 
 _WAITING = "Collecting heartbeats."
+_NOISY = "The signal is too noisy to verify anyone. Keep still for a moment."
 _MATCHES = "The wearer matches."
 _INCOMPARABLE = "The ECG cannot be compared with what was enrolled. Use the leads of the enrolment."
 
@@ -48,7 +52,9 @@ class Wearer:
         self.latest: Look | None = None
         self._settings, self._target = config.monitor, config.target_fmr
         self._session, self._last = session, last
-        self._now = self._looks = self._resembled = self._confirmed = self._audited = 0
+        self._now = self._looks = 0
+        #: When a look last held a heartbeat, resembled the wearer, was live too, and went through the checks.
+        self._beating = self._resembled = self._confirmed = self._audited = 0
         self._suspect = self._counted = False
         self._likeness = Likeness(session)
         #: The short looks since the last one that resembled the wearer.
@@ -80,8 +86,11 @@ class Wearer:
     def _seek(self) -> None:
         seconds = min(self._now - self._since, LONGEST_LOOK)
         look = self.latest = self._look(seconds)
-        if look.template is None:
-            self.state, self.reason = State.LEADS_OFF, look.problem
+        if look.template is None or (look.quality is not None and look.quality < _TOO_POOR):
+            self.state, self.reason = (
+                (State.WAITING, _NOISY) if look.template else (State.LEADS_OFF, look.problem)
+            )
+            self.latest = replace(look, rate=None)
             self._since = max(self._since, self._now - self._settings.look_seconds)
             self._due = self._now + self._settings.pace_seconds
             return
@@ -124,14 +133,14 @@ class Wearer:
         self._likeness.begin(look)
         self._strange.clear()
         self._looks, self._counted, self._suspect = 0, False, False
-        self._resembled = self._confirmed = self._audited = self._now
+        self._beating = self._resembled = self._confirmed = self._audited = self._now
         self._due = self._now + self._settings.pace_seconds
 
     def _hold(self) -> None:
         """Short looks notice a plainly different wearer, and tell that from noise."""
         self._due = self._now + self._settings.pace_seconds
         look = self.latest = self._look(self._settings.look_seconds)
-        if self._follows(look):
+        if self._follows(look) or self._follows_through_noise():
             self.state, self.reason, self._resembled = State.VERIFIED, _MATCHES, self._now
             self._strange.clear()
         elif self._is_someone_else(look):
@@ -141,12 +150,16 @@ class Wearer:
             self._audit()
         if self.state not in TRUSTED:
             return
-        overdue = self._now - self._confirmed > self._settings.confirm_seconds
-        if overdue or self._now - self._resembled > self._settings.grace_seconds:
-            if look.template is None:
-                self.start_again(State.LEADS_OFF, look.problem)
-            else:
-                self.start_again(State.WAITING, "The wearer could not be confirmed in time.")
+        if look.template is not None:
+            self._beating = self._now
+        grace, overdue = (
+            self._settings.grace_seconds,
+            self._now - self._confirmed > self._settings.confirm_seconds,
+        )
+        if self._now - self._beating > grace / 2:  # without a heartbeat, nothing shows that there is contact
+            self.start_again(State.LEADS_OFF, look.problem)
+        elif overdue or self._now - self._resembled > grace:
+            self.start_again(State.WAITING, "The wearer could not be confirmed in time.")
         elif self._now - self._resembled >= self._settings.look_seconds:
             self.state, self.reason = State.UNSURE, "Still in contact, but too noisy to tell who it is."
 
@@ -154,6 +167,11 @@ class Wearer:
         if resembles := look.reaches(self._settings.follow_fmr):
             self._likeness.follow(look)
         return resembles
+
+    def _follows_through_noise(self) -> bool:
+        """More beats average more noise away. Those that resembled the wearer already must not help."""
+        seconds = min(self._now - self._resembled, LONGEST_LOOK)
+        return seconds >= 2 * self._settings.look_seconds and self._follows(self._look(seconds))
 
     def _is_someone_else(self, look: Look) -> bool:
         """Noise is unlike the wearer too, but it is also unlike the noise before it."""
@@ -186,9 +204,10 @@ class Wearer:
         if (capture := presented.captures.get(modality.name)) is None:
             return Look(self._now - seconds, self._now, presented)
         template = self._session.as_template(capture.features)
-        if (rate := self._session.rate_against_enrolment(presented)) is not None:
-            rates = [rate, *self._likeness.rates(template)]
-            rate = float(rate_of(with_tries(evidence_of(min(rates)), len(rates))))
+        rate = self._session.rate_against_enrolment(presented)
+        if rate is not None and (rates := self._likeness.rates(template)):
+            # The wearer's likenesses are so alike that together they give an impostor one more chance.
+            rate = float(rate_of(with_tries(evidence_of(min(rate, *rates)), 2)))
         beats = modality.beat_times(capture.features)
         heart_rate = None if beats is None or len(beats) < 2 else 60 / float(np.median(np.diff(beats)))
         return Look(self._now - seconds, self._now, presented, template, rate, capture.quality, heart_rate)
