@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from biofuse.errors import ReadError
 from biofuse.io.labels import meaning
 from biofuse.io.markup import root_of
 from biofuse.io.recording import Recording, Track
+from biofuse.io.text import numbers_in
 
 _MICROVOLTS = {"nv": 1e-3, "mv": 1e3, "v": 1e6}
 
@@ -31,7 +30,7 @@ def _tracks(path: Path, sequences: Any) -> list[Track]:
         code, digits = sequence.find("{*}code").get("code", ""), sequence.findtext("{*}value/{*}digits")
         if digits and digits.strip() and not code.startswith("TIME"):
             try:
-                values = np.fromstring(digits, sep=" ")
+                values = numbers_in(digits)
             except ValueError:
                 raise ReadError(f"{path} has a lead whose digits are not all numbers.") from None
             values = values * _amount(sequence, "scale", 1) + _amount(sequence, "origin", 0)

@@ -28,11 +28,11 @@ def read_picture(path: Path) -> Image:
     """The first frame in grey, with transparency as white and 16-bit depth kept."""
     limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
     with path.open("rb") as file:
-        is_wsq = file.read(2) == _WSQ_START
-    stated = _prepare_wsq(path) if is_wsq else None
+        if file.read(2) == _WSQ_START:
+            return _read_wsq(path)
     try:
         with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
-            picture = PIL.Image.open(path, formats=["WSQ"] if is_wsq else _FORMATS)
+            picture = PIL.Image.open(path, formats=_FORMATS)
     except PIL.Image.DecompressionBombError:
         raise _too_large(path) from None
     except PIL.UnidentifiedImageError:
@@ -41,7 +41,7 @@ def read_picture(path: Path) -> Image:
         if picture.width * picture.height > _most_pixels(path):
             raise _too_large(path)
         PIL.ImageOps.exif_transpose(picture, in_place=True)
-        across, down = map(float, stated or picture.info.get("dpi", (0, 0)))
+        across, down = map(float, picture.info.get("dpi", (0, 0)))
         if not (LOWEST_CREDIBLE_DPI <= across < math.inf and LOWEST_CREDIBLE_DPI <= down < math.inf):
             return Image(_grey(picture))
         if not math.isclose(across, down, rel_tol=0.02):
@@ -69,20 +69,23 @@ def _grey(picture: PIL.Image.Image) -> NDArray[Any]:
     return np.asarray(picture.convert("L"))
 
 
-def _prepare_wsq(path: Path) -> tuple[float, float] | None:
-    """Register the decoder, and return the dpi in NIST's comment, which it does not pass on."""
+def _read_wsq(path: Path) -> Image:
+    """At the resolution in NIST's comment, which the decoder does not pass on."""
     content = path.read_bytes()
     at = len(_WSQ_START)
-    # Pillow's WSQ plugin decodes as it opens, so walk the segments to the one with the size.
-    while content[at : at + 2] != _WSQ_FRAME:
+    while content[at : at + 2] != _WSQ_FRAME:  # the segment with the size
         if content[at : at + 1] != b"\xff":
             raise ReadError(f"{path} is truncated or damaged: its WSQ header gives no size.")
         at += 2 + int.from_bytes(content[at + 2 : at + 4])
-    if math.prod(struct.unpack_from(">HH", content, at + 6)) > _most_pixels(path):
+    height, width = struct.unpack_from(">HH", content, at + 6)
+    if height * width > _most_pixels(path):
         raise _too_large(path)
     require_extra("wsq", "wsq")
-    importlib.import_module("wsq")
+    importlib.import_module("wsq")  # which registers the decoder
     if _WSQ_END not in content[-_WSQ_HEADER_BYTES:]:
         raise ReadError(f"{path} is truncated: its WSQ data has no end marker.")
+    # Not `PIL.Image.open`: the plugin describes its tiles in a way that Pillow has dropped.
+    picture = PIL.Image.frombytes("L", (width, height), content, "wsq", None)
     dots = content[:_WSQ_HEADER_BYTES].partition(b"\nPPI ")[2].partition(b"\n")[0]
-    return (int(dots), int(dots)) if dots.isdigit() else None
+    dpi = int(dots) if dots.isdigit() else 0
+    return Image(np.asarray(picture), dpi if dpi >= LOWEST_CREDIBLE_DPI else None)

@@ -2,10 +2,14 @@
 
 import codecs
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
 
 from biofuse.errors import BiofuseError, ReadError
 from biofuse.io import limits
@@ -60,6 +64,15 @@ def read_text(path: Path, max_bytes: int) -> str:
         text = file.read()
     check_decoded(path, text)
     return text
+
+
+def numbers_in(text: str) -> NDArray[np.float64]:
+    """The numbers between blanks. Anything else raises `ValueError`."""
+    try:
+        with warnings.catch_warnings(action="error"):  # before 2.3, NumPy only warns
+            return np.fromstring(text, sep=" ") if text.strip() else np.empty(0)
+    except DeprecationWarning:
+        raise ValueError("it holds something other than numbers.") from None
 
 
 @contextmanager

@@ -304,7 +304,7 @@ def listed(values, separator=","):
     [
         f'date,type,frequency,signal,doctor\n"2024-01-01 12:00:00",ECG,250,"{listed(ADC)}",\n',
         f"id,heart_rate,sampling_frequency_hz,waveform\na,70,250,[{listed(ADC, '  ')}]\n",
-        f"id,fs,samples\na,250,[{listed(ADC, ', ')}]\n",
+        f"id,fs,samples\na,250,[{listed(ADC, ',    ')}]\n",
         f"id,fs,samples\na,250,{listed(ADC, ';')}\n",
         f"id, fs, samples\n,Hz,uV\n,,\na, 250, [{listed(ADC, ' ')}]\nTotal,250,\n",
         f"id;fs;samples\na;250;{listed(ADC)}\n",

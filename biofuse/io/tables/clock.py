@@ -68,6 +68,20 @@ class _Stretch:
     restarts: bool
 
 
+@dataclass(frozen=True)
+class _Pace:
+    """A first estimate from the usual steps, in the clock's own unit.
+
+    They take `period` for each sample, and differ by `spread`. A step that is longer by over `jitter` may be
+    a gap, and one that is shorter by over `restart` is a restart.
+    """
+
+    period: float
+    spread: float
+    jitter: float
+    restart: float
+
+
 def skipped(index: NDArray[Any]) -> Gaps | None:
     """The numbers that a sample index leaves out. It may wrap round. None if it does not count by one."""
     steps = np.diff(index.astype(np.result_type(index, np.float32), copy=False))
@@ -112,13 +126,41 @@ def timing(times: NDArray[Any], unit: float | None, expected: float | None, know
 def _measure(
     times: NDArray[Any], rows: NDArray[np.intp], places: NDArray[Any], unit: float | None
 ) -> _Stretch | None:
+    """`places` counts the samples before each row, those known to be lost included."""
     from scipy.ndimage import median_filter, minimum_filter1d
 
     ticks = _packet_ends(times, unit)
     if len(ticks) < 2:
         return None
     times, rows, places = times[ticks], rows[ticks], places[ticks] - places[ticks[0]]
-    steps, counts = np.diff(times), np.diff(places)
+    counts = np.diff(places)
+    pace = _pace(np.diff(times), counts)
+
+    # The lag is how far the clock is ahead of the rows. Its median drops the wild times that cut lines leave.
+    ends = "nearest" if rows[0] > 1 and counts[-1] > 1 else "mirror"  # a whole packet at an end is not wild
+    jumps = np.diff(median_filter(times - times[0] - places * pace.period, 5, mode=ends))
+    back = jumps < -pace.restart
+    wraps = np.isclose(-jumps[back, None], _COUNTER_SIZES, rtol=0.01).any(axis=1)
+    jumps[back] = 0
+    lag = np.cumsum(jumps)
+    reach = int(_CATCH_UP_ROWS / 2 / np.median(counts)) + 2
+    lasting = minimum_filter1d(lag, 2 * reach + 1, mode="nearest", origin=-reach) - (lag - jumps)
+    # Jitter goes both ways, and loss only one.
+    lost = (jumps > max(pace.jitter, -1.5 * jumps.min())) & (lasting > jumps / 2)
+    whole = ~(lost | back | np.append(lost[1:], False))
+    if not whole.any() or back.mean() > 0.1:
+        return _Stretch(places[-1], places[-1] * pace.period, 0, NO_GAPS, bool(back.any()))
+
+    samples = counts[whole].sum()
+    # Every packet is late by an amount of its own, which a fit averages out.
+    drift = _slope(places, jumps, whole) if np.median(counts) > 1 else jumps[whole].sum() / samples
+    span = samples * (pace.period + drift)
+    missing = np.round((jumps[lost] + counts[lost] * pace.period) * samples / span) - counts[lost]
+    error = max(pace.spread, np.ptp(jumps[whole])) * math.sqrt(1 + lost.sum())
+    return _Stretch(samples, span, error, Gaps(rows[:-1][lost] + 1, missing).over(0), not wraps.all())
+
+
+def _pace(steps: NDArray[Any], counts: NDArray[Any]) -> _Pace:
     if np.mean(steps < 0) > 0.9:
         raise ValueError(f"{BACKWARDS}.")
     # Lower than the median, since with whole seconds as many as half the steps may be pauses.
@@ -128,31 +170,19 @@ def _measure(
     # Where a step is one unit of the last digit, a double step is rounding and not a lost sample.
     is_rounded = math.isclose(tick, 10.0 ** round(math.log10(tick)), rel_tol=0.01) and np.median(counts) == 1
     jitter = max((1.5 if is_rounded else 0.6) * tick, 10 * np.quantile(np.abs(excess), 0.3))
-    restart = -max(min(_RESTART_ROWS, places[-1] / 4) * period, 2 * tick)
-    usual = (excess <= jitter) & (excess > restart)
+    restart = max(min(_RESTART_ROWS, counts.sum() / 4) * period, 2 * tick)
+    usual = (excess <= jitter) & (excess > -restart)
     usual[:-1] &= usual[1:] | (counts[1:] == 1)  # the packet before a gap may be cut short
-    if not usual.any() or steps[usual].sum() <= 0:
-        return _Stretch(places[-1], places[-1] * period, 0, NO_GAPS, True)
-    period = steps[usual].sum() / counts[usual].sum()
+    if steps[usual].sum() <= 0:
+        return _Pace(period, 0, jitter, restart)
+    return _Pace(steps[usual].sum() / counts[usual].sum(), np.ptp(excess[usual]), jitter, restart)
 
-    # The median drops lone wild times, as cut lines leave them.
-    jumps = np.diff(median_filter(times - times[0] - places * period, 5, mode="mirror"))
-    back = jumps < restart
-    wraps = np.isclose(-jumps[back, None], _COUNTER_SIZES, rtol=0.01).any(axis=1)
-    jumps[back] = 0
-    lag = np.cumsum(jumps)
-    window = 2 * int(_CATCH_UP_ROWS / 2 / np.median(counts) + 2) + 1
-    lasting = minimum_filter1d(lag, window, mode="nearest", origin=-(window // 2)) - (lag - jumps)
-    # Jitter goes both ways, and loss only one.
-    lost = (jumps > max(jitter, -1.5 * jumps.min())) & (lasting > jumps / 2)
-    whole = ~(lost | back | np.append(lost[1:], False))
-    if not whole.any() or back.mean() > 0.1:
-        return _Stretch(places[-1], places[-1] * period, 0, NO_GAPS, bool(back.any()))
-    samples = counts[whole].sum()
-    span = samples * period + jumps[whole].sum()
-    missing = np.round((jumps[lost] + counts[lost] * period) * samples / span) - counts[lost]
-    error = np.ptp(np.append(excess[usual], jumps[whole])) * math.sqrt(1 + lost.sum())
-    return _Stretch(samples, span, error, Gaps(rows[:-1][lost] + 1, missing).over(0), not wraps.all())
+
+def _slope(places: NDArray[Any], jumps: NDArray[Any], whole: NDArray[np.bool_]) -> float:
+    """Of the parallel lines that best fit the lag, one for each run of `whole` steps."""
+    runs = np.append(0, np.cumsum(~whole))
+    centred = places - (np.bincount(runs, places) / np.bincount(runs))[runs]
+    return float(centred[1:] @ np.cumsum(jumps) / (centred @ centred))
 
 
 def _packet_ends(times: NDArray[Any], unit: float | None) -> NDArray[np.intp]:

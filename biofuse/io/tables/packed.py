@@ -16,6 +16,7 @@ from biofuse.io.labels import is_unit, meaning, names_rate
 from biofuse.io.recording import Track
 from biofuse.io.tables.columns import Column, tracks_of
 from biofuse.io.tables.layout import NO_DELIMITER, find_delimiter, kind_of, seconds_of, split
+from biofuse.io.text import numbers_in
 from biofuse.samples import MAX_CHANNELS
 
 #: Fewer numbers in a cell may as well be one sample of several channels.
@@ -41,7 +42,7 @@ def find_packed(head: Sequence[str]) -> tuple[int, str] | None:
             continue
         start = at - 2 if at > 1 and is_unit(head[at - 1]) else at - 1
         delimiter = find_delimiter([head[start]]) or NO_DELIMITER
-        names, cells = split(head[start], delimiter), split(_quoted(line), delimiter)
+        names, cells = split(head[start], delimiter), split(_quoted(f"{line}]"), delimiter)  # it may be cut
         if any(kind_of(name) == "number" for name in names) or len(cells) > len(names):
             return None
         is_long = line.lstrip().startswith(('"', "[")) and len(re.findall(_VALUE, line)) > MAX_CHANNELS
@@ -104,7 +105,7 @@ def _quoted(text: str) -> str:
 
 def _lists(path: Path, name: str, cells: Sequence[str]) -> list[NDArray[Any]]:
     try:
-        return [np.array(cell.translate(_SEPARATORS).split(), dtype=np.float64) for cell in cells]
+        return [numbers_in(cell.translate(_SEPARATORS)) for cell in cells]
     except ValueError:
         raise ReadError(
             f"{path}, column {name!r:.40} holds a list that is not all numbers. Export it unabridged."
