@@ -12,11 +12,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 
 from benchmarks.gallery_people import Probe, enrol, real_people
 from benchmarks.processes import run_measured
@@ -93,25 +94,47 @@ def time_calls(verifier: Verifier, baseline: Verifier, size: int, width: int) ->
     print(f"  identify {identify:.1f} ms, {identify / bare:.2f} times a bare product of {bare:.2f} ms")
 
 
-def recall(verifier: Verifier, probes: list[Probe]) -> None:
-    """Whoever scores enough against their own template would be named by a search of everyone."""
-    able = named = listed = 0
+def recall(verifier: Verifier, probes: list[Probe], size: int) -> None:
+    """A person whom fewer than one in `size` outscore would tend to come first in a search of everyone."""
+    settings, index = verifier.config.gallery, verifier._search._index("ecg")
+    strong = short = long = 0
     for probe in probes:
-        found = verifier.identify(ecg=probe.sample)
-        if verifier.compare(probe.subject, ecg=probe.sample).score >= found.threshold:
-            able += 1
-            named += found.subject == probe.subject
         features = verifier._modalities["ecg"].extract(probe.sample)
-        numbers = verifier._search._index("ecg").nearest(features, verifier.config.gallery.exact_up_to)[0]
-        listed += verifier._store.require(probe.subject).number in numbers
-    print(f"  of {len(probes)} probes, {able} score enough to be named, and {named} of those are")
-    print(f"  a fusion's list of {verifier.config.gallery.exact_up_to} holds the right person for {listed}")
+        number = verifier._store.require(probe.subject).number
+        long += number in index.nearest(features, settings.exact_up_to)[0]
+        if verifier.compare(probe.subject, ecg=probe.sample).fmr < 1 / size:
+            strong += 1
+            short += number in index.nearest(features, settings.short_list)[0]
+    print(
+        f"  of {strong} probes that score enough to come first, the short list holds the person for {short}"
+    )
+    print(f"  of all {len(probes)}, a fusion's list of {settings.exact_up_to} holds the person for {long}")
+
+
+def first_voice_search(folder: Path, size: int = 10_000) -> None:
+    """For time and memory alone: the people are copies of the test manifest's."""
+    people, probes = real_people("voice", "voice")
+    with Verifier(file := folder / "voices.db", liveness=False) as verifier:
+        enrol(verifier, people, "voice")
+        store = verifier._store
+        templates = [store.require(name).templates["voice"] for name in people]
+        with store.changing():
+            for number, template in zip(range(len(people), size), cycle(templates)):
+                store.save(store.add(f"copy {number}"), [], templates={"voice": template.changed()})
+    clip = probes[0].sample
+    soundfile.write(folder / "probe.wav", clip.samples, int(clip.fs))
+    cost = run_measured(
+        [sys.executable, "-m", "biofuse", "identify", "-g", file, "--voice", folder / "probe.wav"]
+    )
+    print(f"`biofuse identify` by voice among {size:,}: {cost.seconds:.1f} s wall, {cost.megabytes:.0f} MB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     sizes = parser.parse_args().sizes
+    with tempfile.TemporaryDirectory() as folder:
+        first_voice_search(Path(folder))
     people, probes = real_people("heartprint")
     with tempfile.TemporaryDirectory() as folder, Verifier(file := Path(folder, "people.db")) as filling:
         enrol(filling, people)
@@ -120,11 +143,12 @@ def main() -> None:
         filling.gallery.backup(small := Path(folder, "small.db"))
         for size in sizes:
             crowd.grow_to(size)
+            filling._store.database.checkpoint()
             print(f"{size:,} people, {file.stat().st_size / 2**20:,.0f} MB on disk")
             with Verifier(file, lockout=False) as verifier, Verifier(small, lockout=False) as baseline:
                 time_calls(verifier, baseline, size, crowd.width)
             with Verifier(file, lockout=False, liveness=False) as verifier:
-                recall(verifier, probes[::4])
+                recall(verifier, probes[::2], size)
             for call in ("verify", "identify"):
                 cost = run_measured([sys.executable, "-c", OPEN_AND, file, call])
                 print(

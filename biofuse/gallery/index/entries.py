@@ -23,6 +23,8 @@ _FEWEST_TO_REDUCE = 4096
 _LOST_VARIANCE = 1e-3
 #: Whoever would lose more than this share of the average person's variance is kept whole.
 _MOST_LOST_BY_ONE = 1e-2
+#: Finding the directions costs the cube of the width, which for wider vectors outweighs any scan.
+_WIDEST_TO_PACK = 512
 
 
 class EntryHeader(NamedTuple):
@@ -81,10 +83,6 @@ class Matrix(NamedTuple):
     def without(self, numbers: Collection[int]) -> "Matrix":
         return self._only(~np.isin(self.numbers, list(numbers)))
 
-    def joined(self, other: "Matrix") -> "Matrix":
-        numbers = np.concatenate([self.numbers, other.numbers])
-        return self._replace(numbers=numbers, vectors=np.concatenate([self.vectors, other.vectors], axis=2))
-
     def reduced(self) -> list["Matrix"]:
         """The same people, most of them in fewer dimensions where that loses next to nothing."""
         if len(self.numbers) < _FEWEST_TO_REDUCE or not self.references:
@@ -106,3 +104,14 @@ class Matrix(NamedTuple):
         if chosen.all():
             return self
         return self._replace(numbers=self.numbers[chosen], vectors=self.vectors.compress(chosen, axis=2))
+
+
+def joined(matrices: Sequence[Matrix]) -> Matrix:
+    numbers = np.concatenate([each.numbers for each in matrices])
+    vectors = np.concatenate([each.vectors for each in matrices], axis=2)
+    return matrices[0]._replace(numbers=numbers, vectors=vectors)
+
+
+def packed(pages: Sequence[Matrix]) -> Sequence[Matrix]:
+    """Matrices that share a header, laid out for the quickest scan."""
+    return pages if pages[0].header.width > _WIDEST_TO_PACK else joined(pages).reduced()

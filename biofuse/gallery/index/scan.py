@@ -6,7 +6,16 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from biofuse.gallery.index.entries import EntryHeader, Floats, Matrix, Numbers, entry, unit_vectors
+from biofuse.gallery.index.entries import (
+    EntryHeader,
+    Floats,
+    Matrix,
+    Numbers,
+    entry,
+    joined,
+    packed,
+    unit_vectors,
+)
 from biofuse.gallery.records import label
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.schema import VECTORS
@@ -16,6 +25,7 @@ from biofuse.plugin.checked import CheckedModality
 
 #: With more changes than this in a block, reading it again is quicker than patching it.
 _PATCHED_AT_MOST = 500
+_PAGE = 1024
 
 
 class Index:
@@ -24,12 +34,12 @@ class Index:
     def __init__(self, store: Store, modality: CheckedModality) -> None:
         self._store = store
         self._modality = modality
-        self._blocks = {start: self._read([(start, start + BLOCK)]) for start in store.blocks()}
+        self._blocks = {start: self._read_block(start) for start in store.blocks()}
 
     def patch(self, start: int, changed: Collection[int]) -> None:
         """Read these people of one block again."""
         if len(changed) > _PATCHED_AT_MOST:
-            matrices = self._read([(start, start + BLOCK)])
+            matrices = self._read_block(start)
         else:
             matrices = [matrix.without(changed) for matrix in self._blocks.get(start, [])]
             for new in self._read((number, number + 1) for number in changed):
@@ -40,7 +50,7 @@ class Index:
                         and old.basis is None
                         and len(old.numbers) <= 4 * len(new.numbers)
                     ):
-                        new = matrices.pop(at).joined(new)
+                        new = joined([matrices.pop(at), new])
                 matrices.append(new)
         self._blocks = self._blocks | {start: [matrix for matrix in matrices if len(matrix.numbers)]}
 
@@ -78,6 +88,14 @@ class Index:
             first += len(reference)
         return best
 
+    def _read_block(self, start: int) -> list[Matrix]:
+        """A page at a time, since its rows are held several times over until they are a matrix."""
+        pages: dict[str, list[Matrix]] = defaultdict(list)
+        for first in range(start, start + BLOCK, _PAGE):
+            for matrix in self._read([(first, min(first + _PAGE, start + BLOCK))]):
+                pages[repr(matrix.header)].append(matrix)
+        return [matrix for alike in pages.values() for matrix in packed(alike) if len(matrix.numbers)]
+
     def _read(self, ranges: Iterable[tuple[int, int]]) -> list[Matrix]:
         store, name = self._store, self._modality.name
         with store.database.reading():
@@ -100,7 +118,7 @@ class Index:
                 if (person := store.load(number)) is not None and name in person.templates:
                     derived, _, body = entry(self._modality, person.templates[name]).partition(b"\n")
                     entries[derived][number] = body
-        return [part for each in entries.items() for part in Matrix.of(*each).reduced() if len(part.numbers)]
+        return [Matrix.of(*each) for each in entries.items()]
 
     def _is_current(self, header: bytes) -> bool:
         return bool(header) and EntryHeader(*json.loads(header)).model_id == self._modality.plugin.model_id
