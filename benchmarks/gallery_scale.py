@@ -112,7 +112,7 @@ def recall(verifier: Verifier, probes: list[Probe], size: int) -> None:
 
 
 def first_voice_search(folder: Path, size: int = 10_000) -> None:
-    """For time and memory alone: the people are copies of the test manifest's."""
+    """For time and memory alone: the people are copies of one clip each of the test manifest's."""
     people, probes = real_people("voice", "voice")
     with Verifier(file := folder / "voices.db", liveness=False) as verifier:
         enrol(verifier, people, "voice")
@@ -120,7 +120,8 @@ def first_voice_search(folder: Path, size: int = 10_000) -> None:
         templates = [store.require(name).templates["voice"] for name in people]
         with store.changing():
             for number, template in zip(range(len(people), size), cycle(templates)):
-                store.save(store.add(f"copy {number}"), [], templates={"voice": template.changed()})
+                copy = template.changed(captures=template.captures[:1])
+                store.save(store.add(f"copy {number}"), [], templates={"voice": copy})
     clip = probes[0].sample
     soundfile.write(folder / "probe.wav", clip.samples, int(clip.fs))
     cost = run_measured(

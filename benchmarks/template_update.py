@@ -1,4 +1,4 @@
-"""What attempts and learning gain over Heartprint's later visits, and what impostors gain from them.
+"""What attempts and learning gain over people's later visits, and what impostors gain from them.
 
 python -m benchmarks.template_update
 
@@ -27,19 +27,21 @@ THRESHOLD = 30
 
 
 class Site:
-    """Heartprint's people, freshly enrolled for each experiment."""
+    """A manifest's people, freshly enrolled for each experiment."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._copies = folder, count()
-        people, probes = real_people("heartprint")
+    def __init__(self, manifest: str, folder: Path) -> None:
+        self.manifest, self._folder, self._copies = manifest, folder, count()
+        people, probes = real_people(manifest)
         self.names = list(people)
-        self.second, self.third = ([each for each in probes if each.session == visit] for visit in "23")
+        next_visit = {name: min(each.session for each in own) for name, own in visits(probes).items()}
+        self.second = [each for each in probes if each.session == next_visit[each.subject]]
+        self.third = [each for each in probes if each.session > next_visit[each.subject]]
         self._original = Verifier(config=Config(gallery={"find_duplicates": False}))
         enrol(self._original, people)
 
     @contextmanager
     def enrolled(self, **settings: Any) -> Iterator[Verifier]:
-        self._original.gallery.export_people(export := self._folder / str(next(self._copies)))
+        self._original.gallery.export_people(export := self._folder / f"{self.manifest}-{next(self._copies)}")
         with Verifier(
             lockout=False, config=Config(gallery={"find_duplicates": False}), **settings
         ) as verifier:
@@ -84,7 +86,7 @@ def accepts_in_turn(verifier: Verifier, name: str, probes: list[Probe], confirm:
     return result.accepted
 
 
-def learning(site: Site) -> None:
+def learning(site: Site, cases: int | None = None) -> None:
     def each_recording(confirm: bool) -> Callable[[Verifier], object]:
         return lambda v: [accepts_in_turn(v, probe.subject, [probe], confirm) for probe in site.second]
 
@@ -109,7 +111,7 @@ def learning(site: Site) -> None:
         ("Both, with one attempt for the whole visit", True, one_attempt),
         (f"Update, and the {CLOSEST_IMPOSTORS} closest impostors come instead", True, impostors),
         ("`confirm` of one impostor for each person", False, thieves),
-    ]:
+    ][:cases]:
         with site.enrolled(update=update) as verifier:
             second_visit(verifier)
             learnt = sum(verifier.status(name).updates > 0 for name in site.names)
@@ -118,7 +120,7 @@ def learning(site: Site) -> None:
         rates = (curve.fnmr_at(1e-3), curve.fnmr_at(1e-2), rejected)
         rows.append([label, learnt, *(f"{rate:.1%}" for rate in rates), f"{fmr:.3%}"])
     header = ["At the second visit", "People who learnt", "Rejected at an FMR of 0.1%", "Of 1%"]
-    title = f"The third visit: {len(site.third)} probes, {len(site.names)} people"
+    title = f"`{site.manifest}`, the third visit: {len(site.third)} probes, {len(site.names)} people"
     print_table(title, [*header, "Rejected at the default", "FMR there"], rows)
 
 
@@ -184,8 +186,9 @@ def duplicates(manifest: str, name: str) -> list[str]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        site = Site(Path(folder))
+        site = Site("heartprint", Path(folder))
         learning(site)
+        learning(Site("ptb-xl-b-lead-i", Path(folder)), 4)
         stepping_up(site)
     rows = [adding(manifest) for manifest in ("heartprint", "ptb-xl-lead-i")]
     print_table("`add=True` with one recording", ["Set", "Own later visit refused", "Stranger's taken"], rows)

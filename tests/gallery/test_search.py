@@ -3,6 +3,7 @@ import pytest
 
 from biofuse import Signal
 from biofuse.engine import search
+from biofuse.fusion.catalogue import _RULES
 from biofuse.gallery import store
 from biofuse.gallery.index import scan as index
 from biofuse.scoring.evidence import score_of
@@ -108,6 +109,23 @@ def test_a_matcher_without_vectors_rescores_a_short_list_or_else_everyone(
     )
     assert verifier.identify(toy=toy(5), slow=toy(5)).subject == "5"
     assert compared[0] == 10 + 1
+
+
+@pytest.mark.parametrize("fusion", [name for name, rule in _RULES.items() if not rule.needs_training])
+def test_every_fusion_names_people_through_the_index(open_gallery, toy, fusion):
+    verifier = open_gallery(fusion=fusion, **UNSEARCHED)
+    fill(verifier, range(40), toy=toy, other=toy)
+    for person, name in [(3, "3"), (39, "39"), (500, None)]:
+        assert verifier.identify(toy=toy(person), other=toy(person)).subject == name
+
+
+def test_wide_vectors_are_searched_page_by_page(open_gallery, toy, monkeypatch):
+    monkeypatch.setattr(index, "_PAGE", 16)
+    monkeypatch.setattr("biofuse.gallery.index.entries._WIDEST_TO_PACK", 40)
+    verifier = open_gallery(**UNSEARCHED)
+    fill(verifier, range(40), toy=toy)
+    assert [best(verifier, toy=toy(person))[0] for person in (0, 14, 15, 39)] == ["0", "14", "15", "39"]
+    assert [len(matrix.numbers) for matrix in verifier._search._index("toy")._blocks[0]] == [15, 16, 9]
 
 
 def test_the_index_pairs_leads_by_name(open_gallery, ecg):
