@@ -179,9 +179,8 @@ class Attempt:
         tried = result.outcome is Outcome.SPOOF or (bool(compared) and result.code is not Code.UNPROVEN)
         if result.outcome is Outcome.SPOOF:
             progress.samples.clear()
-        learnt = self._to_learn(
-            person, progress, recogniser.updater.earned(self._policy, person, held, result)
-        )
+        rates = recogniser.updater.earned(self._policy, person, held, result)
+        learnt = self._to_learn(person, progress, rates)
         succeeded = result.accepted if tried else None
         saved = self._save(person, progress, ("attempt", result.outcome.value), succeeded, learnt, marks)
         return result if saved else None
@@ -200,13 +199,9 @@ class Attempt:
             )
         for name, capture in presented.captures.items():
             if name in new:
-                mark, own = (
-                    presented.marks.get(name) or {},
-                    [each for each in checks if name in each.modalities],
-                )
-                sample = HeldSample(
-                    name, lasting(capture.features), lasting(mark), capture.quality, progress.step, own
-                )
+                features, mark = lasting(capture.features), lasting(presented.marks.get(name) or {})
+                own = [each for each in checks if name in each.modalities]
+                sample = HeldSample(name, features, mark, capture.quality, progress.step, own)
             else:
                 sample = progress.samples.pop(digests[name])
             progress.samples[digests[name]] = sample
