@@ -62,7 +62,15 @@ class Excerpts:
     seconds: float
 
     def spans(self, length: int, fs: float) -> list[slice]:
-        """Where the stretches lie. Applied to the stretches joined end to end, it finds them again."""
+        """Place the stretches. Applied to the stretches joined end to end, it finds them again.
+
+        Args:
+            length: The recording's number of samples.
+            fs: Its sampling rate.
+
+        Returns:
+            The samples of each stretch, in order.
+        """
         size = max(1, round(self.seconds * fs))
         if length <= size:
             return [slice(0, length)]
@@ -70,6 +78,15 @@ class Excerpts:
         return [slice(start, start + size) for start in starts.tolist()]
 
     def shortens(self, length: int, fs: float) -> bool:
+        """Tell whether the stretches leave anything out.
+
+        Args:
+            length: The recording's number of samples.
+            fs: Its sampling rate.
+
+        Returns:
+            Whether the recording is longer than all the stretches together.
+        """
         return length > self.count * round(self.seconds * fs)
 
 

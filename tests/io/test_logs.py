@@ -212,6 +212,9 @@ def test_what_only_looks_like_a_fault_is_kept():
     check(load(rows(pulses), fs=250), expected=pulses)
     noted = changed("time_ms,ecg\n" + rows(MILLIS, ADC), _91="{},72", _291="{},a beat")
     check(load(noted))
+    check(load("Interval: 30 s\n" + noted))
+    in_turn = load("I,V1\n" + rows(ADC, [""] * N) + rows([""] * N, ADC) + rows([""] * N, ADC), fs=250)
+    assert len(in_turn.samples) == 3 * N
     check(load("time_ms,ecg,stage\n" + rows(MILLIS, ADC, np.where(K < 999, "rest ECG", "breathing"))))
     check(load("time_ms,value,type\n" + rows(MILLIS, ADC, np.where(K % 600 < 200, "V", "N"))))
 

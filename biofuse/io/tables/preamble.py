@@ -39,8 +39,9 @@ def stated_rate(lines: Sequence[str]) -> float | None:
         label, unit = entry["label"], entry["unit"]
         hertz = value * (1000 if "khz" in label + unit else 1)
         if period or _PERIOD_LABEL.search(label):
-            if value and (seconds := meaning(f"time {label} {unit}").seconds):
-                labelled.add(round(1 / (value * seconds), 6))
+            seconds = value * (meaning(f"time {label} {unit}").seconds or 0)
+            if 0 < seconds < 1:  # a longer interval is something else's, such as a report's
+                labelled.add(round(1 / seconds, 6))
         elif _RATE_LABEL.search(label) or unit == "sps":
             labelled.add(hertz)
         elif _HERTZ.fullmatch(unit) and hertz >= _MIN_UNLABELLED_RATE and not _OTHER_FREQUENCY.search(label):

@@ -84,7 +84,7 @@ def _sources(rows: Rows, names: Sequence[str]) -> list[tuple[str, Any]]:
         mixed = np.mean(codes[1:] != codes[:-1]) > 0.4 or any(
             meaning(each).kind == "other" for each in labels
         )
-        if (headed and not is_key) or not (wanted or (is_key and mixed)):
+        if (headed and not (is_key and wanted)) or not (wanted or (is_key and mixed)):
             continue
         wanted = wanted or [label for label in labels if meaning(label).kind == "unknown"] or labels
         most = max(counts[labels.index(label)] for label in wanted)
@@ -122,7 +122,8 @@ def _own_rows(rows: Rows, names: Sequence[str]) -> Any:
     main = max(
         filled, key=lambda c: (filled[c].any(), kinds[c] == "ecg", kinds[c] != "other", filled[c].sum())
     )
-    foreign = [each for column, each in filled.items() if each.any() and not (each & filled[main]).any()]
+    others = [each for column, each in filled.items() if kinds[column] != "ecg" and each.any()]
+    foreign = [each for each in others if not (each & filled[main]).any()]
     return ~np.any(foreign, axis=0) if foreign else slice(None)
 
 
