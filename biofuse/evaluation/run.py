@@ -110,6 +110,9 @@ def evaluate(
         repeated = partial(_findings, experiment, fusion, fit, by_chance)
         findings = _findings(experiment, fusion, fit, recipes, procedure.seed)
         procedure.recipes = {recipe.name: recipe.record() for recipe in recipes}
+        if "ecg" in experiment.modalities:
+            for recipe in _recipes(settings.options.get("ecg", {}).get("method")):
+                procedure.recipes["ecg"] = recipe.record()
         if attacks:
             from biofuse.evaluation.attacks.sections import attack_sections
 

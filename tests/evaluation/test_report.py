@@ -179,9 +179,34 @@ def test_repeats_are_the_runs_under_each_seed(ecg_cohort):
     assert frame.auc_sd.drop("trees").isna().all()
     assert report.recipes["trees"]["classifier"]["n_estimators"] == 2
     assert report.models["ecg"]
+    matching = Config(options={"ecg": {"method": "ccorr"}})
+    assert evaluate(ecg_cohort, config=matching).recipes["ecg"] == report.recipes["plain"] | {"name": "ccorr"}
 
 
 @pytest.mark.parametrize("options", [{"seed": -1}, {"seed": 0.5}, {"repeats": 0}, {"repeats": 10**6}])
 def test_bad_seeds_and_repeats_are_refused(two_traits, options):
     with pytest.raises(InputError, match="whole number"):
         evaluate(two_traits, **options)
+
+
+def test_three_people_cannot_show_a_difference(two_traits):
+    rows = two_traits[:9].copy()
+    rows.loc[[1, 2, 4, 5, 7, 8], "right"] = two_traits["right"][100:106].to_numpy()
+    difference = evaluate(rows).compare("left", "right", "auc")
+    assert difference.value > 0.2
+    assert difference.p_value >= 0.25
+
+
+def test_groups_of_one_person_of_strangers_and_of_failures_are_measured(two_traits, tmp_path):
+    rows = two_traits[:18].assign(role=["enroll", "probe", "probe"] * 6)
+    rows.loc[0, "role"], rows.loc[[4, 5], "left"], rows.loc[[7, 8], "left"] = (
+        "probe",
+        tmp_path / "absent",
+        None,
+    )
+    report = evaluate(rows, by="subject")
+    people = report.to_frame(by="subject").loc["left"]
+    assert people.genuine_trials.tolist() == [0, 2, 0, 2, 2, 2]
+    assert people.failure_to_acquire["p1"] == people.gfrr_at_threshold["p1"] == 1
+    assert people.fmr_at_threshold["p0"] == 0
+    assert len(report.plot("eer", by="subject").axes[0].get_yticks()) == 6

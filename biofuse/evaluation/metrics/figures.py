@@ -135,10 +135,10 @@ class _Estimator:
         }
         if mated.any() and len(self._impostors):
             found |= self._of_curves()
-            if tally.searched:
-                found |= {f"rank_{rank}": self._rank(rank) for rank in RANKS}
-            if not tally.obstacle:
-                found |= self._of_verdicts()
+        if tally.searched:
+            found |= {f"rank_{rank}": self._rank(rank) for rank in RANKS}
+        if not tally.obstacle:
+            found |= self._of_verdicts()
         return {name: estimate for name, estimate in found.items() if estimate}
 
     def _of_curves(self) -> Estimates:
@@ -215,7 +215,7 @@ class _Estimator:
         if (estimate := self._share(errors, trials)) is None:
             return None
         blamed = self._bootstrap.enrolled[culprits[errors & trials & blamable]]
-        each = self._gallery.weights * (trials.sum() / self._gallery.weights.sum())
+        each = self._gallery.weights * (trials.sum() / max(self._gallery.weights.sum(), 1))
         return self._moved(
             estimate, Events(blamed, np.ones(len(blamed))), self._gallery._replace(weights=each)
         )
@@ -231,7 +231,7 @@ def _area(fmr: Array, fnmr: Array) -> Array:
 
 def _notes(tally: Tally, genuine: int, impostor: int, target_fmr: float) -> list[str]:
     if not (genuine and impostor):
-        return ["It has no genuine or no impostor trials, so no error rate can be measured."]
+        return ["It has no genuine or no impostor trials, so it has no equal error rate."]
     notes = []
     if not tally.searched:
         notes.append("Not every probe met every person, so there are no identification figures.")

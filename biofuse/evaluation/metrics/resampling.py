@@ -86,10 +86,14 @@ class Estimate(NamedTuple):
 
     def less(self, baseline: "Estimate") -> Contrast:
         value, draws = self.value - baseline.value, self.resampled - baseline.resampled
-        draws = draws[~np.isnan(draws)]
+        # The draws of a few people vary less than new people would: stretch them as Student's t would.
+        people = max(min(self.people, baseline.people), 2)
+        stretch = np.sqrt(people / (people - 1)) * stdtrit(people - 1, _TAILS[1]) / ndtri(_TAILS[1])
+        draws = np.clip(value + stretch * (draws[~np.isnan(draws)] - value), -1, 1)
         low, high = np.quantile(draws, _TAILS)
         against = min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0))
-        p_value = min(1, 2 * (against + 1) / (len(draws) + 1))
+        unanimous = 2.0 ** (1 - people)  # the chance that all favour one of two equal systems
+        p_value = min(1, max(2 * (against + 1) / (len(draws) + 1), unanimous))
         return Contrast(value=value, low=min(low, value), high=max(high, value), p_value=p_value)
 
 

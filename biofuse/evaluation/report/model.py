@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from biofuse.evaluation.metrics.resampling import Contrast, Rate
 from biofuse.scoring.trials import Array
 
-Cell: TypeAlias = str | float | Rate | None
+Cell: TypeAlias = str | float | Contrast | Rate | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,16 +64,7 @@ class Section(BaseModel):
 
 
 class Procedure(BaseModel):
-    """What it takes to get the same figures again.
-
-    Attributes:
-        seed: Of the resampling, and of whatever learns by chance.
-        repeats: How many seeds, counting up from that one, those systems ran under.
-        settings: The `Config`, and the options of the evaluation itself.
-        models: Each modality's `model_id`.
-        recipes: Each method's recipe in full, with an estimator as its class and settings.
-        libraries: The versions of Python and of the libraries that compute the figures.
-    """
+    """What it takes to get the same figures again. `Report` describes each."""
 
     seed: int = 0
     repeats: int = 1

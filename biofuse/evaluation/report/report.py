@@ -31,9 +31,6 @@ class Measured(NamedTuple):
 class Report(Procedure, BaseModel):
     """The figures of an evaluation, with its scores, curves and charts. A notebook shows it as a table.
 
-    It also has the attributes `seed`, `repeats`, `settings`, `models`, `recipes` and `libraries`, which say
-    how the figures were made.
-
     Attributes:
         source: The name of the manifest or the file of scores.
         version: Of biofuse.
@@ -49,6 +46,12 @@ class Report(Procedure, BaseModel):
         sections: Further tables, such as the attacks.
         failures: The samples that could not be used.
         charts: The files that the charts were written to.
+        seed: Of the resampling, and of whatever learns by chance.
+        repeats: How many seeds, counting up from that one, those systems ran under.
+        settings: The `Config` under "config", and the options of the evaluation itself.
+        models: Each modality's `model_id`.
+        recipes: Each method's recipe in full, with an estimator as its class and settings.
+        libraries: The versions of Python and of the libraries that compute the figures.
     """
 
     source: str
