@@ -6,6 +6,7 @@ much of it is the heart's own and not noise.
 """
 
 from functools import lru_cache, reduce
+from math import isfinite, sqrt
 
 import numpy as np
 
@@ -18,9 +19,12 @@ WIDTH = 2 * len(_HZ)
 _SLOWEST_RATE = 240
 #: Seconds from the middle of the complex. Mains hum is measured between these, and subtracted.
 _COMPLEX, _FLANKS = 0.07, 0.18
-_QRS = np.arange(-20, 21)
+_MIDDLE = -int(BEAT_OFFSETS[0])
+_QRS_BEFORE, _QRS_AFTER = slice(_MIDDLE - 20, _MIDDLE + 20), slice(_MIDDLE - 19, _MIDDLE + 21)
+_QRS_SECONDS = (BEAT_OFFSETS[_QRS_BEFORE] + 0.5) / RATE
 _TURNS = (2j * np.pi * _HZ).astype(np.complex64)
-_ABOVE_ENCODER = np.repeat(LOW_PASS_EDGE_HZ[1] < _HZ, 2).astype(np.float32)
+#: Sums the whole band, and its part above the encoders'.
+_BANDS = np.column_stack([np.ones(WIDTH), np.repeat(LOW_PASS_EDGE_HZ[1] < _HZ, 2)])
 #: With less than this share of its power above the encoders' band, the detail is only a filter's ringing.
 _LEAST_SHARE = 0.3
 #: Two captures' complexes are tried at these lags.
@@ -31,27 +35,33 @@ _TINY = 1e-30
 def qrs_detail(analysis: Analysis, fs: float) -> tuple[Floats, float]:
     """A row for each lead, and the tallest lead's QRS height in the recording's own unit."""
     beats = analysis.beats
-    times = (beats.positions + beats.shifts)[beats.kept] / RATE
-    nearest = np.rint(times * fs).astype(np.intp)
-    offsets, transform = _transform(round(fs))
-    cuts = analysis.columns.T.take(nearest[:, None] + offsets, axis=1, mode="clip").astype(np.float64)
-    cuts -= cuts[..., :1]
-    cuts[np.isnan(cuts)] = 0
-    inner = cuts[..., np.abs(offsets) < _COMPLEX * fs].mean(axis=1)
-    height = float((inner.max(axis=1) - inner.min(axis=1)).max())
+    exact = (beats.positions + beats.shifts)[beats.kept] * (fs / RATE)
+    nearest, count = (exact + 0.5).astype(np.intp), len(exact)
+    offsets, inner, transform = _transform(round(fs))
+    cuts = analysis.columns.T.take(nearest[:, None] + offsets, axis=1, mode="clip").astype(float, copy=False)
+    total = np.add.reduce(cuts, axis=1)
+    if not isfinite(np.add.reduce(total, axis=None)):  # a beat with a gap in it counts as flat
+        cuts = np.where(np.isfinite(cuts).all(axis=2, keepdims=True), cuts, 0)
+        total = np.add.reduce(cuts, axis=1)
+    height = max(max(lead) - min(lead) for lead in total[:, inner].tolist()) / count
     if fs < _SLOWEST_RATE or not height:
         return np.zeros((len(cuts), WIDTH), np.float32), height
 
-    energy = np.diff(beats.average[:, _QRS - BEAT_OFFSETS[0]]) ** 2
-    middles = energy @ (_QRS[1:] - 0.5) / (energy.sum(axis=1) + _TINY) / RATE
-    late = times - nearest / fs + middles[:, None]
-    spectra = ((cuts @ transform / height).view(np.complex128) * np.exp(late[..., None] * _TURNS)).view(float)
-    mean = spectra.mean(axis=1)
-    power = np.vecdot(mean, mean) + _TINY
-    noise = (np.vecdot(spectra, spectra).mean(axis=1) - power) / (len(times) - 1)
-    share = mean**2 @ _ABOVE_ENCODER / power
-    trust = np.clip(1 - noise / power, 0, 1) * np.minimum(share / _LEAST_SHARE, 1)
-    return (mean * (trust / np.sqrt(power))[:, None]).astype(np.float32), height
+    # Each beat is moved onto the exact position, and each lead onto the middle of its own complex.
+    steps = beats.average[:, _QRS_AFTER] - beats.average[:, _QRS_BEFORE]
+    middles = np.vecdot(steps * _QRS_SECONDS, steps) / (np.vecdot(steps, steps) + _TINY)
+    late = (exact - nearest) / fs + middles[:, None]
+    spectra = (cuts @ transform / height).view(complex) * np.exp(late[..., None] * _TURNS)
+    total, each = np.add.reduce(spectra, axis=1).view(float), spectra.view(float).reshape(len(cuts), -1)
+    powers = zip(*(total**2 @ _BANDS).T.tolist(), np.vecdot(each, each).tolist(), strict=True)
+    gains = [_trust(whole, above, apart, count) / sqrt(whole + _TINY) for whole, above, apart in powers]
+    return (total * np.array(gains)[:, None]).astype(np.float32), height
+
+
+def _trust(whole: float, above: float, apart: float, beats: int) -> float:
+    """From the power of the beats' sum, its part above the encoders' band, and the sum of their powers."""
+    noise = (beats * apart - whole) / (beats - 1)
+    return max(1 - noise / (whole + _TINY), 0) * min(above / (whole + _TINY) / _LEAST_SHARE, 1)
 
 
 def detail_products(left: Floats, right: Floats) -> Floats:
@@ -77,8 +87,8 @@ def _lagged(details: Floats) -> Floats:
 
 
 @lru_cache(maxsize=32)
-def _transform(fs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The samples around a beat, and the matrix that takes them to the spectrum of the complex's slope."""
+def _transform(fs: int) -> tuple[np.ndarray, slice, np.ndarray]:
+    """The samples around a beat, the complex among them, and the matrix that gives its slope's spectrum."""
     offsets = np.arange(-round(_FLANKS * fs), round(_FLANKS * fs) + 1)
     seconds = (offsets[1:] - 0.5) / fs
     taper = np.cos(np.pi / 2 * np.minimum(np.abs(seconds) / _COMPLEX, 1))
@@ -86,4 +96,5 @@ def _transform(fs: int) -> tuple[np.ndarray, np.ndarray]:
     hum = np.exp(2j * np.pi * seconds[:, None] * np.outer((1, 2), MAINS_HZ).ravel()).view(float)
     flanks = np.sin(np.pi * np.maximum(np.abs(seconds) - _COMPLEX, 0) / (_FLANKS - _COMPLEX))
     spectrum -= (np.linalg.pinv(hum * flanks[:, None], rcond=1e-2) * flanks).T @ (hum.T @ spectrum)
-    return offsets, -np.diff(spectrum, axis=0, prepend=0, append=0)
+    flank = round((_FLANKS - _COMPLEX) * fs)
+    return offsets, slice(flank, -flank), -np.diff(spectrum, axis=0, prepend=0, append=0)

@@ -112,7 +112,7 @@ class Model:
     @cached_property
     def joint(self) -> Encoder | None:
         """Loaded late, so that a single lead never waits for it."""
-        return self.joint_path and Encoder(self.joint_path, len(JOINT_LEADS))
+        return Encoder(self.joint_path, len(JOINT_LEADS)) if self.joint_path else None
 
 
 def load_model(path: str | os.PathLike[str] | None = None) -> Model:

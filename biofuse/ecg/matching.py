@@ -66,7 +66,7 @@ class Matcher:
     def _best_score(self, left: Group, right: Group) -> Floats:
         """With the leads as they are named, or with the arms swapped."""
         ways = enumerate(pairings(left.codes, right.codes))
-        options = [self._score(left, right, *pairs, swapped=way == 1) for way, pairs in ways]
+        options = [self._score(left, right, ours, theirs, way == 1) for way, (ours, theirs) in ways]
         if not options:
             return np.full((len(left.members), len(right.members)), -np.inf, np.float32)
         return reduce(np.maximum, options)

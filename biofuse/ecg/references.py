@@ -8,6 +8,7 @@ from math import inf, isnan, log2, log10, nan
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biofuse.ecg import detail
 from biofuse.ecg.conditioning import Floats
@@ -94,7 +95,7 @@ def _merged(captures: Sequence[Features]) -> Features:
         own, fine, shares = map(np.array, zip(*by_lead[code], strict=True))
         vectors.append(_mean_vector(own, shares))
         details.append(detail.merged_detail(fine.astype(np.float32)))
-    merged = {
+    merged: dict[str, NDArray[Any]] = {
         "leads": np.array(codes, np.int8),
         "vectors": np.array(vectors),
         "detail": np.array(details),
@@ -192,7 +193,7 @@ class Group:
             each = encoder((with_arms_swapped(beats) if swapped else beats) * shown, intervals)
             certainties = lengths(each)
             total = np.add.reduceat(each * certainties[:, None], starts)
-            vectors = total * (np.maximum.reduceat(certainties, starts) / lengths(total))[:, None]
+            vectors = np.asarray(total * (np.maximum.reduceat(certainties, starts) / lengths(total))[:, None])
             self._encoded[rows, swapped] = vectors
         return vectors
 
@@ -217,7 +218,8 @@ def by_sensor(batch: Batch) -> list[Group]:
 
 
 def recorders_of(batch: Batch) -> Floats:
-    return np.nan_to_num(np.array([each.get("recorder", _UNKNOWN_RECORDER) for each in batch]), nan=_FAR)
+    recorders = np.array([each.get("recorder", _UNKNOWN_RECORDER) for each in batch])
+    return np.where(np.isnan(recorders), _FAR, recorders)
 
 
 def _rounded_recorder(features: Features) -> Recorder:
