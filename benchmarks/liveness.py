@@ -1,6 +1,7 @@
-"""The liveness figures: `python -m benchmarks.liveness [real attacks short simulators synchrony speed]`.
+"""The figures of docs/figures/liveness.md: `python -m benchmarks.liveness [PART ...]`.
 
-`simulators` needs `pip install neurokit2`. The pulse rows of `attacks` need examples/biofuse-ppg installed.
+The parts are real, streams, attacks, others, short, simulators, synchrony and speed. `simulators` needs
+`pip install neurokit2`.
 """
 
 import sys
@@ -12,22 +13,23 @@ from itertools import permutations
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.ecg_sets import data_folder
-from biofuse import Signal, UnusableSampleError, Verifier, read
+from benchmarks.ecg_gate import records
+from benchmarks.ecg_sets import data_folder, experiment, print_table
+from biofuse import Signal, UnusableSampleError, read
 from biofuse.config import LivenessSettings
-from biofuse.ecg.analysis import analyse
-from biofuse.ecg.liveness.series import liveness_features
-from biofuse.engine.acquisition import Presentation, acquire
+from biofuse.engine.acquisition import Presentation, acquire, lasting
 from biofuse.engine.liveness import Checker, History
 from biofuse.evaluation.attacks.artefacts import ARTEFACTS
+from biofuse.evaluation.attacks.bench import Bench
 from biofuse.evaluation.attacks.replays import like, noisy
 from biofuse.evaluation.protocol.manifest import read_manifest
-from biofuse.evaluation.run import evaluate
 from biofuse.plugin.discovery import Modalities
+from training.ecg.corpus import people
 
 DATA = data_folder()
-ECG_MANIFESTS = ["ecg-id-same-day", "ecg-id-cross-day", "heartprint", "ptb-xl-lead-i", "ptb-xl-12-lead"]
-ECG_MANIFESTS += ["ecg-160-same-visit", "ecg-pcg", "ecg-ppg"]
+REAL = ["ecg-id-cross-day", "heartprint", "ptb-xl-b-lead-i", "ptb-xl-b-12-lead", "ptb-xl-12-lead"]
+REAL += ["ecg-pcg", "wearable", "after-exercise", "ecg-ppg"]
+ATTACKED = {"ecg-id-same-day": 80, "heartprint": 80, "ptb-xl-b-lead-i": 80, "ptb-xl-12-lead": 50}
 FULL_HISTORY = 120
 MODALITIES = Modalities()
 CHECKER = Checker(MODALITIES, LivenessSettings())
@@ -38,89 +40,118 @@ def cut(signal, seconds, start=0.0):
     return like(signal, signal.columns[first : first + round(min(seconds, signal.seconds) * signal.fs)])
 
 
-def attempt_of(signal):
+def presented(signal):
     return acquire(MODALITIES, {"ecg": signal})
 
 
-def mark_of(attempt):
-    return CHECKER.mark("ecg", attempt.captures["ecg"].features)
+def mark_of(sample):
+    return lasting(MODALITIES["ecg"].mark(sample.captures["ecg"].features))
 
 
-def manifest_records(name, every=slice(None)):
-    rows = read_manifest(DATA / f"{name}.csv", ["ecg"], ["ecg"]).rows[every]
-    return [(row.subject, row.role != "enroll", MODALITIES["ecg"].load(row.sources["ecg"])) for row in rows]
+def checked(sample, marks):
+    return CHECKER.check(sample, {"ecg": History(offered=marks)})
 
 
 def real_sets():
-    """Each set's (person, is a probe, signal)."""
-    for name in ECG_MANIFESTS:
-        yield name, manifest_records(name)
-    mitdb = [(path.stem, True, read(path)) for path in sorted((DATA / "mitdb").glob("*.hea"))]
-    yield "mitdb, 5 minutes", mitdb
-    pieces = [(who, True, cut(signal, 20, at)) for who, _, signal in mitdb for at in range(0, 300, 20)]
-    yield "mitdb, 20 s pieces", pieces
-    yield "mitdb, paced only", [each for each in pieces if each[0] in ("102", "104", "107", "217")]
-    # These two had no part in choosing the thresholds, except the rule for samples of under 6 s.
-    yield "ludb", [(path.stem, True, read(path).pick([0])) for path in sorted((DATA / "ludb").rglob("*.hea"))]
-    unseen = manifest_records("train-ecg", slice(3, None, 6))
-    yield "train-ecg, a sixth, lead I", [(who, True, signal.pick([0])) for who, _, signal in unseen]
+    """Each set's (person, signal)."""
+    for name in REAL:
+        yield name, [(person, signal) for person, _, signal in records(name)]
+    yield "ludb", [(path.stem, read(path)) for path in sorted((DATA / "ludb").rglob("*.hea"))]
+    unseen = enumerate(people("ecg", held_out=True))
+    yield "train-ecg, held out, lead I", [(who, signal.pick([0])) for who, own in unseen for signal in own]
 
 
 def real():
-    """Each probe meets a full history: the person's other records, made up with other people's."""
-    print("Real ECGs: usable, called a spoof, not live. Whole | first 10 s | first 5 s")
-    for name, records in real_sets():
-        whole = [attempt_of(signal) for _, _, signal in records]
-        marks = {at: mark_of(attempt) for at, attempt in enumerate(whole) if attempt.captures}
-        cells = []
-        for seconds in (np.inf, 10, 5):
+    """Each record meets the marks of all the person's other records."""
+    rows = []
+    for name, signals in real_sets():
+        whole, own = [presented(signal) for _, signal in signals], defaultdict(dict)
+        for at, (person, _) in enumerate(signals):
+            if whole[at].captures:
+                own[person][at] = mark_of(whole[at])
+        row = [name, sum(map(len, own.values()))]
+        for seconds in (np.inf, 5):
             found = []
-            for at, (person, is_probe, signal) in enumerate(records):
-                attempt = whole[at] if seconds >= signal.seconds else attempt_of(cut(signal, seconds))
-                if is_probe and attempt.captures:
-                    others = sorted(marks.keys() - {at}, key=lambda other: records[other][0] != person)
-                    history = History([], [marks[other] for other in others[:FULL_HISTORY]])
-                    found.append(CHECKER.check(attempt, {"ecg": history}))
+            for at, (person, signal) in enumerate(signals):
+                sample = whole[at] if seconds >= signal.seconds else presented(cut(signal, seconds))
+                if sample.captures:
+                    found.append(
+                        checked(sample, [mark for other, mark in own[person].items() if other != at])
+                    )
             spoofs = Counter(each.failed[0].name for each in found if each.failed)
-            cells.append(
-                f"{len(found)}, {spoofs.total()} {dict(spoofs) or ''}, {sum(not each for each in found)}"
-            )
-        print(f"  {name}: {' | '.join(cells)}", flush=True)
+            row += [", ".join(f"{count} {name}" for name, count in spoofs.items()) or 0]
+            row += [sum(not each for each in found) - spoofs.total()]
+        rows.append(row)
+    print_table(
+        "Real ECGs", ["Set", "Usable", "Spoof", "Try again", "Spoof at 5 s", "Try again at 5 s"], rows
+    )
+
+
+def streams():
+    """Windows of 20 s against all the others of their stream, and one that overlaps by 4 s."""
+    rows = []
+    for name, folder in (("MIT-BIH", "mitdb"), ("Treadmill", "treadmill")):
+        disjoint, overlapping = [], []
+        for path in sorted((DATA / folder).glob("*.hea")):
+            stream = read(path)
+            windows = {
+                start: presented(cut(stream, 20, start)) for start in range(0, int(stream.seconds) - 19, 20)
+            }
+            marks = {start: mark_of(window) for start, window in windows.items() if window.captures}
+            for start, mark in marks.items():
+                disjoint.append(
+                    is_replay(windows[start], [marks[other] for other in marks if other != start])
+                )
+                if start + 20 in marks and (later := presented(cut(stream, 20, start + 16))).captures:
+                    overlapping.append(is_replay(later, [mark]))
+        rows.append([name, *(f"{sum(each)} of {len(each)}" for each in (disjoint, overlapping))])
+    print_table("Called a replay", ["Streams", "Disjoint windows", "Overlap of 4 s"], rows)
+
+
+def is_replay(sample, marks):
+    return any(check.name == "replay" for check in checked(sample, marks).failed)
+
+
+def attacked(title, manifests, modality):
+    """As `biofuse eval --attacks` does, with a column for each manifest."""
+    cells = defaultdict(dict)
+    for name, most in manifests.items():
+        bench = Bench(experiment(name, (modality or name,)))
+        bench.run(most)
+        for kind, tally in bench.tallies.items():
+            label = kind if modality else kind.partition(": ")[2]
+            cells[label][name] = f"{sum(tally.live)}, {sum(tally.accepted)} of {len(tally.live)}"
+        cells["real probes not live"][name] = (
+            f"{sum(not each for each in bench.bona_fide)} of {len(bench.bona_fide)}"
+        )
+    rows = [[kind, *(row.get(name, "") for name in manifests)] for kind, row in cells.items()]
+    print_table(f"{title}: live, accepted of tried", ["Attack", *manifests], rows)
 
 
 def attacks():
-    """`biofuse eval --attacks`, with the ECG manifests pooled."""
-    jobs = [(name, ["ecg"]) for name in ECG_MANIFESTS[:5]] + [("ecg-pcg", None)]
-    jobs += [("ecg-ppg", None)] * ("ppg" in MODALITIES.names())
-    jobs += [(name, None) for name in ("pcg", "voice", "fingerprint")]
-    pooled = defaultdict(lambda: np.zeros(3))
-    for name, modalities in jobs:
-        sections = evaluate(DATA / f"{name}.csv", modalities=modalities, attacks=True).sections
-        for kind, _, tried, *shares in sections["attacks"].rows:
-            if tried:
-                pooled[kind] += int(tried) * np.array([1, *(share or 0 for share in shares)])
-        failed = {row[0]: f"{row[2]:.1%} of {row[1]}" for row in sections["bona_fide"].rows if row[2]}
-        print(f"Real people in {name}: {failed or 'none failed'}", flush=True)
-    print("Attacks: tried, APCER, IAPAR")
-    for kind, (tried, live, accepted) in pooled.items():
-        print(f"  {kind}: {tried:.0f}, {live / tried:.1%}, {accepted / tried:.1%}")
+    attacked("ECG", ATTACKED, "ecg")
+
+
+def others():
+    attacked("Other modalities", {"voice": 40, "pcg": 40, "fingerprint": 40}, None)
 
 
 def short():
     """The attacks cut to 5 s, where there is least to go by."""
     random, passed = np.random.default_rng(0), defaultdict(list)
     sets = ("ecg-id-same-day", "heartprint", "ptb-xl-lead-i")
-    signals = [signal for name in sets for _, _, signal in manifest_records(name, slice(170))]
-    usable = [(signal, mark_of(attempt)) for signal in signals if (attempt := attempt_of(signal)).captures]
-    for at, (signal, mark) in enumerate(usable):
+    signals = [signal for name in sets for _, _, signal in list(records(name))[:170]]
+    usable = [(signal, mark_of(sample)) for signal in signals if (sample := presented(signal)).captures]
+    for at, (signal, _) in enumerate(usable):
         piece = cut(signal, 5, random.uniform(0, signal.seconds - 5))
-        history = {"ecg": History([mark], [usable[at - back][1] for back in range(1, FULL_HISTORY)])}
-        passed["replay"].append(CHECKER.check(attempt_of(piece), history).live)
-        passed["replay, noisy"].append(CHECKER.check(attempt_of(noisy(piece, random)), history).live)
+        marks = [usable[at - back][1] for back in range(FULL_HISTORY)]
+        passed["replay"].append(checked(presented(piece), marks).live)
+        passed["replay, noisy"].append(checked(presented(noisy(piece, random)), marks).live)
         for kind, forge in ARTEFACTS.items():
             with suppress(UnusableSampleError):
-                passed[kind].append(CHECKER.check(attempt_of(forge(piece, random))).live)
-    print("Attacks of 5 s:", {kind: f"{np.mean(live):.1%} of {len(live)}" for kind, live in passed.items()})
+                passed[kind].append(CHECKER.check(presented(forge(piece, random))).live)
+    rows = [[kind, f"{sum(live)} of {len(live)} ({np.mean(live):.1%})"] for kind, live in passed.items()]
+    print_table("Attacks of 5 s", ["Attack", "Live"], rows)
 
 
 def simulators():
@@ -138,7 +169,7 @@ def simulators():
             fs, rate = int(random.choice([250, 360, 500, 1000])), int(random.integers(50, 111))
             noise = random.choice([0, 0.01, 0.05, 0.1])
             made = neurokit2.ecg_simulate(10, None, fs, noise, rate, variability, method, seed)
-            live += CHECKER.check(attempt_of(Signal(made, fs))).live
+            live += CHECKER.check(presented(Signal(made, fs))).live
         print(f"NeuroKit2 {method}, heart_rate_std={variability}: {live} of {count} live")
 
 
@@ -177,31 +208,22 @@ def synchrony():
 
 
 def speed():
-    signals = [cut(signal, 10) for _, _, signal in manifest_records("ecg-id-same-day")]
-    cases = [
-        (signal, analyse(signal), attempt) for signal in signals if (attempt := attempt_of(signal)).captures
-    ]
-    marks = [mark_of(attempt) for _, _, attempt in cases]
-    verifier = Verifier(liveness=False, lockout=False)
-    verifier.enroll("a", ecg=signals[0])
-
-    def checks(history):
-        return lambda _, __, attempt: CHECKER.check(Presentation(attempt.captures), {"ecg": history})
-
-    for label, work in {
-        "verify without liveness": lambda signal, *_: verifier.verify("a", ecg=signal),
-        "beat series, part of extraction": lambda signal, analysis, _: liveness_features(signal, analysis),
-        "checks, one mark": checks(History(marks[:1])),
-        "checks, a full history": checks(History(marks[:1], marks[1 : FULL_HISTORY + 1])),
-    }.items():
+    samples = [presented(cut(signal, 10)) for _, _, signal in records("ecg-id-same-day")]
+    samples = [sample for sample in samples if sample.captures]
+    marks, rows = list(map(mark_of, samples)), []
+    for count in (1, FULL_HISTORY):
         timings = []
-        for case in cases[FULL_HISTORY + 1 :] * 10:
+        for sample in samples[FULL_HISTORY:] * 5:
             start = time.process_time()
-            work(*case)
+            checked(Presentation(sample.captures), marks[:count])
             timings.append(time.process_time() - start)
-        print(f"{label}: {1000 * np.median(timings):.3f} ms")
+        rows.append([count, f"{1000 * np.median(timings):.2f}"])
+    print_table("The checks on 10 s of one lead", ["Earlier marks", "ms"], rows)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["real", "attacks", "short", "simulators", "synchrony", "speed"]:
-        globals()[part]()
+    parts = {
+        part.__name__: part for part in (real, streams, attacks, others, short, simulators, synchrony, speed)
+    }
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -37,31 +37,30 @@ class Traces:
     qrs_band: Floats
     audible: Floats
 
-    def only(self, leads: NDArray[np.bool_]) -> "Traces":
-        return self if leads.all() else Traces(self.clean[leads], self.qrs_band[leads], self.audible[leads])
+    def only(self, leads: list[int]) -> "Traces":
+        if len(leads) == len(self.clean):
+            return self
+        return Traces(self.clean[leads], self.qrs_band[leads], self.audible[leads])
 
 
 def condition(columns: NDArray[Any], fs: float) -> Traces:
     """Filter and resample `columns`, shaped (samples, leads). Gaps are bridged; a dead lead gives zeros."""
     leads = bridge_gaps(np.array(columns.T, dtype=np.float64, order="C"))
-    length = leads.shape[1]
-    settling = int(_SETTLING_SECONDS * fs)
-    leads[:, :settling] = leads[:, settling, None]
-    leads[:, length - settling :] = leads[:, -settling - 1, None]
-    leads -= leads[:, :1]
-    leads /= max(leads.max(), -leads.min()) or 1.0
+    length, settling = leads.shape[1], int(_SETTLING_SECONDS * fs)
+    settled = leads[:, settling : length - settling]
+    settled = settled - settled[:, :1]
 
     plan = _plan(length, fs)
-    looped = np.empty((len(leads), plan.padded), dtype=np.float32)
-    looped[:, :length] = leads
+    looped = np.zeros((len(leads), plan.padded), dtype=np.float32)
+    np.divide(settled, np.abs(settled).max() or 1.0, out=looped[:, settling : length - settling])
     # The transform sees a loop: glide from the last value back to the first.
-    looped[:, length:] = leads[:, -1:] * plan.glide
+    looped[:, length - settling :] = looped[:, length - settling - 1, None] * plan.glide
     spectrum = np.fft.rfft(looped, norm="forward")
     filtered = spectrum[:, : plan.gains.shape[-1]] * plan.gains
-    both = np.fft.irfft(filtered, plan.resampled, norm="forward")[..., : int(length * RATE / fs)]
+    both = np.fft.irfft(filtered, plan.resampled)[..., : int(length * RATE / fs)]
     above = spectrum[:, plan.resampled * _AUDIBLE_HZ // RATE :]
-    audible = np.vecdot(above, above).real / (np.vecdot(filtered[0], filtered[0]).real + np.float32(1e-30))
-    return Traces(clean=both[0], qrs_band=both[1], audible=audible)
+    below = np.vecdot(filtered[0], filtered[0]).real / plan.resampled**2
+    return Traces(clean=both[0], qrs_band=both[1], audible=np.vecdot(above, above).real / (below + 1e-30))
 
 
 def without_jolts(columns: NDArray[Any], fs: float) -> NDArray[Any] | None:
@@ -94,7 +93,7 @@ class _Plan:
     padded: int
     resampled: int
     glide: Floats
-    gains: Floats
+    gains: NDArray[np.complex64]
 
 
 @lru_cache(maxsize=32)
@@ -111,6 +110,8 @@ def _plan(length: int, fs: float) -> _Plan:
     low, high = QRS_BAND_HZ
     clean = hz**4 / (hz**4 + WANDER_HZ**4)
     qrs_band = hz**4 / (hz**4 + low**4) / (1 + (hz / high) ** 4)
-    glide = np.cos(np.linspace(0, np.pi / 2, padded - length)) ** 2
-    gains = np.stack([clean * passed, qrs_band * passed])[:, None]
-    return _Plan(padded, resampled, glide.astype(np.float32), gains.astype(np.float32))
+    glide = np.r_[
+        np.ones(int(_SETTLING_SECONDS * fs)), np.cos(np.linspace(0, np.pi / 2, padded - length)) ** 2
+    ]
+    gains = resampled * np.stack([clean * passed, qrs_band * passed])[:, None]
+    return _Plan(padded, resampled, glide.astype(np.float32), gains.astype(np.complex64))

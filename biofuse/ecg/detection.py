@@ -10,11 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.ecg.conditioning import RATE, Floats
+from biofuse.ecg.conditioning import RATE, Floats, Traces
 from biofuse.plugin import Network
 
+MODEL = Path(__file__).parent / "models" / "detector.onnx"
 #: The network reads every second sample, which loses nothing below the low-pass edge.
 STRIDE = 2
+#: Its coarsest layers take so many of those samples at a time.
+_FRAME = 16
 _BEAT_CHANCE = 0.25
 _FAINTEST_CHANCE = 0.03
 _SHARE_OF_TYPICAL = 0.4
@@ -32,23 +35,30 @@ class Kind(IntEnum):
 
 @cache
 def _detector() -> Network:
-    return Network(Path(__file__).parent / "models" / "detector.onnx")
+    return Network(MODEL)
 
 
-def detect(clean: Floats) -> tuple[NDArray[np.intp], Floats]:
+def detect(traces: Traces) -> tuple[NDArray[np.intp], Floats]:
     """The sample at the middle of each QRS complex, and each lead's chance of being each `Kind`.
 
     No lead may be flat.
     """
-    output = _detector()(np.ascontiguousarray(clean[:, ::STRIDE]))
-    kinds, chances = output[:, : len(Kind)], output[:, len(Kind) :]
-    trust = kinds[:, Kind.ECG] + np.float32(0.01)
-    chance = trust / trust.sum() @ chances
-    inner = chance[1:-1]
+    read = traces.clean[:, ::STRIDE]
+    leads, length = read.shape
+    padded = np.empty((leads, length + -length % _FRAME), dtype=np.float32)
+    padded[:, :length], padded[:, length:] = read, read[:, -1:]
+    output = _detector()(padded, traces.audible[:, None])
+    kinds, chances = output[:, : len(Kind)], output[:, len(Kind) : len(Kind) + length]
+    if leads == 1:
+        chance = chances[0]
+    else:
+        trust = kinds[:, Kind.ECG] + np.float32(0.01)
+        chance = trust / trust.sum() @ chances
     # Under heavy noise every beat is uncertain, so the bar follows the typical one down.
     maxima = sorted(np.maximum.reduceat(chance, np.arange(0, len(chance), _BLOCK)).tolist())
     bar = min(_BEAT_CHANCE, max(_FAINTEST_CHANCE, _SHARE_OF_TYPICAL * maxima[len(maxima) * 2 // 3]))
-    peaks = np.flatnonzero((inner > bar) & (inner > chance[:-2]) & (inner >= chance[2:])) + 1
+    inner = chance[1:-1]
+    peaks = ((inner > np.maximum(chance[:-2], bar)) & (inner >= chance[2:])).nonzero()[0] + 1
     beats: list[int] = []
     for peak in peaks.tolist():
         if not beats or peak - beats[-1] >= _REFRACTORY:

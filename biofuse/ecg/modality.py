@@ -10,7 +10,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.ecg.analysis import STRETCHES, analyse
+from biofuse.ecg.analysis import MORE_STRETCHES, analyse
 from biofuse.ecg.backend import apply_backend, learn_backend
 from biofuse.ecg.detail import qrs_detail
 from biofuse.ecg.encoder import SHIPPED, Card, load_model
@@ -56,7 +56,7 @@ class Ecg(Modality):
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
     ) -> Signal | Image:
-        return read(path, channel=channel, fs=fs, excerpts=STRETCHES)
+        return read(path, channel=channel, fs=fs, excerpts=MORE_STRETCHES)
 
     def extract(self, sample: Signal) -> Features:
         analysis = analyse(sample)

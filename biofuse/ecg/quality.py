@@ -1,6 +1,7 @@
-"""Decides whether a stretch of signal is an ECG that someone can be recognised by, and how good it is.
+"""The quality gate: whether a stretch of signal is an ECG that someone can be recognised by, and how good.
 
-The detector network gives the first opinion. Where it is unsure, plain facts about hearts must agree.
+The detector network decides what kind of signal each lead holds, and where it is unsure, the review does.
+The tests on the recorded samples only explain a refusal to the person at the sensor.
 """
 
 from typing import Any
@@ -8,38 +9,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.ecg.averaging import BEAT_OFFSETS, Beats
-from biofuse.ecg.conditioning import RATE, Floats, Traces, condition
+from biofuse.ecg.averaging import Beats
+from biofuse.ecg.conditioning import MAINS_HZ, Floats, Traces, condition
 from biofuse.ecg.detection import Kind, detect
 from biofuse.errors import UnusableSampleError
 
 MIN_SECONDS = 3.0
 MIN_RATE_HZ = 95.0
 
-_POSSIBLE, _PROBABLE, _LIKELY, _CERTAIN = 0.0005, 0.6, 0.95, 0.99
+#: The odds on a heart that a stretch needs. Noise and sounds seldom reach them.
+_HEART_ODDS = 10.0
+_CERTAIN, _WRONG_RATE_CHANCE = 0.998, 0.95
 _FLAT = 1e-7
-_WRONG_RATE_CHANCE = 0.7
-_SOUND_OVER_ECG_POWER = 30.0
 _BEAT_INTERVALS = (0.25, 2.5)
-_DOUBTFUL_INTERVALS = (0.4, 1.5)
-_RHYTHM_TOLERANCE = 0.2
-_STEADY_INTERVALS = 4
-_MOST_DOUBTFUL_SCATTER = 1.5
-_LEAST_EVENNESS = 0.38
-_LEAST_PERIODICITY = 1.15
-_PACE_TOLERANCE = 0.12
-#: Of a beat's power, heart sounds have almost none below this, and a moving electrode nearly all.
-_SLOW_HZ = 7
-_LEAST_SLOW_SHARE, _NOISY_SLOW_SHARE, _MOTION_SLOW_SHARE = 0.03, 0.42, 0.75
-#: The height of the QRS complex over the standard deviation of the trace.
-_LEAST_PROMINENCE, _MOTION_PROMINENCE = 2.5, 4.0
 #: The noise power left in an averaged beat, over the beat's own, at which quality is one half.
 _HALF_QUALITY_NOISE = 0.015
-
-_REASONS = {
-    "flat": "The signal is flat or missing. Check that the electrodes touch the skin, and try again.",
-    "noise": "No heartbeats stand out from the noise. Check the electrodes, keep still, and try again.",
-    "not_ecg": "The signal does not look like an ECG. Check the channel, the sensor and the sampling rate.",
+#: A refused signal is near-silent with no more values than this, and hum with this share of its power.
+_FEW_LEVELS, _HUM_SHARE = 7, 0.9
+_CHECK_ELECTRODES = "Check that the electrodes touch the skin, and try again."
+#: Each cause's problem code and sentence.
+_CAUSES = {
+    "flat": ("flat", f"The signal is flat or missing. {_CHECK_ELECTRODES}"),
+    "missing": ("flat", f"Most of the signal is missing. {_CHECK_ELECTRODES}"),
+    "faint": ("flat", "The signal barely moves. Check the electrodes, or turn the gain up."),
+    "hum": ("noise", f"The signal is nearly all mains hum. {_CHECK_ELECTRODES}"),
+    "saturated": ("noise", "The signal is stuck at its limits. Check the electrodes, or turn the gain down."),
+    "noise": (
+        "noise",
+        "No heartbeats stand out from the noise. Check the electrodes, keep still, and try again.",
+    ),
+    "other": (
+        "not_ecg",
+        "The signal does not look like an ECG. Check the channel, the sensor and the sampling rate.",
+    ),
 }
 
 
@@ -52,117 +54,89 @@ def check_extent(seconds: float, fs: float) -> None:
         raise UnusableSampleError("too_short", reason)
 
 
-def live_leads(traces: Traces) -> NDArray[np.bool_]:
+def live_leads(traces: Traces) -> list[int]:
     """The leads that are not flat beside the others. Raises if none is."""
-    alive: NDArray[np.bool_] = traces.clean.max(axis=1) > _FLAT
-    if not alive.any():
-        raise _refusal("flat")
+    alive = [lead for lead, highest in enumerate(traces.clean.max(axis=1).tolist()) if highest > _FLAT]
+    if not alive:
+        raise UnusableSampleError(*_CAUSES["flat"])
     return alive
 
 
-def plausible_leads(first_lead: NDArray[Any], fs: float, traces: Traces, kinds: Floats) -> NDArray[np.bool_]:
-    """The leads that may be ECG. Raises if too few are."""
-    silent = traces.audible < _SOUND_OVER_ECG_POWER
-    if not silent.any():
-        raise _refusal("not_ecg")
-    chances = kinds[silent].mean(axis=0)
-    if max(chances[Kind.TOO_SLOW], chances[Kind.TOO_FAST]) > _WRONG_RATE_CHANCE:
-        raise _wrong_rate(fs, higher=chances[Kind.TOO_SLOW] > chances[Kind.TOO_FAST])
-    if kinds[silent, Kind.ECG].max() < 0.5:
-        _check_not_sped_up(first_lead, fs)
-    heart = _heart_chance(kinds) * silent
-    plausible: NDArray[np.bool_] = heart >= max(_POSSIBLE, heart.max() / 2)
-    # Among many leads of anything, one may look like an ECG by chance.
-    if 3 * np.count_nonzero(plausible) < len(plausible) and heart.max() < _CERTAIN:
-        raise _likeliest_refusal(kinds)
-    return plausible
+def heart_leads(kinds: Floats) -> list[int]:
+    """The leads that are nearly as likely as any to hold a heart's beats."""
+    hearts = [_heart_chance(chances) for chances in kinds.tolist()]
+    return [lead for lead, heart in enumerate(hearts) if heart >= max(hearts) / 2]
 
 
-def judged(beats: Beats | None, traces: Traces, kinds: Floats) -> tuple[Beats, float]:
-    """The beats and their quality from 0 to 1. Raises if they are not a heart's."""
-    shortest, longest = _BEAT_INTERVALS
-    if beats is None or not shortest <= beats.interval <= longest or not _like_a_heart(beats, traces, kinds):
-        raise _likeliest_refusal(kinds)
-    clarity = 1 / (1 + beats.scatter / (len(beats.shapes) - 1) / _HALF_QUALITY_NOISE)
-    return beats, float(clarity @ kinds[:, Kind.ECG]) / len(clarity)
+def is_certain(kinds: Floats) -> bool:
+    """Whether the detector's word is enough, without a review."""
+    return bool(sum(kinds[:, Kind.ECG].tolist()) > _CERTAIN * len(kinds))
 
 
-def _check_not_sped_up(lead: NDArray[Any], fs: float) -> None:
-    """For a doubtful signal: raise if it is certainly an ECG at a fraction of the stated rate."""
-    for slower in (fs / 2, fs / 4):
-        if slower >= MIN_RATE_HZ / 2:
-            traces = condition(lead[: round(20 * slower)], slower)
-            if traces.audible[0] < 1 and detect(traces.clean)[1][0, Kind.ECG] > _CERTAIN:
-                raise _wrong_rate(fs, higher=False)
-
-
-def _heart_chance(kinds: Floats) -> Floats:
-    """For each lead, at whatever sampling rate: a wide or a fast beat is no reason for doubt."""
-    chance: Floats = 1 - kinds[:, Kind.NOISE] - kinds[:, Kind.OTHER]
-    return chance
-
-
-def _like_a_heart(beats: Beats, traces: Traces, kinds: Floats) -> bool:
-    chance = _heart_chance(kinds).max()
-    if chance >= _CERTAIN:
-        return True
-    spectrum = np.fft.rfft(beats.average - beats.average.mean(axis=1, keepdims=True), RATE)
-    power = np.abs(spectrum) ** 2
-    slow_share = (power[:, :_SLOW_HZ].sum(axis=1) / (power.sum(axis=1) + 1e-30)).mean()
-    qrs = np.ptp(beats.average[:, np.abs(BEAT_OFFSETS) < 0.1 * RATE], axis=1)
-    prominence = (qrs / traces.clean.std(axis=1)).max()
-    heart_sound = slow_share < _LEAST_SLOW_SHARE
-    moving_electrode = (slow_share > _MOTION_SLOW_SHARE and prominence < _MOTION_PROMINENCE) or (
-        slow_share > _NOISY_SLOW_SHARE and kinds[:, Kind.NOISE].min() > 0.5
-    )
-    if heart_sound or moving_electrode or traces.audible.min() > 1:
+def is_a_heart(chances: list[float], tries: float, fs: float) -> bool:
+    """By the chance of each `Kind`, for the best of so many `tries`. Raises if the stated rate is wrong."""
+    heart = _heart_chance(chances)
+    if heart < _HEART_ODDS * tries * (1 - heart):
         return False
-    if chance >= _LIKELY:
-        return True
-    steady = np.abs(np.diff(beats.positions) / RATE / beats.interval - 1) < _RHYTHM_TOLERANCE
-    covered = len(beats.positions) * beats.interval * RATE / traces.clean.shape[1]
-    probable = chance >= _PROBABLE and covered > 0.5
-    return bool(
-        beats.interval >= _DOUBTFUL_INTERVALS[0]
-        and prominence >= _LEAST_PROMINENCE
-        and beats.scatter.min() < _MOST_DOUBTFUL_SCATTER
-        and _evenness(traces.clean) > _LEAST_EVENNESS
-        and np.count_nonzero(steady) >= _STEADY_INTERVALS
-        and (probable or (steady.mean() > 1 / 3 and _repeats_at(traces.qrs_band, beats.interval)))
-    )
+    for kind in (Kind.TOO_SLOW, Kind.TOO_FAST):
+        if chances[kind] > _WRONG_RATE_CHANCE * heart:
+            raise _wrong_rate(fs, kind)
+    return True
 
 
-def _evenness(clean: Floats) -> float:
-    """The quiet stretches' swing over the loud ones'. A heart is even, while speech swells and pauses."""
-    blocks = np.array_split(clean, max(1, round(clean.shape[1] / RATE / _DOUBTFUL_INTERVALS[1])), axis=1)
-    quiet, loud = np.quantile([np.ptp(block) for block in blocks], [0.2, 0.8])
-    return float(quiet / (loud + 1e-30))
-
-
-def _repeats_at(qrs_band: Floats, interval: float) -> bool:
-    """Whether the QRS energy itself repeats at the beats' pace. The network can imagine a rhythm in noise."""
-    step, second = 5, np.ones(RATE // 5)
-    envelope = np.sqrt(np.convolve((qrs_band**2).sum(axis=0), np.hanning(RATE // 6), "same"))[::step]
-    envelope = np.minimum(envelope, np.quantile(envelope, 0.97))
-    envelope -= np.convolve(envelope, second, "same") / np.convolve(np.ones_like(envelope), second, "same")
-    repeats = np.correlate(envelope, envelope, "full")[len(envelope) - 1 :]
-    first, last = (int(seconds * RATE / step) for seconds in _DOUBTFUL_INTERVALS)
-    lag = first + repeats[first:last].argmax()
-    # Noise's correlations shrink with the root of the duration.
-    periodicity = repeats[lag] / repeats[0] * np.sqrt(qrs_band.shape[1] / RATE)
-    return bool(periodicity > _LEAST_PERIODICITY and abs(lag * step / RATE / interval - 1) < _PACE_TOLERANCE)
-
-
-def _likeliest_refusal(kinds: Floats) -> UnusableSampleError:
-    chances = kinds.mean(axis=0)
-    return _refusal("not_ecg" if chances[Kind.OTHER] > chances[Kind.NOISE] else "noise")
-
-
-def _refusal(problem: str) -> UnusableSampleError:
-    return UnusableSampleError(problem, _REASONS[problem])
-
-
-def _wrong_rate(fs: float, higher: bool) -> UnusableSampleError:
-    look, truth = ("wide", "higher") if higher else ("narrow", "lower")
+def _wrong_rate(fs: float, kind: Kind) -> UnusableSampleError:
+    look, truth = ("wide", "higher") if kind is Kind.TOO_SLOW else ("narrow", "lower")
     reason = f"The beats are too {look} for a heart: the sampling rate is probably {truth} than {fs:g} Hz."
     return UnusableSampleError("wrong_rate", reason)
+
+
+def _heart_chance(chances: list[float]) -> float:
+    """At whatever sampling rate: a wide or a fast beat in one lead is no reason to drop it."""
+    return chances[Kind.ECG] + chances[Kind.TOO_SLOW] + chances[Kind.TOO_FAST]
+
+
+def has_a_hearts_pace(beats: Beats) -> bool:
+    return _BEAT_INTERVALS[0] <= beats.interval <= _BEAT_INTERVALS[1]
+
+
+def grade(beats: Beats, kinds: Floats) -> float:
+    """From 0 to 1: how little noise is left in the averaged beat, and how surely each lead is an ECG."""
+    half_quality = _HALF_QUALITY_NOISE * (len(beats.shapes) - 1)
+    leads = zip(beats.scatter.tolist(), kinds[:, Kind.ECG].tolist(), strict=True)
+    return float(sum(chance / (1 + scatter / half_quality) for scatter, chance in leads) / len(kinds))
+
+
+def refusal(columns: NDArray[Any], fs: float, kinds: Floats) -> UnusableSampleError:
+    """Names the likeliest reason why `columns`, of these `kinds`, gave no beats to use."""
+    chances, lead = kinds.mean(axis=0), columns[:, 0].astype(np.float64)
+    known = lead[np.isfinite(lead)]
+    levels, counts = np.unique(known, return_counts=True)
+    if 2 * len(known) < len(lead):
+        cause = "missing"
+    elif _hum_share(known, fs) > _HUM_SHARE:
+        cause = "hum"
+    elif 2 < len(levels) <= _FEW_LEVELS:
+        cause = "faint"
+    elif len(levels) > _FEW_LEVELS and 2 * (counts[0] + counts[-1]) > len(known):
+        cause = "saturated"
+    elif _is_an_ecg_at(lead, fs / 2) or _is_an_ecg_at(lead, fs / 4):
+        return _wrong_rate(fs, Kind.TOO_FAST)
+    elif chances[Kind.OTHER] > max(chances[Kind.NOISE], chances[Kind.ECG]):
+        cause = "other"
+    else:
+        cause = "noise"
+    return UnusableSampleError(*_CAUSES[cause])
+
+
+def _is_an_ecg_at(lead: NDArray[np.float64], fs: float) -> bool:
+    if fs < MIN_RATE_HZ / 2:
+        return False
+    traces = condition(lead[: round(20 * fs), None], fs)
+    return bool(traces.clean.max() > _FLAT and traces.audible[0] < 1 and is_certain(detect(traces)[1]))
+
+
+def _hum_share(samples: NDArray[np.float64], fs: float) -> float:
+    centred = samples - samples.mean()
+    power = np.abs(np.fft.rfft(centred / (np.abs(centred).max() or 1))) ** 2
+    near_mains = np.abs(np.fft.rfftfreq(len(samples), 1 / fs)[:, None] - MAINS_HZ).min(axis=1) < 1
+    return float(power[near_mains].sum() / (power.sum() or 1))

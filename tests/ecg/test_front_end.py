@@ -101,6 +101,21 @@ def test_the_gate_says_why(samples, problem):
     assert refusal.value.problem == problem
 
 
+@pytest.mark.parametrize(
+    ("samples", "cause"),
+    [
+        (np.round(WHITE / 2), "barely moves.*gain up"),
+        ((5 * WHITE).clip(-1, 1), "stuck at its limits.*gain down"),
+        (np.sin(2 * np.pi * 50.1 * TIME) + WHITE / 50, "mains hum"),
+        (np.where(TIME < 12, np.nan, WHITE), "missing"),
+        (WHITE * 1e-9, "stand out from the noise"),
+    ],
+)
+def test_a_refusal_names_the_cause(samples, cause):
+    with pytest.raises(UnusableSampleError, match=cause):
+        analyse(Signal(samples, 500))
+
+
 @pytest.mark.parametrize("stated", [50, 125, 250, 1000, 2000])
 def test_a_wrong_sampling_rate_is_suspected(heart, stated):
     with pytest.raises(UnusableSampleError, match="sampling rate") as refusal:
@@ -131,3 +146,14 @@ def test_a_day_long_record_costs_bounded_memory_even_if_it_starts_dead(heart):
     tracemalloc.stop()
     assert analysis.start > 8 * 3600
     assert peak < day.nbytes / 10
+
+
+@pytest.mark.parametrize("hour", [1.2, 7.5, 22.4])
+def test_a_day_with_one_good_hour_is_usable(heart, tmp_path, hour):
+    day, start = np.zeros((24 * 3600 * 100, 1), dtype=np.int16), round(hour * 3600 * 100)
+    day[start : start + 360_000, 0] = np.tile(1000 * heart(1, seconds=60, fs=100).samples, 60)
+    day.tofile(tmp_path / "day.dat")
+    (tmp_path / "day.hea").write_text(f"day 1 100 {len(day)}\nday.dat 16 1000/mV 16 0 0 0 0 I\n")
+    ecg = Ecg()
+    for sample in (Signal(day, 100), ecg.read(tmp_path / "day.hea")):
+        assert ecg.quality(ecg.extract(sample)) > 0.8

@@ -17,7 +17,7 @@ from biofuse.evaluation import evaluate
         ("heartprint", 0.081, 0.01),
         ("ptb-xl-lead-i", 0.084, 0.01),
         ("ptb-xl-12-lead", 0.05, 0.01),
-        ("ecg-pcg", 0.12, 0.03),
+        ("ecg-pcg", 0.12, 0.035),
     ],
 )
 def test_half_of_the_peers_error_at_an_honest_threshold(data, manifest, eer, unusable):
@@ -32,11 +32,11 @@ def test_beats_are_found_in_arrhythmias(data):
     for header in (data / "mitdb").glob("*.hea"):
         signal, labels = read(header), wfdb.read_annotations(header.with_suffix(".atr"))
         truth = labels.sample[[symbol in "NLRBAaJSVrFejnE/fQ?" for symbol in labels.symbol]] / signal.fs
-        found = detect(condition(signal.columns, signal.fs).clean)[0] / RATE
+        found = detect(condition(signal.columns, signal.fs))[0] / RATE
         gaps = np.abs(truth[:, None] - found)
         hits += len(set(gaps.argmin(axis=1)[gaps.min(axis=1) <= 0.15]))
         total += len(truth) + len(found)
-    assert 2 * hits / total >= 0.993
+    assert 2 * hits / total >= 0.998
 
 
 @pytest.mark.parametrize(

@@ -1,45 +1,34 @@
-"""The training recordings, and writing a trained network out."""
+"""The recordings of the training manifests."""
 
 import csv
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-
-import onnx
-import torch
+from zlib import crc32
 
 import biofuse
-
-MODELS = Path(__file__).parents[2] / "biofuse" / "ecg" / "models"
 
 
 def data_folder() -> Path:
     return Path(os.environ["BIOFUSE_DATA"])
 
 
-def recordings(modality: str, every: int = 1) -> Iterator[biofuse.Signal]:
-    """The signals of a modality's training manifest."""
-    with (data_folder() / f"train-{modality}.csv").open(newline="") as file:
-        for row in list(csv.DictReader(file))[::every]:
-            yield biofuse.read(data_folder() / row[modality])
+def recordings(manifest: str, every: int = 1, first: int = 0) -> Iterator[biofuse.Signal]:
+    """The signals of `train-MANIFEST.csv`."""
+    return (biofuse.read(path) for _, path in _rows(manifest)[first::every])
 
 
-def export(network: torch.nn.Module, example: dict[str, torch.Tensor], free: dict, path: Path) -> None:
-    """Write `network` as ONNX; `free` names each input's variable dimensions."""
-    program = torch.onnx.export(
-        network.eval(), tuple(example.values()), input_names=list(example), dynamic_shapes=free, verbose=False
-    )
-    model = program.model_proto
-    # The exporter records source paths and stack traces.
-    graph = model.graph
-    for item in [
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ]:
-        del item.metadata_props[:]
-    onnx.save(model, path)
+def people(manifest: str, held_out: bool) -> Iterator[list[biofuse.Signal]]:
+    """Each person's signals, for the third who are held out of the liveness training, or for the rest."""
+    paths = defaultdict(list)
+    for subject, path in _rows(manifest):
+        if (crc32(subject.encode()) % 3 == 0) == held_out:
+            paths[subject].append(path)
+    return ([biofuse.read(path) for path in own] for own in paths.values())
+
+
+def _rows(manifest: str) -> list[tuple[str, Path]]:
+    column = "ecg" if manifest == "holter" else manifest
+    with (data_folder() / f"train-{manifest}.csv").open(newline="") as file:
+        return [(row["subject"], data_folder() / row[column]) for row in csv.DictReader(file)]

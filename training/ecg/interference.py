@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import signal
 
 FS = 500
-SECONDS = 10
+SECONDS = 20
 TIME = np.arange(FS * SECONDS) / FS
 _HZ = np.fft.rfftfreq(len(TIME), 1 / FS)
 
@@ -26,14 +26,41 @@ def noise(rng: Generator, recorded: list[NDArray]) -> NDArray:
             rng.random(len(TIME)) < rng.uniform(0.5, 12) / FS
         )
         return signal.lfilter([1], [1, -rng.choice([0, 0.8, 0.99])], pops) + rng.normal(0, 0.01, len(TIME))
+    if kind < 0.45:  # a contact that crackles one way
+        crackle = np.maximum(np.interp(TIME, TIME[::8], rng.normal(size=len(TIME) // 8)), 0)
+        return crackle ** rng.uniform(1, 3) * _bursts(rng, rng.uniform(0, 1.2))
     white = rng.standard_t(rng.choice([3, 30]), len(TIME))
     if kind < 0.75:
         shape = (_HZ + 0.3) ** -rng.choice([0, 0, rng.uniform(-0.5, 1.5)])
     else:
         shape = np.exp(-0.5 * ((_HZ - rng.uniform(1, 40)) / np.exp(rng.uniform(0, 2.7))) ** 2)
     coloured = np.fft.irfft(np.fft.rfft(white) * shape)
-    bursts = np.exp(np.interp(TIME, np.linspace(0, SECONDS, 12), rng.normal(0, rng.choice([0, 0, 0.8]), 12)))
-    return coloured * bursts
+    return coloured * _bursts(rng, rng.choice([0, 0, 0.8]))
+
+
+def _bursts(rng: Generator, spread: float) -> NDArray:
+    return np.exp(np.interp(TIME, np.linspace(0, SECONDS, 24), rng.normal(0, spread, 24)))
+
+
+def footsteps(rng: Generator) -> NDArray:
+    """Electrodes that are tugged a few times in each step or swing of an arm."""
+    onsets = np.cumsum(rng.uniform(0.33, 1.4) * rng.normal(1, rng.uniform(0.02, 0.12), 70)) - 1
+    age, trace = np.arange(FS) / FS, np.zeros(len(TIME))
+    for tug in range(rng.integers(1, 5)):
+        if rng.random() < 0.4:
+            swing = np.sin(2 * np.pi * rng.uniform(1, 8) * age) * age * np.exp(-age / rng.uniform(0.04, 0.2))
+        else:
+            swing = (1 - np.exp(-((age / rng.uniform(0.015, 0.07)) ** 2))) * np.exp(
+                -age / rng.uniform(0.04, 0.3)
+            )
+        times = onsets + (rng.uniform(0.03, 0.6) if tug else 0) + rng.normal(0, 0.02, len(onsets))
+        sizes = (
+            rng.normal(1, rng.uniform(0.15, 0.5), len(onsets)) * rng.uniform(-0.5, 1) / np.abs(swing).max()
+        )
+        trace += signal.fftconvolve(np.histogram(times, len(TIME), (0, SECONDS), weights=sizes)[0], swing)[
+            : len(TIME)
+        ]
+    return trace
 
 
 def tone(rng: Generator) -> NDArray:
@@ -41,33 +68,42 @@ def tone(rng: Generator) -> NDArray:
     return np.sin(2 * np.pi * hz * TIME + rng.uniform(0, 7))
 
 
-def other_signal(rng: Generator, sounds: list[tuple[NDArray, float]]) -> NDArray:
-    kind = rng.random()
+def wave(rng: Generator) -> NDArray:
+    kind = rng.uniform(0, 0.75)
     if kind < 0.15:
         return sum(tone(rng) * rng.uniform(0.2, 1) for _ in range(rng.choice([1, 1, 2, 3])))
     if kind < 0.2:
         return signal.chirp(TIME, rng.uniform(0.3, 5), SECONDS, rng.uniform(1, 45))
-    if kind < 0.35:
+    if kind < 0.42:
         phase = 2 * np.pi * np.exp(rng.uniform(-0.7, 1.6)) * TIME + rng.uniform(0, 7)
         shapes = [
-            signal.square(phase, rng.choice([0.5, rng.uniform(0.08, 0.9)])),
+            signal.square(
+                phase, rng.choice([0.5, np.exp(rng.uniform(-4, -0.1)), np.exp(rng.uniform(-4, -1.5))])
+            ),
             signal.sawtooth(phase, rng.choice([0, 0.5, 1, rng.random()])),
             np.abs(np.sin(phase / 2)),
             np.diff(phase // (2 * np.pi), prepend=phase[0] // (2 * np.pi)),
         ]
         return shapes[rng.integers(len(shapes))]
-    if kind < 0.68:
-        return _pulse_wave(rng)
-    sound, fs = sounds[rng.integers(len(sounds))]
-    # At its true rate, or mistaken for a slower recording.
+    return _pulse_wave(rng)
+
+
+def sound(rng: Generator, sounds: list[tuple[NDArray, float]]) -> NDArray:
+    """At its true rate, or mistaken for a slower recording."""
+    samples, fs = sounds[rng.integers(len(sounds))]
     step = rng.choice([max(1, round(fs / FS)), max(1, round(fs / FS)), 1, 2])
-    return stretch_of(signal.resample_poly(sound, 1, step), rng)
+    heard = stretch_of(signal.resample_poly(samples, 1, step), rng)
+    if rng.random() < 0.5:  # microphones and stethoscopes differ in their bass
+        return signal.sosfilt(
+            signal.butter(rng.integers(1, 3), rng.uniform(8, 60), "high", fs=FS, output="sos"), heard
+        )
+    return heard
 
 
 def _pulse_wave(rng: Generator) -> NDArray:
     """A finger's or an artery's pulse: a quick rise, a slow fall, and a reflected wave."""
     interval = rng.uniform(0.42, 1.3)
-    onsets = np.cumsum(interval * np.exp(rng.normal(0, rng.choice([0.005, 0.04, 0.15]), 30))) - 2
+    onsets = np.cumsum(interval * np.exp(rng.normal(0, rng.choice([0.005, 0.04, 0.15]), 60))) - 2
     age = np.arange(2 * FS) / FS
     peak, order = rng.uniform(0.08, 0.24), rng.uniform(1.5, 7)
     pulse = (age / peak) ** order * np.exp(order * (1 - age / peak))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from biofuse.ecg.averaging import BEAT_OFFSETS
+from biofuse.ecg.judges import judge
 from biofuse.ecg.liveness.grain import signs_of_life
-from biofuse.ecg.liveness.judges import forgery_margin
 from biofuse.ecg.liveness.loops import Loop, likeliest_loop
 from biofuse.ecg.liveness.repeats import Array, median
 from biofuse.ecg.liveness.rhythm import BEATS_FOR_A_PATTERN, FEWEST_BEATS, was_steady
@@ -98,13 +98,13 @@ def signs_of_a_loop(features: Features, loop: Loop) -> Array:
 
 
 def _is_a_clock(features: Features) -> bool:
-    return forgery_margin("clock", signs_of_a_body(features)) > 0
+    return bool(judge("clock", signs_of_a_body(features)) > 0)
 
 
 def _is_looped(features: Features, loop: Loop) -> bool:
     if not _LOOP_SUSPECTED < loop.evidence < _LOOP_CERTAIN:
         return loop.evidence >= _LOOP_CERTAIN
-    return forgery_margin("loop", signs_of_a_loop(features, loop)) > 0
+    return bool(judge("loop", signs_of_a_loop(features, loop)) > 0)
 
 
 def _asymmetry(leads: Array) -> float:

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from biofuse.ecg.judges import judge
 from biofuse.ecg.liveness.grain import BANDS_HZ, signs_of_life
-from biofuse.ecg.liveness.judges import forgery_margin
 from biofuse.ecg.liveness.marks import Known
 from biofuse.ecg.liveness.repeats import Array, unit_rows
 from biofuse.plugin import Features
@@ -42,7 +42,7 @@ def copied_from(mark: Features, known: Known, same_leads: bool) -> int | None:
         if weight > _TWIN_EVIDENCE + searched:
             return known.owners[series]
     found = signs_of_copying(mark, known, same_leads)
-    return known.owners[found[1]] if found and forgery_margin("copy", found[0]) > 0 else None
+    return known.owners[found[1]] if found and judge("copy", found[0]) > 0 else None
 
 
 def twin_evidence(grain: Array, known: Known) -> tuple[float, int]:
