@@ -248,3 +248,11 @@ def test_faults_are_named_without_quoting_samples(load, text, message):
     with pytest.raises(ReadError, match=message) as caught:
         load(text)
     assert "12.5" not in str(caught.value)
+
+
+def test_thousands_separators_in_a_clock_are_named(tmp_path):
+    rows = [f"{20_000 + 4 * row:,};{row % 7}" for row in range(2000)]
+    (tmp_path / "a.csv").write_text("\n".join(["time [ms];ecg", *rows]))
+    with pytest.raises(ReadError, match="thousands separators"):
+        read(tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv", fs=250).fs == 250

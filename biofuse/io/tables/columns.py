@@ -18,6 +18,8 @@ Column = tuple[str, NDArray[Any]]
 
 #: A longer gap is shortened to this, which is enough to keep the beats on either side apart.
 MAX_FILL_SECONDS = 1.0
+#: Times such as 12,345 ms, taken for decimals, give a thousand times a sensor's rate.
+_FASTEST_TABLE = 99_000
 
 
 def tracks_of(
@@ -62,6 +64,11 @@ def tracks_of(
 def _check_clock(path: Path, timed: Timing, stated: float | None) -> None:
     if timed.restarts:
         raise ReadError(f"{path}: {BACKWARDS}. If only the clock restarted, state the rate with `fs`.")
+    if not stated and timed.fs > _FASTEST_TABLE:
+        raise ReadError(
+            f"{path}: its time column gives {timed.fs:,.0f} Hz. If the times have thousands separators,"
+            " remove them. Otherwise state the rate with `fs`."
+        )
     if stated and not math.isclose(timed.fs, stated, rel_tol=2 * RATE_TOLERANCE):
         raise ReadError(
             f"{path} states {stated:g} Hz, but its time column runs at {timed.fs:g} Hz. "
