@@ -6,9 +6,6 @@ from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-from numpy.typing import NDArray
-
 from biofuse.engine.acquisition import Presentation
 from biofuse.gallery.records import StoredTemplate
 from biofuse.gallery.store import Store
@@ -16,15 +13,15 @@ from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import encode
 from biofuse.plugin.discovery import Modalities
-from biofuse.scoring.cohort import Cohort, Member, cohort_sample
+from biofuse.scoring.cohort import Cohort, Member, Standing, cohort_sample
 from biofuse.scoring.matcher import Matcher, matcher_without_cohort
 from biofuse.scoring.trials import Trials, match
 
 
 class _Reference(dict[str, Any]):
-    """Features that remember their crowding in a cohort, which costs one comparison for each member."""
+    """Features that remember their standing in a cohort, which costs one comparison for each member."""
 
-    crowding: tuple[object, list[float]] = (None, [])
+    standing: tuple[object, Standing] = (None, Standing())
 
 
 #: By each person's number and template stamp, with None for one whose record is damaged.
@@ -45,14 +42,13 @@ class _GalleryCohort(Cohort):
         self.places = places
         return self
 
-    def crowding_of_references(self, references: Batch) -> NDArray[np.float64]:
+    def standings(self, references: Batch) -> list[Standing]:
         ours: Sequence[_Reference] = references  # type: ignore[assignment]
-        known = [reference.crowding for reference in ours]
+        known = [reference.standing for reference in ours]
         if new := [at for at, (token, _) in enumerate(known) if token is not self._token]:
-            found = super().crowding_of_references(Batch(ours[at] for at in new))
-            for at, crowding in zip(new, found.tolist(), strict=True):
-                known[at] = ours[at].crowding = (self._token, crowding)
-        return np.array([crowding for _, crowding in known])
+            for at, standing in zip(new, super().standings(Batch(ours[at] for at in new)), strict=True):
+                known[at] = ours[at].standing = (self._token, standing)
+        return [standing for _, standing in known]
 
 
 class Population:

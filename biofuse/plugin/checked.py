@@ -169,11 +169,13 @@ class CheckedModality:
     def _checked(self, features: object, method: str) -> Features:
         if not isinstance(features, Mapping) or not features:
             raise self._fault(method, "must return a mapping of names to NumPy arrays")
+        checked = {}
         for name, array in features.items():
             numeric = isinstance(array, _ARRAYS) and array.dtype.kind in "biuf"
             if not (isinstance(name, str) and numeric):
                 raise self._fault(method, f"must return named arrays of real numbers, which {name!r} is not")
-        return {name: np.asarray(array) for name, array in features.items()}
+            checked[name] = array if type(array) is np.ndarray else np.asarray(array)
+        return checked
 
     def _verdict(self, passed: object, method: str) -> bool | None:
         if not isinstance(passed, bool | np.bool_ | None):

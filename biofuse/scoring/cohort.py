@@ -51,6 +51,16 @@ class Member(NamedTuple):
         return cls(captures[0], modality.merge(captures)[0])
 
 
+class Standing(NamedTuple):
+    """How one reference stands in a cohort."""
+
+    crowding: float = 0.0
+    #: The least crowding that the person's run allows any pair with it.
+    least: float = -np.inf
+    #: Its place among the members, or -1.
+    member: int = -1
+
+
 def cohort_sample(
     modality: CheckedModality, last_number: int, people_from: Callable[[int, int], Sequence[Person]]
 ) -> list[Person]:
@@ -108,30 +118,43 @@ class Cohort:
         except InputError:  # the scores hardly vary
             return None
 
-    def crowding(self, captures: Batch) -> NDArray[np.float64]:
-        """For each capture, how much higher other people score against it than the calibration expects."""
-        return self._crowding(captures)[0]
+    def scores(self, captures: Batch) -> NDArray[Any] | None:
+        """Against the members, or None if those are too few to have a say."""
+        if self.calibration is None or len(self.members) < 3:
+            return None
+        return self.compare(captures, self._references)
 
-    def crowding_of_references(self, references: Batch) -> NDArray[np.float64]:
-        """A row for each: its `crowding`, and the least that its run allows any pair with it."""
-        found = np.full((len(references), 2), -np.inf)
-        for at in range(0, len(references), _PEOPLE_AT_ONCE):
-            rows = found[at : at + _PEOPLE_AT_ONCE]
-            rows[:, 0], scores = self._crowding(Batch(references[at : at + _PEOPLE_AT_ONCE]))
-            if scores is not None and self._sensors is not None and self.calibration is not None:
-                # The nearest member is the person, or stands in for one whom the cohort's sample left out.
-                rows[:, 1] = self.calibration.evidence(list(map(self._runs.level, scores.argmax(axis=1))))
+    def crowding(self, captures: Batch, scores: NDArray[Any] | None) -> NDArray[np.float64]:
+        """For each capture, how much higher its `scores` are than the calibration expects."""
+        if self.calibration is None or scores is None:
+            return np.zeros(len(captures))
+        if self._sensors is None or (sensors := self.modality.sensors(captures)) is None:
+            return crowding(scores, self.calibration, None)
+        return crowding(
+            scores, self.calibration, (np.abs(sensors[:, :, None] - self._sensors.T) <= 1).all(axis=1)
+        )
+
+    def standings(self, references: Batch) -> list[Standing]:
+        found = []
+        for start in range(0, len(references), _PEOPLE_AT_ONCE):
+            some = Batch(references[start : start + _PEOPLE_AT_ONCE])
+            if (scores := self.scores(some)) is None:
+                return [Standing()] * len(references)
+            # The nearest member is the person, or stands in for one whom the cohort's sample left out.
+            each = zip(
+                some, self.crowding(some, scores).tolist(), scores.argmax(axis=1).tolist(), strict=True
+            )
+            found += [self._standing(*parts) for parts in each]
         return found
 
-    def _crowding(self, captures: Batch) -> tuple[NDArray[np.float64], NDArray[Any] | None]:
-        """With the captures' scores against the members, if those are enough to have a say."""
-        if self.calibration is None or len(self.members) < 3:
-            return np.zeros(len(captures)), None
-        scores, sensors = self.compare(captures, self._references), self.modality.sensors(captures)
-        if sensors is None or self._sensors is None:
-            return crowding(scores, self.calibration, None), scores
-        alike = (np.abs(sensors[:, :, None] - self._sensors.T) <= 1).all(axis=1)
-        return crowding(scores, self.calibration, alike), scores
+    def _standing(self, reference: Features, crowding: float, nearest: int) -> Standing:
+        assert self.calibration is not None
+        level = -np.inf if self._sensors is None else self._runs.level(nearest)
+        member = self._references[nearest]
+        is_member = reference.keys() == member.keys() and all(
+            reference[name].tobytes() == member[name].tobytes() for name in member
+        )
+        return Standing(crowding, float(self.calibration.evidence(level)), nearest if is_member else -1)
 
     @cached_property
     def _runs(self) -> Runs:

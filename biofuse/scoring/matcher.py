@@ -63,15 +63,23 @@ class Matcher:
         return Scores(raw, evidence, self._cohort.calibration)
 
     def _score_block(self, probes: Batch) -> NDArray[np.float32]:
-        scores, calibration = self._cohort.compare(probes, self._references), self._cohort.calibration
+        cohort, calibration, members = self._cohort, self._cohort.calibration, self._standings[2]
+        among = cohort.scores(probes)
+        if among is not None and members is not None:  # the cohort's scores hold those that are wanted
+            scores = among.take(members, axis=1)
+        else:
+            scores = cohort.compare(probes, self._references)
         both = np.empty((2, len(probes), len(self._enrolled)), dtype=np.float32)
         both[0] = self._best(scores)
-        both[1] = np.nan if calibration is None else self._evidence(probes, calibration.evidence(scores))
+        if calibration is None:
+            both[1] = np.nan
+        else:
+            crowding = cohort.crowding(probes, among)
+            both[1] = self._of_people(refine(calibration.evidence(scores), crowding, *self._standings[:2]))
         np.copyto(both, np.nan, where=both[0] == -np.inf)
         return both
 
-    def _evidence(self, probes: Batch, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
-        evidence = refine(evidence, self._cohort.crowding(probes), *self._crowding)
+    def _of_people(self, evidence: NDArray[np.float64]) -> NDArray[np.float64]:
         if len(self._references) == len(self._enrolled):
             return evidence
         # The best of several references gives an impostor several chances.
@@ -87,8 +95,10 @@ class Matcher:
         )
 
     @cached_property
-    def _crowding(self) -> NDArray[np.float64]:
-        return self._cohort.crowding_of_references(self._references).T
+    def _standings(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.intp] | None]:
+        """Each field of the references' `Standing`. The last is None unless all of them are members."""
+        crowding, least, members = map(np.array, zip(*self._cohort.standings(self._references), strict=True))
+        return crowding, least, members if members.min() >= 0 else None
 
 
 def matcher_of(modality: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
