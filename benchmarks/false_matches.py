@@ -30,7 +30,7 @@ from biofuse.scoring.trials import Capture, match
 
 TARGETS = (1e-2, 1e-3, 1e-4)
 #: None is everyone.
-SIZES = (1, 5, 25, None)
+SIZES = (1, 5, 10, 25, None)
 #: How far the rate may exceed its target, with ten or more people of the sensor enrolled and with fewer.
 ENOUGH_PEOPLE, LIMIT, LIMIT_WITH_FEW = 10, 2, 5
 #: Small galleries are drawn until they have held this many people.

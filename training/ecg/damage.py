@@ -71,6 +71,12 @@ def tall_t(signal: Signal, _: np.random.Generator) -> Signal:
     return _with(signal, columns + 1.3 * np.quantile(np.abs(columns), 0.995, axis=0) * waves)
 
 
+def disguised(signal: Signal, _: np.random.Generator) -> Signal:
+    """With the rate, unit and lead of the hospital's records, so that only the beats can differ."""
+    lead = resample_poly(_centred(signal)[:, 0], 100, round(signal.fs), padtype="line")
+    return Signal(lead / (_height(lead) or 1), 100, "I")
+
+
 def only_leads(signal: Signal, _: np.random.Generator, leads: tuple[str, ...]) -> Signal:
     return signal.pick([signal.channels.index(lead) for lead in leads])
 
@@ -83,6 +89,7 @@ DAMAGE: dict[str, Damage] = {
     "clipped": partial(clipped, share=0.03),
     "6 s": partial(shortened, seconds=6),
     "a tall T wave": tall_t,
+    "disguised as the hospital's": disguised,
 }
 #: For records of twelve leads.
 LEAD_SUBSETS: dict[str, Damage] = {
