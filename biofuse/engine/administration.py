@@ -136,7 +136,7 @@ class Administration:
             path: A new JSON file to write too. Only its owner may read it, and it is not encrypted.
 
         Returns:
-            Their `status`, their templates and replay marks under `modalities`, and their `events`.
+            Their `status`, their `events`, and their templates and replay marks under `modalities`.
 
         Raises:
             UnknownSubjectError: Nobody of this name is enrolled.
@@ -146,8 +146,8 @@ class Administration:
         self._store.log(person.pseudonym, "export", "done")
         readable = {
             "status": self._recogniser.status(person).to_dict(),
-            "modalities": copies.readable(person),
             "events": [event.to_dict() for event in self.audit(subject)],
+            "modalities": copies.readable(person),
         }
         if path is not None:
             copies.write_json(Path(path), readable)

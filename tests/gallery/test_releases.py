@@ -34,6 +34,8 @@ def test_the_gallery_of_every_released_format_opens(open_gallery, file, number):
         assert each.verify("Ada", ecg=probes["ada"])
         assert each.identify(ecg=probes["bjorn"]).subject == "Bjørn"
         assert each.status("千夏").disabled
+        assert each.status("Bjørn").expires == (None if number == 1 else 4e9)
+    assert verifier._store.was_deleted("Dara") is (number > 1)
 
 
 def test_format_1_is_migrated_on_a_server_too(open_gallery, file, url):

@@ -139,6 +139,21 @@ def test_one_persons_data_is_exported_readably(verifier, toy, tmp_path):
     assert "bob" not in json.dumps(exported)
 
 
+def test_an_export_of_one_person_is_strict_json_of_few_lines(open_gallery, toy, plugins, tmp_path):
+    class Unsure(plugins["toy"]):
+        def extract(self, sample):
+            return {**super().extract(sample), "gain": np.array(np.nan), "flags": np.array([True])}
+
+    plugins["toy"] = Unsure
+    verifier = open_gallery()
+    verifier.enroll("Łucja\n 7", toy=toy(1))
+    verifier.gallery.export_person("Łucja\n 7", tmp_path / "data.json")
+    text = (tmp_path / "data.json").read_text("utf-8")
+    exported = json.loads(text)
+    assert exported["modalities"]["toy"]["enrolled"][0]["gain"] is None
+    assert (exported["status"]["subject"], text.count("\n") < 80) == ("Łucja\n 7", True)
+
+
 def test_the_context_reaches_the_audit_log_and_the_logger(open_gallery, anywhere, toy, caplog):
     verifier, odd = open_gallery(anywhere), "a\n\x00'\udc80"
     verifier.enroll("alice", toy=toy(1))

@@ -3,11 +3,15 @@
 import base64
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
 
 from biofuse.errors import DamagedRecordError, GalleryError
 from biofuse.gallery.files import file_errors, private_file
@@ -25,6 +29,8 @@ from biofuse.results import Copied
 
 EXPORT_FORMAT = 2
 _LONGEST_HEADER = 4096
+#: A list of numbers reads better on one line than on thousands.
+_BEFORE_A_NUMBER = re.compile(r"\n +(?=[-\d])")
 
 
 def backup(store: Store, path: Path) -> Copied:
@@ -101,7 +107,7 @@ def readable(person: Person) -> dict[str, Any]:
     """A person's templates and replay marks as plain lists and numbers."""
 
     def plain(captures: Iterable[Features]) -> list[dict[str, Any]]:
-        return [{name: array.tolist() for name, array in features.items()} for features in captures]
+        return [{name: _listed(array) for name, array in features.items()} for features in captures]
 
     return {
         modality: {
@@ -116,10 +122,18 @@ def readable(person: Person) -> dict[str, Any]:
     }
 
 
+def _listed(array: NDArray[Any]) -> Any:
+    """With None for what JSON has no number for."""
+    listed = array.astype(object)
+    listed[~np.isfinite(array)] = None
+    return listed.tolist()
+
+
 def write_json(path: Path, value: object) -> None:
     _require_new(path)
+    indented = json.dumps(value, indent=1, ensure_ascii=False)
     with private_file(path) as unfinished:
-        unfinished.write_text(json.dumps(value, indent=1, ensure_ascii=False), "utf-8", "backslashreplace")
+        unfinished.write_text(_BEFORE_A_NUMBER.sub(" ", indented), "utf-8", "backslashreplace")
 
 
 def _pack(person: Person) -> bytes:
