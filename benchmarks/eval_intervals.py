@@ -76,7 +76,7 @@ def coverage(population: Population, people: int, probes_each: int, studies: int
     return dict(zip(FIGURES, np.mean(held, axis=0).tolist(), strict=True))
 
 
-def main(studies: int = 400) -> None:
+def main(studies: int) -> None:
     rows = []
     for name, population in POPULATIONS.items():
         for people, probes_each in ((30, 5), (100, 2)):
@@ -87,5 +87,5 @@ def main(studies: int = 400) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=400)
+    parser.add_argument("--studies", type=int, default=200)
     main(parser.parse_args().studies)

@@ -38,10 +38,8 @@ def demo(
         scores = ", ".join(
             f"{name} {part.score:.0f}" for name, part in result.modalities.items() if part.score is not None
         )
-        say(
-            f"  {what:<42}{result.outcome.name:<8}{result.reason}"
-            + f" ({scores})" * (len(result.modalities) > 1 and bool(scores))
-        )
+        each = f" ({scores})" if scores and len(result.modalities) > 1 else ""
+        say(f"  {what:<42}{result.outcome.name:<8}{result.reason}{each}")
 
     say("")
     say("By ECG alone, with everyone but carol enrolled:")

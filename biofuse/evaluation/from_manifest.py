@@ -19,8 +19,8 @@ from biofuse.evaluation.protocol.manifest import Manifest, read_manifest
 from biofuse.evaluation.protocol.study import Extracted, Study, check_recordings, check_roles, extract_row
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.findings import Findings
-from biofuse.evaluation.systems.blocks import sampled_parts, tally_in_blocks
-from biofuse.evaluation.systems.fused import Fusing, Sample
+from biofuse.evaluation.systems.blocks import separate_parts, tally_in_blocks
+from biofuse.evaluation.systems.fused import Fusing, Subset
 from biofuse.evaluation.systems.system import Attendance, Judge, Roster, System
 from biofuse.fusion.catalogue import expand, find_rule
 from biofuse.fusion.folds import FOLDS, splits
@@ -182,7 +182,7 @@ class Experiment:
             adapted = {name: profile.adapt(each) for name, each in self.modalities.items()}
             for system, rule in fusions.items():
                 fused[system][cells] = profile.rule(rule, adapted).evidence(trials)[cells]
-        fusing = self._fusing([Sample.whole(fitted, self.study.truth)], seed)
+        fusing = self._fusing([Subset.whole(fitted, self.study.truth)], seed)
         judges = [fusing.judge(system, self.rule(rule), fused[system]) for system, rule in fusions.items()]
         return [judge.system(fitted, self.study.truth) for judge in self._single_judges() + judges]
 
@@ -203,8 +203,8 @@ class Experiment:
         return [Judge(name, policy, {name: each}) for name, each in self._attendance.items()]
 
     def _fusion_judges(self, findings: Findings, fusion: Sequence[str], seed: int) -> list[Judge]:
-        fusing = self._fusing(self._samples(self.study, seed), seed)
-        vectors = (each.vectors and each.vectors()[0].size for each in fusing.samples[0].trials.values())
+        fusing = self._fusing(self._subsets(self.study, seed), seed)
+        vectors = (each.vectors and each.vectors()[0].size for each in fusing.subsets[0].trials.values())
         further = expand(fusion, with_vectors=not fusion or all(vectors))
         rules = {"fused": self.rule(None), **{name: self.rule(name) for name in further}}
         # A Verifier learns nothing, so neither does its rule if that can do without.
@@ -212,7 +212,7 @@ class Experiment:
             name for name, rule in rules.items() if (rule.needs_training if name == "fused" else rule.learns)
         ]
         if learners and self.training:
-            fusing = replace(fusing, training=self._samples(self.training, seed)[0])
+            fusing = replace(fusing, training=self._subsets(self.training, seed)[0])
         judges, ready = [], {}
         for name, rule in rules.items():
             found = (
@@ -232,18 +232,18 @@ class Experiment:
             )
         return judges
 
-    def _samples(self, study: Study, seed: int) -> list[Sample]:
+    def _subsets(self, study: Study, seed: int) -> list[Subset]:
         """What a rule may learn from."""
 
         def trials(among: Study) -> Trials:
             return {name: among.compare(modality) for name, modality in self.modalities.items()}
 
         if study is self.study and self.held:
-            return [Sample.whole(self.trials, study.truth)]
+            return [Subset.whole(self.trials, study.truth)]
         if len(study.probes) * len(study.enrolments) <= MOST_HELD:
-            return [Sample.whole(trials(study), study.truth)]
-        parts = sampled_parts(study.truth, len(study.enrolments), seed)
-        return [Sample(part, trials(study.part(part))) for part in parts]
+            return [Subset.whole(trials(study), study.truth)]
+        parts = separate_parts(study.truth, len(study.enrolments), seed)
+        return [Subset(part, trials(study.part(part))) for part in parts]
 
     def _fitting_rounds(self, shape: tuple[int, int], seed: int) -> list[tuple[Study, Array]]:
         """Who to learn from, and which trials that then scores."""
@@ -275,9 +275,9 @@ class Experiment:
             return "no probe's row holds two modalities. Put the samples of one attempt in one row"
         return None
 
-    def _fusing(self, samples: Sequence[Sample], seed: int) -> Fusing:
+    def _fusing(self, subsets: Sequence[Subset], seed: int) -> Fusing:
         policy = Policy(self.config, self.rule(None), self.modalities)
-        return Fusing(policy, self._attendance, self.study.truth, samples, seed=seed)
+        return Fusing(policy, self._attendance, self.study.truth, subsets, seed=seed)
 
 
 def _check_for_learning(manifest: Manifest, for_fitting: bool) -> None:

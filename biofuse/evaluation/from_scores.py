@@ -13,7 +13,7 @@ from biofuse.evaluation.fitting import calibration_of
 from biofuse.evaluation.from_arrays import check_direction
 from biofuse.evaluation.metrics.curve import Curve
 from biofuse.evaluation.report.findings import Findings
-from biofuse.evaluation.systems.fused import Fusing, Sample
+from biofuse.evaluation.systems.fused import Fusing, Subset
 from biofuse.evaluation.systems.score_file import ScoreFile
 from biofuse.evaluation.systems.system import UNFITTED, Attendance, Judge, System
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule, is_rule
@@ -72,7 +72,7 @@ def score_findings(
         each.name: Attendance(each.offered, each.enrolling, np.isfinite(each.scores).sum(axis=0) > 0)
         for each in systems
     }
-    fusing = Fusing(lenient, attendance, roster.truth, [Sample.whole(trials, roster.truth)], seed=seed)
+    fusing = Fusing(lenient, attendance, roster.truth, [Subset.whole(trials, roster.truth)], seed=seed)
     for name, rule in {"fused": config.fusion or DEFAULT, **{rule: rule for rule in rules}}.items():
         if judge := _judge(fusing, name, find_rule(rule), findings.notes):
             findings.systems.append(replace(judge.system(trials, roster.truth), listed=listed > 0))
@@ -89,7 +89,7 @@ def _judge(fusing: Fusing, name: str, rule: Rule, notes: list[str]) -> Judge | N
         learnt = fusing.learnt(name, rule, notes)
         return learnt and learnt[0]
     # These rules take the matchers to be independent, which two matchers of one trait are not.
-    evidence = rule.evidence(fusing.samples[0].trials)
+    evidence = rule.evidence(fusing.subsets[0].trials)
     return fusing.judge(name, rule, calibration_of(name, evidence, fusing.truth).evidence(evidence))
 
 

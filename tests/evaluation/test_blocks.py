@@ -8,7 +8,7 @@ import pytest
 
 from biofuse import InputError
 from biofuse.evaluation import evaluate
-from biofuse.evaluation.systems.blocks import sampled_parts, tally_in_blocks
+from biofuse.evaluation.systems.blocks import separate_parts, tally_in_blocks
 from biofuse.evaluation.systems.fused import _held_out
 
 
@@ -36,7 +36,7 @@ def test_blocks_give_the_same_figures_and_scores(two_traits, in_blocks, tmp_path
         blocks.scores("fused")
 
 
-def test_rules_learn_from_samples_of_the_people(two_traits, in_blocks):
+def test_rules_learn_from_subsets_of_the_people(two_traits, in_blocks):
     whole = evaluate(two_traits, fusion="sum,logistic,concat")
     in_blocks()
     blocks = evaluate(two_traits, fusion="sum,logistic,concat")
@@ -49,7 +49,7 @@ def test_no_trial_is_scored_by_a_rule_that_saw_its_people():
             return np.full((10, 30), int(self))
 
     truth = np.arange(60) % 30
-    parts = sampled_parts(truth, 30, seed=0)
+    parts = separate_parts(truth, 30, seed=0)
     chosen = _held_out([Numbered(at) for at in range(3)], parts, {}, slice(20, 30))
     for (row, person), at in np.ndenumerate(chosen):
         assert not {truth[20 + row], person} & set(parts[at].people)

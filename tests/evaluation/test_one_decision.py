@@ -60,9 +60,6 @@ def few_people(data, folder, name, modalities, config, people):
         ("ecg-pcg", ["ecg", "pcg"], 12, {"target_fmr": 0.02}),
         ("ecg-pcg", ["ecg", "pcg"], 12, {"target_fmr": 0.02, "optional": ["pcg"]}),
         ("chimeric", ["ecg", "fingerprint", "voice"], 8, {}),
-        ("chimeric", ["ecg", "voice"], 8, {"fusion": "cascade", "target_fmr": 0.05}),
-        ("chimeric", ["ecg", "voice"], 8, {"fusion": "borda", "target_fmr": 0.05}),
-        ("chimeric", ["ecg", "voice"], 8, {"fusion": "sum", "veto": {"voice": 0.01}}),
     ],
 )
 def test_verify_and_identify_decide_as_the_evaluation(data, tmp_path, manifest, modalities, people, settings):

@@ -147,7 +147,7 @@ def equal_error_rates(names: Sequence[str], groups: Groups, column: str) -> Figu
 def distributions(tallies: Mapping[str, Tally], threshold: float) -> Figure:
     """A panel for each system, since their scales differ."""
     curves = _curves(tallies)
-    across = min(len(curves), 2 if len(curves) <= 4 else 3)
+    across = min(len(curves), 2 if len(curves) == 4 else 3)
     down = -(-len(curves) // across)
     figure = Chart(figsize=(max(5.2, 3.6 * across), 0.4 + max(3.6, 2.6 * down)), layout="constrained")
     handles: dict[str, Artist] = {}

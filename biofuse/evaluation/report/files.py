@@ -60,13 +60,14 @@ def _write_charts(out: Path, report: Report) -> Iterator[tuple[str, str]]:
 
     if not (shown := report.charted()):
         return
-    kinds = ["det", "roc", *(["cmc"] if any(report.systems[name].rank for name in shown) else []), "scores"]
+    kinds = ["det", "roc", *(["cmc"] if any(report.systems[name].rank for name in shown) else [])]
     wanted: dict[str, tuple[str, str | None]] = {kind: (kind, None) for kind in kinds}
     if len(shown) > 1:
         wanted["eer"] = "eer", None
     for column in report.breakdowns:
         stem = "-".join(["eer-by", *re.findall(r"[a-z0-9]+", column.lower())])[:50]
         wanted[f"{stem}-{len(wanted)}" if stem in wanted else stem] = "eer", column
+    wanted["scores"] = "scores", None
     for stem, (kind, by) in wanted.items():
         figure = report.plot(kind, by=by)
         svg = picture(figure, "svg")

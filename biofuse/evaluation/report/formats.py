@@ -42,6 +42,7 @@ def latex(table: Section) -> str:
     headings = [_stacked(column) for column in table.columns]
     lines = [
         f"% {printable(table.title)}, with the 95% interval of the first. Needs \\usepackage{{booktabs}}.",
+        r"\begingroup\small\setlength{\tabcolsep}{4pt}",
         rf"\begin{{tabular}}{{l{'r' * (len(headings) - 1)}}}",
         r"\toprule",
         " & ".join(headings) + r" \\",
@@ -49,6 +50,7 @@ def latex(table: Section) -> str:
         *(" & ".join(row) + r" \\" for row in rows),
         r"\bottomrule",
         r"\end{tabular}",
+        r"\endgroup",
     ]
     return "\n".join(lines) + "\n"
 

@@ -14,7 +14,7 @@ from biofuse.fusion.folds import Part
 from biofuse.scoring.matcher import Matcher
 from biofuse.scoring.trials import Array, Capture, match
 
-_SAMPLES, _MOST_SAMPLED_PEOPLE = 3, 500
+_PARTS, _MOST_IN_A_PART = 3, 500
 
 
 class _Block(NamedTuple):
@@ -34,10 +34,10 @@ def tally_in_blocks(
     return [Tally.joined(own) for own in zip(*tallied, strict=True)]
 
 
-def sampled_parts(truth: Array, people: int, seed: int) -> list[Part]:
+def separate_parts(truth: Array, people: int, seed: int) -> list[Part]:
     """Three separate sets of people with their probes, each small enough to hold."""
     probing = np.random.default_rng(seed).permutation(np.unique(truth[truth >= 0]))
-    chosen = [probing[at::_SAMPLES][:_MOST_SAMPLED_PEOPLE] for at in range(_SAMPLES)]
+    chosen = [probing[at::_PARTS][:_MOST_IN_A_PART] for at in range(_PARTS)]
     return [Part.of(np.isin(truth, each), np.isin(np.arange(people), each), truth) for each in chosen]
 
 

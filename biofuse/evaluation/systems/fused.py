@@ -17,14 +17,14 @@ from biofuse.fusion.trained import genuine_mask
 from biofuse.scoring.trials import Array, Comparisons, Trials
 
 
-class Sample(NamedTuple):
+class Subset(NamedTuple):
     """The trials among some people, or among all."""
 
     part: Part
     trials: Trials
 
     @classmethod
-    def whole(cls, trials: Trials, truth: Array) -> "Sample":
+    def whole(cls, trials: Trials, truth: Array) -> "Subset":
         people = next(iter(trials.values())).raw.shape[1]
         return cls(Part(np.arange(len(truth)), np.arange(people), truth), trials)
 
@@ -36,15 +36,15 @@ class Fusing:
     Attributes:
         policy: Its rule is replaced.
         truth: Each probe's own column, or -1.
-        samples: All the trials or, if they are too many to hold, those within three separate sets of people.
+        subsets: All the trials or, if they are too many to hold, those within three separate sets of people.
         training: The trials of the `train` rows, if there are any.
     """
 
     policy: Policy
     attendance: Mapping[str, Attendance]
     truth: Array
-    samples: Sequence[Sample]
-    training: Sample | None = None
+    subsets: Sequence[Subset]
+    training: Subset | None = None
     seed: int = 0
 
     def judge(self, name: str, rule: Rule, evidence: Array | None = None) -> Judge:
@@ -65,7 +65,7 @@ class Fusing:
 
     def copied_traits(self, rules: Mapping[str, Rule]) -> Section:
         """How often impostors get in with the victim's true sample of one trait and their own others."""
-        part, trials = self.samples[0]
+        part, trials = self.subsets[0]
         enrolling = {name: each.enrolling[part.people] for name, each in self.attendance.items()}
         copies = [{**trials, name: _copied(each, part.truth)} for name, each in trials.items()]
         rows: list[list[str | float | None]] = []
@@ -81,7 +81,7 @@ class Fusing:
             rows.append([name, *guarded])
             if name == "fused" and decisions.vetoes:
                 rows.append([f"{name}, without the veto", *unguarded])
-        among = f" Measured on {len(part.people)} of the people." if len(self.samples) > 1 else ""
+        among = f" Measured on {len(part.people)} of the people." if len(self.subsets) > 1 else ""
         return Section(
             title="One copied trait",
             explanation="The share of impostors accepted who offer the victim's true sample of one trait"
@@ -91,14 +91,14 @@ class Fusing:
         )
 
     def _learnt(self, name: str, rule: Rule) -> tuple[Judge, Rule]:
-        teachers = self.samples if self.training is None else [self.training]
+        teachers = self.subsets if self.training is None else [self.training]
         trained = [rule.trained(each.trials, each.part.truth) for each in teachers]
         if self.training is not None:
             return self.judge(name, trained[0]), trained[0]
-        if len(self.samples) == 1:
-            evidence = rule.cross_validated(self.samples[0].trials, self.truth, self.seed)
+        if len(self.subsets) == 1:
+            evidence = rule.cross_validated(self.subsets[0].trials, self.truth, self.seed)
             return self.judge(name, WeightedEvidence(), evidence), trained[0]
-        held_out = partial(_held_out, trained, [each.part for each in self.samples])
+        held_out = partial(_held_out, trained, [each.part for each in self.subsets])
         return replace(self.judge(name, WeightedEvidence()), evidence=held_out), trained[1]
 
     def _policy(self, rule: Rule) -> Policy:
