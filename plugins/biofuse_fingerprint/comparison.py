@@ -13,6 +13,7 @@ from biofuse_fingerprint.geometry import (
     CELL,
     COS,
     DIRECTION,
+    FAR,
     PERIOD,
     QUALITY,
     SIN,
@@ -24,7 +25,6 @@ from biofuse_fingerprint.geometry import (
 )
 
 PRINTS_AT_ONCE = 32
-FAR = np.complex64(1e4)
 USUAL_DENSITY, DENSITY_RADIUS = 1 / 1500, 30.0
 PAIR_CREDIT = 0.33
 #: For each minutia that lacks a partner, and what it costs more in sound prints, where fewer are false.

@@ -18,6 +18,8 @@ X, Y, DIRECTION, QUALITY = range(4)
 COS, SIN, PERIOD, TRUST = range(4)
 #: The mean quality of a sound print's minutiae. Damage lowers it, and adds false ones that pair by chance.
 SOUND_QUALITY = 0.6
+#: Where the minutiae lie that pad a row of an array, beyond the reach of any real one.
+FAR = np.complex64(1e4)
 
 
 class Flow(NamedTuple):

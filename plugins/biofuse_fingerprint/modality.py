@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from biofuse import ConfigError, Image
 from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra
-from biofuse_fingerprint import descriptors, replay
+from biofuse_fingerprint import descriptors
 from biofuse_fingerprint.geometry import PERIOD, QUALITY, SOUND_QUALITY
 from biofuse_fingerprint.minutiae_records import Minutiae, is_template, read_template
 
@@ -33,7 +33,7 @@ class Fingerprint(Modality):
     model_id = "neighbourhoods-2"
     # From `python -m training.fingerprint.calibration`.
     calibration = Calibration(
-        {0.9: -7.94, 0.5: -4.59, 0.1: -1.59, 0.03: -0.19, 1e-2: 1.08, 1e-3: 3.38},
+        {0.9: -7.94, 0.5: -4.59, 0.1: -1.59, 0.03: -0.34, 1e-2: 0.81, 1e-3: 3.15},
         eer=0.02,
         cohort=0,
         per_decade=2.4,
@@ -60,13 +60,12 @@ class Fingerprint(Modality):
         from biofuse_fingerprint import extraction, quality
 
         if isinstance(sample, Minutiae):
-            minutiae, field = extraction.from_template(sample)
-            return {**descriptors.derive(minutiae, field), **replay.trace(minutiae, None)}
+            return descriptors.derive(*extraction.from_template(sample))
         grey, minutiae, field = extraction.from_image(sample)
         if self._leader is not None:
             minutiae = self._leader(grey, field)
             quality.check_count(minutiae)
-        return {**descriptors.derive(minutiae, field), **replay.trace(minutiae, grey)}
+        return {**descriptors.derive(minutiae, field), "_picture": grey.copy()}
 
     def compare(self, probes: Batch, references: Batch) -> NDArray[np.float64]:
         from biofuse_fingerprint.comparison import compare
@@ -89,9 +88,13 @@ class Fingerprint(Modality):
         return descriptors.vector(features["minutiae"])
 
     def mark(self, features: Features) -> Features:
+        from biofuse_fingerprint import replay
+
         return replay.mark(features)
 
-    def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
+    def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_]:
+        from biofuse_fingerprint import replay
+
         return replay.repeats(mark, earlier)
 
     def plot(self, sample: Image | Minutiae, figure: "Figure") -> None:

@@ -1,6 +1,7 @@
 """What a poor sensor or a careless pipeline does to every print that passes through it."""
 
 from collections.abc import Callable
+from functools import cache
 from io import BytesIO
 
 import cv2
@@ -32,7 +33,7 @@ def _ridges(image):
     return image.pixels - _blur(image.pixels, 4)
 
 
-def _middle(image):
+def middle_of(image):
     """The row and column around which the ridges lie."""
     energy = _blur(_ridges(image), 1) ** 2
     return [int(np.average(np.arange(len(sums)), weights=sums)) for sums in (energy.sum(1), energy.sum(0))]
@@ -59,13 +60,13 @@ def low_contrast(image, random):
 def crop(image, random):
     """A sensor of 9 by 9 mm."""
     side = round(0.36 * (image.dpi or 500))
-    top, left = (max(at - side // 2, 0) for at in _middle(image))
+    top, left = (max(at - side // 2, 0) for at in middle_of(image))
     return _like(image, image.pixels[top : top + side, left : left + side])
 
 
 def fingertip(image, random):
     """Only the arches above the core, which are alike in all fingers."""
-    return _like(image, image.pixels[: _middle(image)[0]])
+    return _like(image, image.pixels[: middle_of(image)[0]])
 
 
 def jpeg(image, random):
@@ -98,7 +99,7 @@ def photo_like(image, random):
 def colour_photo(image, random):
     """A lit, rounded finger before a table. Its ridges change the skin's brightness by a few per cent."""
     rows, columns = np.indices(image.pixels.shape, np.float32)
-    row, column = _middle(image)
+    row, column = middle_of(image)
     across, along = (columns - column) / 170, np.minimum(rows - row, 0) / 240
     facing = np.sqrt(np.clip(1 - across**2 - along**2, 0, 1))
     ridges = _ridges(image) / _ridges(image).std() * (1 + 0.5 * _blotches(image, random, 6))
@@ -131,6 +132,18 @@ def scratched_sensor(image, random):
     for start, end in np.random.default_rng(0).uniform(0, image.pixels.shape[::-1], (12, 2, 2)).astype(int):
         cv2.line(marks, start.tolist(), end.tolist(), 1, 3)
     return _like(image, np.where(marks, image.pixels.max(), image.pixels))
+
+
+@cache
+def _residue():
+    return _ridges(Fingerprint().simulate(np.random.default_rng(0), np.random.default_rng(0)))
+
+
+def latent_print(image, random):
+    """The last user's print lies on the glass, and shows through every other at half its depth."""
+    residue = cv2.copyMakeBorder(_residue(), 0, 300, 0, 400, cv2.BORDER_REFLECT)
+    residue = residue[: image.pixels.shape[0], : image.pixels.shape[1]]
+    return _like(image, 40 + 0.7 * (image.pixels + 0.5 * residue * _ridges(image).std() / residue.std()))
 
 
 def _points(image):
@@ -196,6 +209,7 @@ DAMAGE: dict[str, Callable[[Image, np.random.Generator], Image | Minutiae]] = {
         grey_photo,
         creases,
         scratched_sensor,
+        latent_print,
         template,
         sparse_template,
         small_template,
