@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.plugin import Features
-from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, QUALITY, SIN, TRUST, X, Y, squared
+from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, QUALITY, SIN, TRUST, phasor, places_of, squared
 
 MOST_MINUTIAE = 120
 #: The vector counts pairs of minutiae by their distance and by the angle of each to the line between them.
-DISTANCES, DISTANCE_SIGMA = np.arange(15.0, 136.0, 8.0), 6.0
-HARMONICS = [(m, n) for m in range(1, 7) for n in range(-m, m + 1) if abs(m + n) > 1]
+DISTANCES = np.arange(15, 130, 6, dtype=np.float32)[:, None]
+DISTANCE_SIGMAS = 3 + 0.015 * DISTANCES
+HARMONICS = np.array([(m, n) for m in range(1, 8) for n in range(-m, m + 1) if abs(m + n) > 2], np.float32)
+CLUSTER_RADIUS = 30.0
 
 
 def best_of(minutiae: NDArray[Any]) -> NDArray[np.float32]:
@@ -31,14 +33,16 @@ def derive(minutiae: NDArray[Any], field: NDArray[Any]) -> Features:
 
 def vector(minutiae: NDArray[Any]) -> NDArray[np.float32]:
     """Unchanged by rotation and shift. Low harmonics are left out: they are alike in all fingers."""
-    place = minutiae[:, X] + 1j * minutiae[:, Y]
+    place = places_of(minutiae)
     apart = np.abs(place[:, None] - place)
-    first, second = np.nonzero((apart > 0) & (apart < DISTANCES[-1] + 2 * DISTANCE_SIGMA))
+    first, second = np.nonzero((apart > 0) & (apart < DISTANCES[-1] + 2 * DISTANCE_SIGMAS[-1]))
     line = np.angle(place[second] - place[first])
-    angles = np.c_[minutiae[first, DIRECTION] - line, minutiae[second, DIRECTION] - line]
-    near = np.exp(-0.5 * ((apart[first, second] - DISTANCES[:, None]) / DISTANCE_SIGMA) ** 2)
-    weights = near * minutiae[first, QUALITY] * minutiae[second, QUALITY] / np.sqrt(DISTANCES[:, None])
-    phases = (angles @ np.array(HARMONICS).T).astype(np.float32)
+    phases = np.c_[minutiae[first, DIRECTION] - line, minutiae[second, DIRECTION] - line] @ HARMONICS.T
+    # Minutiae in a cluster make the same pairs over again, and long pairs are many.
+    crowd = np.exp(-0.5 * np.minimum(apart / CLUSTER_RADIUS, 6) ** 2).sum(axis=1)
+    weight = minutiae[:, QUALITY] ** 0.7 / np.sqrt(crowd)
+    near = np.exp(-0.5 * np.minimum(((apart[first, second] - DISTANCES) / DISTANCE_SIGMAS) ** 2, 30))
+    weights = near * weight[first] * weight[second] / DISTANCES**0.6
     counts = (weights @ np.c_[np.cos(phases), np.sin(phases)]).ravel()
     return np.asarray(counts / (np.linalg.norm(counts) or 1), np.float32)
 
@@ -68,8 +72,7 @@ def nearness(places: NDArray[Any], headings: NDArray[Any], spots: NDArray[Any], 
 
 def describe(minutiae: NDArray[Any], field: NDArray[Any]) -> NDArray[np.int8]:
     """For each minutia and spot: nearby minutiae by direction, the flow, and whether the spot was seen."""
-    place = (minutiae[:, X] + 1j * minutiae[:, Y]).astype(np.complex64)
-    heading = np.exp(1j * minutiae[:, DIRECTION]).astype(np.complex64)
+    place, heading = places_of(minutiae), phasor(minutiae[:, DIRECTION])
     spots = place[:, None] + heading[:, None] * SPOTS
     rows = np.clip(spots.imag // CELL + 1, 0, field.shape[0] + 1).astype(int)
     columns = np.clip(spots.real // CELL + 1, 0, field.shape[1] + 1).astype(int)

@@ -127,6 +127,7 @@ def from_template(template: Minutiae) -> tuple[NDArray[Any], NDArray[Any]]:
         raise UnusableSampleError(
             "too_large", "The minutiae spread wider than a finger. Check their resolution."
         )
+    quality.check_irregular(minutiae)
     minutiae = graded(best_of(graded(minutiae)))
     cells = (minutiae[:, [X, Y]] // CELL).astype(np.int32)
     margin = TEMPLATE_MARGIN // CELL

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from biofuse import UnusableSampleError
 from biofuse_fingerprint.flow import blur, straightness
-from biofuse_fingerprint.geometry import CELL, COS, PERIOD, QUALITY, SHRINK, SIN, TRUST
+from biofuse_fingerprint.geometry import CELL, COS, PERIOD, QUALITY, SHRINK, SIN, TRUST, places_of
 
 #: In cells of clear ridges: 25 square millimetres.
 LEAST_AREA = 150
@@ -19,6 +19,8 @@ LEAST_SOLIDITY, SOLID = 0.28, 0.9
 #: How far the whole print's ridges may be parallel. Stripes and gratings are.
 MOST_PARALLEL = 0.98
 LEAST_MINUTIAE = 5
+#: Among this many minutiae or more, the distance to the nearest varies by at least this share of its mean.
+ENOUGH_FOR_A_PATTERN, LEAST_IRREGULARITY = 25, 0.17
 #: The median pixels between ridges at 500 dpi: of any finger, and of one whose dpi nobody stated.
 ANY_PERIOD, USUAL_PERIOD = (5.8, 13.5), (6.7, 11.5)
 #: A photo's minutiae have a lower mean quality than this, and the log of its ridges' power varies more.
@@ -51,6 +53,17 @@ def check_count(minutiae: NDArray[Any]) -> None:
         raise UnusableSampleError(
             "too_few_minutiae",
             f"Fewer than {LEAST_MINUTIAE} minutiae show. Put the middle of the finger on the sensor.",
+        )
+
+
+def check_irregular(minutiae: NDArray[Any]) -> None:
+    """Two grids of points fit each other in many ways, whoever they are said to be from."""
+    places = places_of(minutiae)
+    nearest = np.partition(np.abs(places[:, None] - places), 1)[:, 1]
+    if len(nearest) >= ENOUGH_FOR_A_PATTERN and nearest.std() < LEAST_IRREGULARITY * nearest.mean():
+        raise UnusableSampleError(
+            "not_a_fingerprint",
+            "The minutiae lie on a grid, as no finger's do. Check what made the template.",
         )
 
 

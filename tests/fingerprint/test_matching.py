@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,8 @@ def test_a_score_depends_on_its_pair_alone_in_any_thread(plugin, visits):
     with ThreadPoolExecutor(4) as pool:
         rows = list(pool.map(lambda probe: plugin.compare(Batch([probe]), Batch(visits[1][::-1])), visits[0]))
     np.testing.assert_array_equal(np.vstack(rows)[:, ::-1], plugin.compare(*visits))
+    alone = [plugin.compare(Batch(visits[0][:1]), Batch([reference])).item() for reference in visits[1]]
+    np.testing.assert_allclose(alone, plugin.compare(*visits)[0], atol=1e-3)
 
 
 def test_vectors_find_the_person(plugin, visits):
@@ -82,6 +85,14 @@ def test_loading_the_plugin_imports_nothing_heavy():
     code = "import sys, biofuse_fingerprint as f; f.Fingerprint()\n"
     code += "assert 'cv2' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_it_works_with_no_writable_home_and_compiles_nothing():
+    code = "import sys, numpy as np, biofuse, biofuse_fingerprint as f; r = np.random.default_rng\n"
+    code += "first, second = (f.Fingerprint().simulate(r(0), r(day)) for day in (1, 2))\n"
+    code += "verifier = biofuse.Verifier(); verifier.enroll('alice', fingerprint=first)\n"
+    code += "assert verifier.verify('alice', fingerprint=second).accepted and 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-B", "-c", code], check=True, env=os.environ | {"HOME": os.devnull})
 
 
 def test_the_neural_option_is_checked(monkeypatch):
