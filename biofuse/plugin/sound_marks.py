@@ -2,8 +2,12 @@
 
 A mark says only whether each narrow band gained or lost on its neighbour from one moment to the next. That
 outlasts codecs, filters and noise, differs each time the sound is made, and cannot be played.
+
+A fresh sound is sought at every speed, forwards and backwards. A quick pass over one-second patches picks the
+few likeliest pairs of a speed and an earlier mark, and those are then aligned frame by frame.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,56 +15,202 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from biofuse.plugin.batch import Batch, Features
-from biofuse.plugin.diagonals import diagonal_view
+
+Bits = NDArray[np.uint8]
+Floats = NDArray[np.float32]
 
 _WINDOW_SECONDS, _HOPS_A_WINDOW = 0.256, 8
 _BANDS = 33
-_MOST_FRAMES, _SOUGHT_FRAMES, _FEWEST_FRAMES = 1900, 160, 30
 _LAG = 2
-#: Each band's power is floored at this share of its mean, which hides faint noise.
-_FLOOR = 0.1
-#: Unrelated sounds correlate by less than this over the root of the frames they overlap by.
-_CHANCE = 1.6
-_RECURRENCE, _COPY = 1.5, 0.45
+_MOST_FRAMES, _FEWEST_FRAMES = 7500, 16
+#: Each band's power is floored at this share of its mean over so many frames, which hides faint noise.
+_FLOOR, _FLOOR_FRAMES = 0.1, 125
+#: From three quarters to four thirds. Beyond these, neither a voice nor a heart still matches itself.
+_SPEEDS = 1.025 ** np.arange(-12, 13)
+#: Frames overlap, so every fourth holds most of what a second says.
+_PATCH = np.arange(0, 32, 4)
+_MOST_PATCHES, _CANDIDATES = 24, 6
+#: The best of an unrelated mark's patches correlates by about this much.
+_CHANCE = 0.15
+#: In frames of perfect agreement: what only a copy gathers, and how much more for each frame that is sought.
+_ENOUGH, _MORE_A_FRAME = 5.0, 1 / 60
+#: In the same unit, the costs of a splice and of a slip by one frame.
+_SPLICE, _SLIP = 2.0, 0.5
+#: The splice costs that much in a mark of this many frames, and more where there are more places to jump to.
+_USUAL_FRAMES = 125
+#: However a sound repeats itself, only a copy keeps up this correlation.
+_COPY = 0.45
 
 
-def sound_mark(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> NDArray[np.uint8]:
-    """125 bytes a second for the first minute, from the band in which the sound is strong."""
-    size = round(_WINDOW_SECONDS * fs)
-    padded = np.pad(wave.astype(np.float32), (0, max(0, size - len(wave))))
-    frames = sliding_window_view(padded, size)[:: size // _HOPS_A_WINDOW][:_MOST_FRAMES]
-    edges = np.round(np.linspace(*hertz, _BANDS + 1) * size / fs).astype(int)
-    power = np.abs(np.fft.rfft(frames * np.hanning(size).astype(np.float32))[:, : edges[-1]]) ** 2
-    bands = np.add.reduceat(power, edges[:-1], axis=1)
-    level = np.log(bands + _FLOOR * bands.mean(axis=0) + 1e-30)
-    tilt = np.diff(level, axis=1)
-    return np.packbits(tilt[_LAG:] > tilt[:-_LAG], axis=1)
+def sound_mark(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bits:
+    """Make the part of a replay mark that is stored.
+
+    Args:
+        wave: One channel.
+        fs: Its sampling rate.
+        hertz: The band in which the sound is strong.
+
+    Returns:
+        The mark's "bits": 125 bytes a second, for the first four minutes.
+    """
+    return _bits(_levels(wave, fs, hertz, (1.0,))[:, 0])
+
+
+def sound_variants(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bits:
+    """Make the part of a replay mark by which a recording is known after a change of speed.
+
+    Args:
+        wave: All of one channel that is matched.
+        fs: Its sampling rate, which should be three times the top of the band or more.
+        hertz: As for `sound_mark`.
+
+    Returns:
+        The mark's "_variants": what its bits were before each change, from three quarters to four thirds.
+    """
+    # With these margins the first and last moments fall in the middle of a window too.
+    levels = _levels(np.pad(wave, round(_WINDOW_SECONDS * fs / 2)), fs, hertz, tuple(_SPEEDS))
+    moments = np.arange(int(len(levels) * _SPEEDS[-1]))[:, None] / _SPEEDS
+    before, beyond = np.divmod(moments.clip(max=len(levels) - 1), 1)
+    pair = [levels[at.astype(np.intp), np.arange(len(_SPEEDS))] for at in (before, np.ceil(before + beyond))]
+    bits = _bits(pair[0] + beyond[..., None].astype(np.float32) * (pair[1] - pair[0]))
+    bits[moments[_LAG:] > len(levels) - 1] = 0
+    return np.ascontiguousarray(bits.swapaxes(0, 1))
 
 
 def same_sound(mark: Features, earlier: Batch, least: float) -> NDArray[np.bool_] | None:
-    """`Modality.repeats` for marks whose "bits" are a `sound_mark`.
+    """Do `Modality.repeats` for a sound: find a second or more of an earlier one anywhere in this one.
 
-    `least` is the correlation, beyond what chance gives, that only a copy reaches.
+    Args:
+        mark: The "bits" of a `sound_mark`, and "_variants" if other speeds are to be tried.
+        earlier: Marks that hold "bits".
+        least: The correlation that only a copy keeps up.
+
+    Returns:
+        Which earlier marks it repeats, of the few that are most like it; None if it lasts under a second.
     """
-    sought = _signs(mark["bits"][:_SOUGHT_FRAMES])
-    if len(sought) < _FEWEST_FRAMES:
+    if len(mark["bits"]) < _FEWEST_FRAMES:
         return None
-    # A sound that repeats itself, as a heart's does, resembles another day's recording just as much.
-    lags = _correlations(sought, _signs(mark["bits"]))
-    needed = least + _RECURRENCE * lags[len(sought) + _HOPS_A_WINDOW + _LAG :].max(initial=0)
-    return np.array(
-        [_correlations(sought, _signs(other["bits"])).max() > min(needed, _COPY) for other in earlier]
-    )
+    variants = mark.get("_variants", mark["bits"][None])
+    heard = variants.any(axis=2).sum(axis=1).mean()
+    return np.asarray(_agreement(variants, earlier, least) > _ENOUGH + _MORE_A_FRAME * heard)
 
 
-def _correlations(sought: NDArray[np.float32], known: NDArray[np.float32]) -> NDArray[np.float64]:
-    cells, diagonals = diagonal_view(len(sought), len(known))
-    np.matmul(sought, known.T, out=cells)
-    ends = np.arange(1, diagonals.shape[1] + 1)
-    frames = np.minimum(np.minimum(ends, ends[::-1]), min(len(sought), len(known))).clip(1)
-    beyond_chance = diagonals.sum(axis=0) / (frames * (_BANDS - 1)) - _CHANCE / np.sqrt(frames)
-    return np.where(frames >= _FEWEST_FRAMES, beyond_chance, -1.0)
+def _agreement(sought: Bits, earlier: Batch, least: float) -> NDArray[np.float64]:
+    forwards = _signs(sought)
+    variants = np.concatenate([forwards, -forwards[:, ::-1]])
+    patches = _spread_patches(variants)
+    likeness = np.array([_likeness(patches, _signs(other["bits"])) for other in earlier])
+    best = np.argsort(-likeness, axis=None)[:_CANDIDATES]
+    marks, speeds = np.unravel_index(best, likeness.shape)
+    known = {at: _signs(earlier[at]["bits"]) for at in marks}
+    usual = {at: max(least, min(_recurrence(signs), _COPY)) for at, signs in known.items()}
+    gathered = _align(variants[speeds], [known[at] for at in marks], np.array([usual[at] for at in marks]))
+    agreement = np.zeros(len(earlier))
+    np.maximum.at(agreement, marks, gathered)
+    return agreement
 
 
-def _signs(bits: NDArray[np.uint8]) -> NDArray[np.float32]:
-    return np.unpackbits(bits, axis=1) * np.float32(2) - np.float32(1)
+def _levels(wave: NDArray[Any], fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Floats:
+    """Log powers shaped (frames, speeds, bands), with each band where that speed would have moved it."""
+    from scipy import fft, ndimage
+
+    size = round(_WINDOW_SECONDS * fs)
+    padded = np.pad(wave.astype(np.float32), (0, max(0, size - len(wave))))
+    frames = sliding_window_view(padded, size)[:: size // _HOPS_A_WINDOW][:_MOST_FRAMES]
+    weights = _band_weights(size, fs, hertz, speeds)
+    spectra = fft.rfft(frames * np.hanning(size).astype(np.float32), 2 * size)[:, : len(weights)]
+    power = (spectra.real**2 + spectra.imag**2) @ weights
+    floor = _FLOOR * ndimage.uniform_filter1d(power, _FLOOR_FRAMES, axis=0).clip(0)
+    levels = np.log(power + floor + np.float32(1e-30))
+    # Digital silence gets one level in every band, and so blank frames.
+    levels[~frames.any(axis=1)] = 0
+    return np.asarray(levels.reshape(len(frames), len(speeds), _BANDS))
+
+
+@lru_cache(maxsize=8)
+def _band_weights(size: int, fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Floats:
+    """Sums a spectrum that is sampled twice as finely as the window resolves into bands, at each speed."""
+    edges = np.round(np.linspace(*hertz, _BANDS + 1) * size / fs).astype(int)
+    bins = np.arange(edges[0], edges[-1])
+    places = np.minimum(2 * np.outer(speeds, bins), size - 1)
+    columns = _BANDS * np.arange(len(speeds))[:, None] + np.searchsorted(edges, bins, "right") - 1
+    below, beyond = np.divmod(places, 1)
+    weights = np.zeros((int(below.max()) + 2, len(speeds) * _BANDS), np.float32)
+    np.add.at(weights, (below.astype(np.intp), columns), 1 - beyond)
+    np.add.at(weights, (below.astype(np.intp) + 1, columns), beyond)
+    return weights
+
+
+def _bits(levels: Floats) -> Bits:
+    tilt = np.diff(levels)
+    return np.packbits(tilt[_LAG:] > tilt[:-_LAG], axis=-1)
+
+
+def _signs(bits: Bits) -> Floats:
+    """A blank frame becomes zeros, so that two silences do not agree."""
+    signs = np.unpackbits(bits, axis=-1) * np.float32(2) - np.float32(1)
+    signs[~bits.any(axis=-1)] = 0
+    return signs
+
+
+def _patches(signs: Floats, starts: NDArray[np.intp]) -> Floats:
+    """A row for each start, scaled so that the product of two rows is their correlation."""
+    rows = signs.take(starts[:, None] + _PATCH, axis=0, mode="clip").reshape(len(starts), -1)
+    return np.asarray(rows / np.float32(np.sqrt(rows.shape[1])))
+
+
+def _spread_patches(variants: Floats) -> Floats:
+    """(variants, patches, signs): about one a second, spread over the frames that are not blank."""
+    heard = variants[:, :, 0] != 0
+    count = int(np.clip(np.ceil(heard.sum(axis=1).mean() / _PATCH[-1]), 1, _MOST_PATCHES))
+    patches = []
+    for signs, frames in zip(variants, heard, strict=True):
+        ranks = np.linspace(1, max(frames.sum() - _PATCH[-1], 1), count)
+        patches.append(_patches(signs, np.searchsorted(frames.cumsum(), ranks)))
+    return np.array(patches)
+
+
+def _likeness(patches: Floats, known: Floats) -> Floats:
+    """For each variant, how much more its patches resemble some place in `known` than chance would have."""
+    if not len(known):
+        return np.zeros(len(patches), np.float32)
+    places = _patches(known, np.arange(0, max(len(known) - _PATCH[-1], 1), 2))
+    best = (places @ patches.reshape(-1, patches.shape[2]).T).max(axis=0).reshape(patches.shape[:2])
+    # A longer mark has more places to be lucky in.
+    return np.asarray(np.square((best - _CHANCE * (len(places) / 50) ** 0.1).clip(0)).sum(axis=1))
+
+
+def _recurrence(known: Floats) -> float:
+    """How closely a typical second of a sound returns later in it, as a heartbeat does.
+
+    Another recording of the same heart resembles it just as much.
+    """
+    starts = np.arange(len(known) - _PATCH[-1])
+    if not len(starts):
+        return 0.0
+    places, sampled = _patches(known, starts), starts[:: max(len(starts) // _MOST_PATCHES, 1)]
+    elsewhere = np.abs(sampled[:, None] - starts) > _HOPS_A_WINDOW + _LAG
+    return float(np.median((places[sampled] @ places.T * elsewhere).max(axis=1)))
+
+
+def _align(sought: Floats, known: list[Floats], usual: NDArray[np.float64]) -> Floats:
+    """For each pair, the most that any alignment gathers of correlation beyond the usual.
+
+    An alignment may start and end anywhere, slip by a frame, and jump to another place, each at its cost.
+    """
+    stacked = np.zeros((len(known), max(map(len, known)) + 1, sought.shape[2]), np.float32)
+    for rows, signs in zip(stacked, known, strict=True):
+        rows[: len(signs)] = signs
+    stride = 2
+    gains = sought[:, ::stride, :, None] * np.float32(stride / sought.shape[2])
+    costs = (stride * usual[:, None]).astype(np.float32)
+    lengths = np.array([[max(len(signs), _USUAL_FRAMES)] for signs in known], np.float32)
+    splices = _SPLICE * np.log(lengths) / np.float32(np.log(_USUAL_FRAMES))
+    runs = np.full((len(known), stride + 1 + stacked.shape[1]), -np.inf, np.float32)
+    best = np.full((len(known), 1), 0, np.float32)
+    for step in range(gains.shape[1]):
+        slipped = np.maximum(runs[:, : -stride - 1], runs[:, 2 : 1 - stride]) - _SLIP
+        so_far = np.maximum(np.maximum(runs[:, 1:-stride], slipped), best - splices)
+        runs[:, stride + 1 :] = so_far + (stacked @ gains[:, step])[:, :, 0] - costs
+        best = np.maximum(best, runs.max(axis=1, keepdims=True))
+    return best[:, 0]

@@ -1,10 +1,13 @@
 """From a stethoscope's signal to one clean channel and its envelope."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, signal
 
 from biofuse import InputError, Signal, UnusableSampleError
+from biofuse.plugin import is_near_silence
 
 Floats = NDArray[np.float64]
 
@@ -12,6 +15,8 @@ RATE = 1000
 ENVELOPE_RATE = 100
 STEP = RATE // ENVELOPE_RATE
 MIN_SECONDS, MAX_SECONDS = 4, 60
+#: So much of a long recording is read, and remembered against replay.
+READ_SECONDS = 240
 
 _LOWEST_RATE, _HIGHEST_RATE = 800, 400_000
 _CHANNEL_NAMES = ("pcg", "phono", "sound", "steth")
@@ -33,17 +38,28 @@ def waveform(sample: Signal) -> Floats:
         raise UnusableSampleError(
             "too_short", f"The recording lasts {sample.seconds:.1f} s. Record 8 s or more."
         )
-    values = sample.columns[: round(MAX_SECONDS * sample.fs), channel].astype(np.float64)
+    values = sample.columns[: round(MAX_SECONDS * sample.fs), channel]
     known = np.isfinite(values)
-    present = values[known]
-    if known.mean() < 1 - _MOST_MISSING or present.min() == present.max():
+    if known.mean() < 1 - _MOST_MISSING or is_near_silence(values[known]):
         raise UnusableSampleError(
-            "silent", "The recording is silent or mostly missing. Check the stethoscope."
+            "silent",
+            "The recording is silent, or nearly, or is mostly missing. Check that the stethoscope is on.",
         )
+    return _standardised(values, sample.fs)
+
+
+def whole_waveform(sample: Signal) -> Floats:
+    """All that is read of a sample whose first minute `waveform` accepted."""
+    return _standardised(sample.columns[: round(READ_SECONDS * sample.fs), _own_channel(sample)], sample.fs)
+
+
+def _standardised(values: NDArray[Any], fs: float) -> Floats:
+    known = np.isfinite(values)
+    present = values[known].astype(np.float64)
     present /= np.abs(present).max()
     values = np.interp(np.arange(len(values)), np.flatnonzero(known), present - present.mean())
-    if sample.fs != RATE:
-        values = signal.resample(values, round(len(values) * RATE / sample.fs))
+    if fs != RATE:
+        values = signal.resample(values, round(len(values) * RATE / fs))
     return np.asarray(values / (values.std() + 1e-30))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import Excerpts, Image, Signal, UnusableSampleError, read
-from biofuse.plugin import Batch, Calibration, Features, Modality, same_sound, sound_mark
+from biofuse.plugin import Batch, Calibration, Features, Modality, same_sound, sound_mark, sound_variants
 from biofuse_pcg import conditioning, pictures
 from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE, Floats
 from biofuse_pcg.quality import check_beats, check_kind
@@ -29,7 +29,7 @@ class Pcg(Modality):
     sample_types = (Signal,)
     # Printed by `python -m training.pcg.calibration`.
     calibration = Calibration(
-        {0.9: -0.53, 0.5: -0.3, 0.1: -0.1, 0.03: -0.01, 0.01: 0.05, 0.001: 0.24}, eer=0.24
+        {0.9: -0.45, 0.5: -0.24, 0.1: -0.08, 0.03: 0.01, 0.01: 0.1, 0.001: 0.24}, eer=0.24, per_decade=0.2
     )
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Pcg(Modality):
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
     ) -> Signal | Image:
-        return read(path, channel=channel, fs=fs, excerpts=Excerpts(1, conditioning.MAX_SECONDS))
+        return read(path, channel=channel, fs=fs, excerpts=Excerpts(1, conditioning.READ_SECONDS))
 
     def extract(self, sample: Signal) -> Features:
         return self.extract_with_beats(sample, np.empty(0))
@@ -49,10 +49,12 @@ class Pcg(Modality):
         envelope = conditioning.envelope(wave)
         beats, quality = _checked_beats(wave, envelope, beat_times)
         check_kind(wave, self._model.arrays["not_a_sound"])
+        whole = wave if sample.seconds <= conditioning.MAX_SECONDS else conditioning.whole_waveform(sample)
         return self.rederive(
             {
                 **pictures.describe(wave, beats),
-                "_bits": sound_mark(wave, RATE, _MARK_HZ),
+                "_bits": sound_mark(whole, RATE, _MARK_HZ),
+                "_variants": sound_variants(wave, RATE, _MARK_HZ),
                 "envelope": envelope.clip(max=np.finfo(np.float16).max).astype(np.float16),
                 "s1_times": beats.first / ENVELOPE_RATE,
                 "s2_times": beats.second / ENVELOPE_RATE,
@@ -78,12 +80,15 @@ class Pcg(Modality):
     def vector(self, features: Features) -> NDArray[np.float32]:
         return pictures.vector(features)
 
+    def sensor(self, features: Features) -> Floats:
+        return pictures.sensor(features)
+
     def beat_times(self, features: Features) -> Floats:
         """When each S1 peaked."""
         return features["s1_times"]
 
     def mark(self, features: Features) -> Features:
-        return {"bits": features["_bits"]}
+        return {"bits": features["_bits"], "_variants": features["_variants"]}
 
     def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
         return same_sound(mark, earlier, _LEAST_CORRELATION)

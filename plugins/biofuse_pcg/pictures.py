@@ -1,7 +1,7 @@
 """The picture of a typical beat, which differences between pictures tell people apart, and the score."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 from scipy.spatial.distance import cdist
 
-from biofuse.plugin import Batch, Features
+from biofuse.plugin import Batch, DamageGauge, Features
 from biofuse_pcg.conditioning import ENVELOPE_RATE, RATE, STEP, Floats, band
 from biofuse_pcg.segmentation import HeartSounds
 
-SHIPPED = Path(__file__).with_name("model.npz")
-DERIVED = ("shape", "tone", "balance", "rhythm", "strangeness")
+SHIPPED, SHIPPED_GAUGE = (Path(__file__).with_name(name) for name in ("model.npz", "gauge.npz"))
+DERIVED = ("shape", "tone", "balance", "rhythm", "strangeness", "damage")
 
 BAND_EDGES_HZ = np.geomspace(6, 400, 19)
 #: The frames around S1 and around S2 that make up the picture of a beat, averaged in pairs.
@@ -26,12 +26,18 @@ AROUND_FIRST, AROUND_SECOND = np.arange(-24, 18), np.arange(-16, 26)
 _FLOOR = 1e-9
 _SPECTRUM_WINDOW = 256
 _BLUR = 0.6
+_AMPLE_BEATS = 12
+_SMOOTH_BINS, _ENVELOPE_QUANTILES = 9, (0.02, 0.1, 0.25, 0.75, 0.9, 0.98)
 #: Each distance's weight beside the cosine of the shapes. A log bounds what one poor match can cost.
 _WEIGHTS = {"tone": 0.12, "balance": 0.06}
 #: For the cycle and for systole: the weight, and the relative change that is usual within a visit.
 _RHYTHM_WEIGHTS, _RHYTHM_SPREADS = np.array([0.08, 0.02]), np.array([0.07, 0.04])
 #: Recordings from an unfamiliar stethoscope share its character, which lifts strangers' scores this much.
 _STRANGENESS_COST = 0.2
+#: Past the familiar range, strangeness goes on rising by this much for each neper of distance.
+_FURTHER_STRANGENESS = 0.35
+#: Recordings count as made alike when their low, middle and high levels, and their damage, are this close.
+_SAME_LEVEL, _SAME_DAMAGE = 1.2, 0.15
 _RHYTHM_HARMONICS = np.array([3.0, 8.0, 15.0])
 
 
@@ -68,6 +74,27 @@ def views(features: Features) -> dict[str, Floats]:
     }
 
 
+def signs(features: Features, whitened: Mapping[str, Floats]) -> Floats:
+    """What noise, filters and echoes change in a recording, whoever it is of."""
+    picture, envelope = features["picture"].astype(np.float64), features["envelope"].astype(np.float64)
+    seen = views(features)
+    shape, tone = seen["shape"].reshape(picture.shape), seen["tone"]
+    # An echo ripples the spectrum, and a hum pokes out of it.
+    detail = tone - ndimage.median_filter(tone, _SMOOTH_BINS, mode="nearest")
+    ripples = np.abs(fft.rfft(detail, 4 * len(detail)))
+    beats = min(len(features["s1_times"]), _AMPLE_BEATS)
+    sizes = [
+        [np.linalg.norm(view) for view in whitened.values()],
+        [beats, tone.std(), detail.std(), detail.max(), ripples.max() / ripples.mean()],
+        np.quantile(envelope, _ENVELOPE_QUANTILES),
+        picture.std(axis=1),
+        *(np.abs(np.diff(picture, axis=axis)).mean(axis=1) for axis in (0, 1)),
+    ]
+    coarse = shape.reshape(len(shape) // 2, 2, -1, 2).mean(axis=(1, 3))
+    levels = [features["quality"], seen["balance"], tone[::2], coarse]
+    return np.concatenate([np.log(np.concatenate(sizes).clip(0) + 0.01), *levels], axis=None)
+
+
 @dataclass(frozen=True)
 class PictureModel:
     """Fitted arrays.
@@ -77,18 +104,23 @@ class PictureModel:
     """
 
     arrays: Mapping[str, NDArray[np.floating]]
+    gauge: Callable[[Floats], float]
     model_id: str = ""
 
-    def derive(self, features: Features) -> dict[str, NDArray[np.float32]]:
-        derived = {
+    def whiten(self, features: Features) -> dict[str, Floats]:
+        return {
             name: (view - self.arrays[f"{name}.mean"]) @ self.arrays[f"{name}.whitener"]
             for name, view in views(features).items()
         }
+
+    def derive(self, features: Features) -> dict[str, NDArray[np.float32]]:
+        derived = self.whiten(features)
+        derived["damage"] = np.array(self.gauge(signs(features, derived)))
         derived["shape"] /= np.linalg.norm(derived["shape"])
         derived["rhythm"] = np.log(features["timing"])
-        derived["strangeness"] = np.interp(
-            np.linalg.norm(derived["balance"]), self.arrays["familiar"], (0, 1)
-        )
+        distance, familiar = np.linalg.norm(derived["balance"]), self.arrays["familiar"]
+        further = _FURTHER_STRANGENESS * np.log(max(distance / familiar[-1], 1))
+        derived["strangeness"] = np.interp(distance, familiar, (0, 1)) + further
         return {name: np.asarray(values, dtype=np.float32) for name, values in derived.items()}
 
 
@@ -96,7 +128,10 @@ class PictureModel:
 def shipped() -> PictureModel:
     with np.load(SHIPPED) as file:
         arrays = {name: values.astype(np.float64) for name, values in file.items()}
-    return PictureModel(arrays, f"pictures-{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]}")
+    with np.load(SHIPPED_GAUGE) as file:
+        gauge = DamageGauge(dict(file))
+    digest = hashlib.sha256(SHIPPED.read_bytes() + SHIPPED_GAUGE.read_bytes()).hexdigest()
+    return PictureModel(arrays, gauge, f"pictures-{digest[:12]}")
 
 
 def compare(probes: Batch, references: Batch) -> Floats:
@@ -107,7 +142,14 @@ def compare(probes: Batch, references: Batch) -> Floats:
     changes = (probes.stack("rhythm")[:, None] - references.stack("rhythm")) / _RHYTHM_SPREADS
     scores -= np.log1p(changes**2) @ _RHYTHM_WEIGHTS
     strangeness = (probes.stack("strangeness")[:, None] + references.stack("strangeness")) / 2
-    return np.asarray(scores - _STRANGENESS_COST * strangeness)
+    shared_damage = np.outer(probes.stack("damage"), references.stack("damage"))
+    return np.asarray(scores - _STRANGENESS_COST * strangeness - shared_damage)
+
+
+def sensor(features: Features) -> Floats:
+    """The stethoscope's response, in three bands, and the damage."""
+    levels = features["picture"].astype(np.float64).reshape(3, -1).mean(axis=1)
+    return np.append((levels - levels.mean()) / _SAME_LEVEL, features["damage"] / _SAME_DAMAGE)
 
 
 def vector(features: Features) -> NDArray[np.float32]:

@@ -8,21 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse import Image, Signal, UnusableSampleError, read
-from biofuse.plugin import Batch, Calibration, Features, Modality, require_extra, same_sound, sound_mark
-from biofuse_voice.frames import HOP, RATE, Floats, cepstra, resample
+from biofuse.plugin import Batch, Calibration, Features, Labels, Modality, require_extra
+from biofuse_voice import replay
+from biofuse_voice.frames import HOP, Floats, cepstra
 from biofuse_voice.own_model import OwnModel
 from biofuse_voice.quality import check_sound, check_variety, quality_of
 from biofuse_voice.supervectors import BANDS, Sounds, shipped
-from biofuse_voice.utterance import EXCERPTS, analyse
+from biofuse_voice.utterance import READ, analyse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MODEL_INDEPENDENT = (*BANDS["wide"], *BANDS["narrow"], "quality")
-#: Replay marks describe the lowest harmonics, which every codec and telephone keeps.
-_MARK_HZ, _MARK_RATE = (200, 1200), 4000
-#: Well above other speech of one person, to leave room for the same words said again.
-_LEAST_CORRELATION = 0.2
 
 
 class Voice(Modality):
@@ -31,7 +28,7 @@ class Voice(Modality):
     sample_types = (Signal,)
     # Printed by `python -m training.voice.calibration`.
     calibration: Calibration | None = Calibration(
-        {0.9: -3.65, 0.5: -1.34, 0.1: 1.39, 0.03: 3.12, 0.01: 4.49, 0.001: 7.19}, eer=0.05
+        {0.9: -3.65, 0.5: -1.34, 0.1: 1.39, 0.03: 3.12, 0.01: 4.49, 0.001: 7.19}, eer=0.05, per_decade=2.7
     )
 
     def __init__(self, model: str | Path | None = None) -> None:
@@ -44,7 +41,7 @@ class Voice(Modality):
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
     ) -> Signal | Image:
-        return read(path, channel=channel, fs=fs, excerpts=EXCERPTS)
+        return read(path, channel=channel, fs=fs, excerpts=READ)
 
     def extract(self, sample: Signal) -> Features:
         utterance = analyse(sample)
@@ -53,8 +50,7 @@ class Voice(Modality):
         check_variety(kinds["narrow"], Sounds(shipped().streams["narrow"].sounds))
         kept: Features = kinds if utterance.is_wideband else {"narrow": kinds["narrow"]}
         features = self.rederive({**kept, "quality": np.array(quality_of(utterance), np.float32)})
-        bits = sound_mark(resample(utterance.wave, RATE, _MARK_RATE), _MARK_RATE, _MARK_HZ)
-        features = {**features, "_bits": bits}
+        features = {**features, **replay.traces(utterance)}
         if isinstance(self._matcher, OwnModel):
             spoken = utterance.wave[: len(utterance.level) * HOP].reshape(-1, HOP)[utterance.speech]
             return {**features, "embedding": self._matcher.embed(spoken.ravel())}
@@ -78,11 +74,24 @@ class Voice(Modality):
     def vector(self, features: Features) -> Floats | None:
         return self._matcher.vector(features)
 
+    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.floating[Any]]] | None:
+        if isinstance(self._matcher, OwnModel):
+            return super().search_vectors(features)
+        return self._matcher.search_vectors(features)
+
+    def search_pairs(self, probe: Labels, reference: Labels) -> Sequence[tuple[Labels, ...]]:
+        """The widest band that both have, as in `compare`."""
+        band = min(set(probe) & set(reference))
+        return [((probe.index(band),), (reference.index(band),))]
+
+    def sensor(self, features: Features) -> Floats | None:
+        return None if isinstance(self._matcher, OwnModel) else self._matcher.sensor(features)
+
     def mark(self, features: Features) -> Features:
-        return {"bits": features["_bits"]}
+        return replay.mark(features)
 
     def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
-        return same_sound(mark, earlier, _LEAST_CORRELATION)
+        return replay.repeats(mark, earlier)
 
     def plot(self, sample: Any, figure: "Figure") -> None:
         from biofuse_voice.plot import plot_voice

@@ -1,18 +1,22 @@
-"""A user's own ONNX speaker model, which takes a 16 kHz waveform or Kaldi's log filterbank."""
+"""A user's own ONNX speaker model, which takes a waveform or Kaldi's log filterbank."""
 
 import hashlib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from biofuse import PluginError
-from biofuse.plugin import Batch, Features, Network, require_extra
-from biofuse_voice.frames import RATE, Floats
+from biofuse.plugin import Batch, Features, Network
+from biofuse_voice.frames import Floats
+from biofuse_voice.model_input import ModelInput
 from biofuse_voice.supervectors import unit
 
 _MOST_BANDS = 128
 _SHAPES = "(batch, samples), (batch, 1, samples), (batch, frames, bands) or (batch, bands, frames)"
+#: How ONNX's protobuf names a file of external weights: the key, then the length of the name.
+_EXTERNAL_WEIGHTS = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 
 
 class OwnModel:
@@ -29,15 +33,21 @@ class OwnModel:
             raise PluginError(
                 f"{path} takes {shapes}. Export it with one input of free length, shaped {_SHAPES}."
             )
-        self._bands = fixed[0] if fixed else 1
-        with path.open("rb") as file:
-            self.model_id = f"onnx-{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+        bands = fixed[0] if fixed else 1
+        self._input = ModelInput.of(self._network.metadata, bands, path)
+        digest = hashlib.sha256()
+        for content in _contents(path):
+            digest.update(content)
+        # A stored embedding that was made without regard to the metadata must not meet one made with it.
+        if self._input != ModelInput.of({}, bands, path):
+            digest.update(self._input.model_dump_json().encode())
+        self.model_id = f"onnx-{digest.hexdigest()[:12]}"
 
     def embed(self, wave: Floats) -> Floats:
-        values = wave[:, None] if self._bands == 1 else filterbank(wave, self._bands)
+        values = self._input(wave)
         if len(self._shape) == 1:
             values = values[:, 0]
-        elif self._shape[0] == self._bands:
+        elif self._shape[0] == self._input.feat_dim:
             values = values.T
         try:
             output = self._network(np.ascontiguousarray(values[None]))
@@ -70,17 +80,12 @@ class OwnModel:
         return features.get("embedding")
 
 
-def filterbank(wave: Floats, bands: int) -> Floats:
-    """Kaldi's log mel energies as WeSpeaker sets them: Hamming window, no dither, the mean taken out."""
-    require_extra("voice", "kaldi_native_fbank")
-    import kaldi_native_fbank as kaldi
-
-    options = kaldi.FbankOptions()
-    options.frame_opts.dither, options.frame_opts.window_type, options.mel_opts.num_bins = 0, "hamming", bands
-    computer = kaldi.OnlineFbank(options)
-    computer.accept_waveform(RATE, wave * 2**15)
-    energies = np.array([computer.get_frame(at) for at in range(computer.num_frames_ready)])
-    return np.asarray(energies - energies.mean(axis=0), dtype=np.float32)
+def _contents(path: Path) -> Iterator[bytes]:
+    """The model's file, and those beside it in which it keeps its weights."""
+    yield (graph := path.read_bytes())
+    names = {graph[found.end() : found.end() + ord(found[1])] for found in _EXTERNAL_WEIGHTS.finditer(graph)}
+    for name in sorted(names):
+        yield (path.parent / name.decode()).read_bytes()
 
 
 def _embedded(batch: Batch) -> tuple[list[int], Floats]:

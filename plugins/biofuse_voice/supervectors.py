@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from biofuse.plugin import Batch, Features
+from biofuse.plugin import Batch, DamageGauge, Features, Labels
 from biofuse_voice.frames import Floats, unpack
+from biofuse_voice.signs import frame_signs, offset_signs
 
-SHIPPED = Path(__file__).with_name("model.npz")
+SHIPPED, SHIPPED_GAUGES = (Path(__file__).with_name(name) for name in ("model.npz", "gauges.npz"))
 #: The kinds of cepstra in each band's supervector, with their weights. Telephone speech is only narrow.
 BANDS = {"wide": {"mel": 0.75, "linear": 1.0, "pulse": 1.0}, "narrow": {"narrow": 1.0}}
 
@@ -25,6 +26,10 @@ _RESIDUAL_SPREAD = 0.01
 _LENGTH_POWER, _USUAL_FRAMES, _FRAMES_THAT_COUNT = 0.14, 400, (300, 4000)
 #: Each band's length and weight in `vector`.
 _FOLDS = {"wide": (3072, 1.0), "narrow": (1024, 0.4)}
+#: The length of each band in the search index, which holds every enrolled person in memory.
+_SEARCH_FOLD = 1024
+#: Recordings whose damage differs by less than this count as made alike.
+_SAME_DAMAGE = 0.1
 
 
 def observations(packed: NDArray[np.int8]) -> tuple[Floats, Floats]:
@@ -68,14 +73,19 @@ class Stream:
     #: For each sound, the directions that best tell speakers apart.
     projections: Floats
 
-    def offsets(self, packed: NDArray[np.int8]) -> Floats:
+    def offsets(self, packed: NDArray[np.int8]) -> tuple[Floats, Floats]:
+        """Each sound's offset, and the signs of damage in these frames."""
         aligning, describing = observations(packed)
-        shares, _ = Sounds(self.sounds).align(aligning)
+        shares, log_likelihoods = Sounds(self.sounds).align(aligning)
         counts = shares.sum(axis=0)[:, None]
-        return np.asarray((shares.T @ describing - counts * self.means) / np.sqrt(counts + _RELEVANCE))
+        offsets = (shares.T @ describing - counts * self.means) / np.sqrt(counts + _RELEVANCE)
+        return offsets, frame_signs(packed, describing, shares @ self.means, log_likelihoods, counts[:, 0])
 
-    def describe(self, packed: NDArray[np.int8]) -> Floats:
-        return unit((self.projections @ self.offsets(packed)[:, :, None]).ravel())
+    def describe(self, packed: NDArray[np.int8]) -> tuple[Floats, Floats]:
+        """This stream's part of a supervector, and the signs of damage in it."""
+        offsets, signs = self.offsets(packed)
+        projected = (self.projections @ offsets[:, :, None])[:, :, 0]
+        return unit(projected.ravel()), np.concatenate([offset_signs(projected), signs])
 
 
 @dataclass(frozen=True)
@@ -105,53 +115,95 @@ class Space:
 class SpeakerModel:
     streams: Mapping[str, Stream]
     spaces: Mapping[str, Space]
+    gauges: Mapping[str, DamageGauge]
     model_id: str = ""
 
     @classmethod
-    def load(cls, path: Path) -> "SpeakerModel":
+    def load(cls, path: Path, gauges_path: Path) -> "SpeakerModel":
         with np.load(path) as file:
 
             def arrays(part: type, prefix: str) -> list[Floats]:
                 names = [f"{prefix}.{field.name}" for field in fields(part)]
                 return [file[name] * file[f"{name}.scale"] for name in names]
 
-            return cls(
-                {kind: Stream(*arrays(Stream, kind)) for kinds in BANDS.values() for kind in kinds},
-                {band: Space(*arrays(Space, band)) for band in BANDS},
-                f"supervectors-{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}",
-            )
+            streams = {kind: Stream(*arrays(Stream, kind)) for kinds in BANDS.values() for kind in kinds}
+            spaces = {band: Space(*arrays(Space, band)) for band in BANDS}
+        gauges: dict[str, dict[str, Floats]] = {band: {} for band in BANDS}
+        with np.load(gauges_path) as file:
+            for key, values in file.items():
+                band, name = key.split(".")
+                gauges[band][name] = values
+        digest = hashlib.sha256(path.read_bytes() + gauges_path.read_bytes()).hexdigest()
+        return cls(
+            streams,
+            spaces,
+            {band: DamageGauge(gauges[band]) for band in BANDS},
+            f"supervectors-{digest[:12]}",
+        )
 
-    def supervector(self, cepstra: Features, band: str) -> Floats:
-        parts = [weight * self.streams[kind].describe(cepstra[kind]) for kind, weight in BANDS[band].items()]
-        return np.concatenate(parts)
+    def supervector(self, cepstra: Features, band: str) -> tuple[Floats, Floats]:
+        """The supervector before compensation, and the signs of damage in its streams."""
+        parts, signs = zip(*(self.streams[kind].describe(cepstra[kind]) for kind in BANDS[band]), strict=True)
+        weighted = [weight * part for weight, part in zip(BANDS[band].values(), parts, strict=True)]
+        return np.concatenate(weighted), np.concatenate(signs)
+
+    def measure(self, cepstra: Features, band: str) -> tuple[Floats, Floats]:
+        """The supervector of a few seconds of speech, and the signs of damage in them."""
+        space = self.spaces[band]
+        whole, signs = self.supervector(cepstra, band)
+        centred = whole - space.centre
+        nuisance = space.nuisance @ centred
+        summary = np.log(len(cepstra["narrow"])), "mel" in cepstra, np.log(nuisance @ nuisance)
+        every_sign = np.concatenate(
+            [summary, nuisance, signs, cepstra["quality"]], axis=None, dtype=np.float32
+        )
+        return unit(centred - nuisance @ space.nuisance), every_sign
 
     def derive(self, cepstra: Features) -> Features:
-        """Each band's supervector and normalisation, for the bands that the cepstra cover."""
-        bands = [band for band, kinds in BANDS.items() if kinds.keys() <= cepstra.keys()]
+        """Each band's supervector, damage and normalisation, for the bands that the cepstra cover."""
+        # The gauges know clips of a few seconds, so longer speech counts as several clips.
+        count = max(round(len(cepstra["narrow"]) / _USUAL_FRAMES), 1)
+        streams = {kind: np.array_split(cepstra[kind], count) for kind in self.streams if kind in cepstra}
+        clips = [{**cepstra, **{kind: parts[at] for kind, parts in streams.items()}} for at in range(count)]
         derived: dict[str, np.ndarray] = {}
-        for band in bands:
-            vector = self.spaces[band].compensate(self.supervector(cepstra, band))
-            derived |= self._describe(band, vector, len(cepstra["narrow"]))
+        for band in (band for band, kinds in BANDS.items() if kinds.keys() <= cepstra.keys()):
+            vectors, signs = zip(*(self.measure(clip, band) for clip in clips), strict=True)
+            damages = [min(self.gauges[band](each), 1) for each in signs]
+            derived |= self.pool(band, vectors, damages, [len(clip["narrow"]) for clip in clips])
         return derived
 
     def merge(self, captures: Sequence[Features]) -> Features:
         merged: dict[str, np.ndarray] = {}
         for band in BANDS:
-            having = [capture for capture in captures if f"{band}_vector" in capture]
-            if having:
-                frames = np.array([len(capture["narrow"]) for capture in having])
-                vectors = np.array([capture[f"{band}_vector"] for capture in having], dtype=np.float32)
-                merged |= self._describe(band, unit(np.sqrt(frames) @ vectors), frames.sum())
+            if having := Batch(capture for capture in captures if f"{band}_vector" in capture):
+                frames = [len(capture["narrow"]) for capture in having]
+                merged |= self.pool(
+                    band, having.stack(f"{band}_vector"), having.stack(f"{band}_damage"), frames
+                )
         return merged
+
+    def pool(
+        self, band: str, vectors: ArrayLike, damages: ArrayLike, frames: Sequence[int]
+    ) -> dict[str, np.ndarray]:
+        """Words average out and damage does not, so it is a larger share of the pooled supervector."""
+        weights = np.sqrt(frames, dtype=np.float32)
+        total = weights @ np.asarray(vectors, dtype=np.float32)
+        length = max(np.linalg.norm(total), np.float32(1e-20))
+        return {
+            f"{band}_vector": (total / length).astype(np.float16),
+            f"{band}_damage": np.array(weights @ np.asarray(damages) / length, np.float32),
+            f"{band}_normalisation": self.spaces[band].normalisation(total / length, sum(frames)),
+        }
 
     def compare(self, probes: Batch, references: Batch) -> Floats:
         scores = np.empty((len(probes), len(references)), np.float32)
         left, right = probes.prepared(_by_band), references.prepared(_by_band)
         all_wide = len(left["wide"][0]) == len(probes) and len(right["wide"][0]) == len(references)
         for band in ("wide",) if all_wide else ("narrow", "wide"):
-            (rows, first, first_norm), (columns, second, second_norm) = left[band], right[band]
+            rows, first, first_damage, first_norm = left[band]
+            columns, second, second_damage, second_norm = right[band]
             if len(rows) and len(columns):
-                cosines = first @ second.T
+                cosines = first @ second.T - np.outer(first_damage, second_damage)
                 mean, spread, factor = first_norm.T[:, :, None]
                 other_mean, other_spread, other_factor = second_norm.T
                 standard = ((cosines - mean) / spread + (cosines - other_mean) / other_spread) / 2
@@ -159,31 +211,42 @@ class SpeakerModel:
         return scores
 
     def vector(self, features: Features) -> Floats:
-        """Supervectors folded onto themselves: their entries are uncorrelated, so cosines nearly survive."""
-        parts = []
-        for band, (length, weight) in _FOLDS.items():
-            whole = features.get(f"{band}_vector", np.zeros(length))
-            parts.append(weight * whole.astype(np.float32).reshape(-1, length).sum(axis=0))
-        return unit(np.concatenate(parts))
+        return unit(
+            np.concatenate(
+                [weight * _folded(features, band, length) for band, (length, weight) in _FOLDS.items()]
+            )
+        )
 
-    def _describe(self, band: str, vector: Floats, frames: int) -> dict[str, np.ndarray]:
-        normalisation = self.spaces[band].normalisation(vector, frames)
-        return {f"{band}_vector": vector.astype(np.float16), f"{band}_normalisation": normalisation}
+    def sensor(self, features: Features) -> Floats:
+        """The band, and the damage in it: people in a quiet room do not speak for those in a noisy one."""
+        band = "wide" if "wide_vector" in features else "narrow"
+        return np.array([2 * (band == "wide"), features[f"{band}_damage"] / _SAME_DAMAGE], np.float32)
+
+    def search_vectors(self, features: Features) -> tuple[Labels, Floats]:
+        """Labelled by their place in `BANDS`, the widest first."""
+        bands = {label: band for label, band in enumerate(BANDS) if f"{band}_vector" in features}
+        return tuple(bands), np.array([_folded(features, band, _SEARCH_FOLD) for band in bands.values()])
 
 
 @cache
 def shipped() -> SpeakerModel:
-    return SpeakerModel.load(SHIPPED)
+    return SpeakerModel.load(SHIPPED, SHIPPED_GAUGES)
 
 
-def _by_band(batch: Batch) -> dict[str, tuple[list[int], Floats, Floats]]:
-    """For each band: which captures have it, their supervectors and their normalisations."""
+def _folded(features: Features, band: str, length: int) -> Floats:
+    """A supervector folded onto itself: its entries are uncorrelated, so cosines nearly survive."""
+    whole = features.get(f"{band}_vector", np.zeros(length))
+    return np.asarray(whole.astype(np.float32).reshape(-1, length).sum(axis=0))
+
+
+def _by_band(batch: Batch) -> dict[str, tuple[list[int], Floats, Floats, Floats]]:
+    """For each band: which captures have it, and their supervectors, damage and normalisations."""
     layout = {}
     for band in BANDS:
         rows = [row for row, features in enumerate(batch) if f"{band}_vector" in features]
-        vectors, normalisations = (
+        vectors, damages, normalisations = (
             np.array([batch[row][f"{band}_{part}"] for row in rows], dtype=np.float32)
-            for part in ("vector", "normalisation")
+            for part in ("vector", "damage", "normalisation")
         )
-        layout[band] = rows, vectors, normalisations
+        layout[band] = rows, vectors, damages, normalisations
     return layout

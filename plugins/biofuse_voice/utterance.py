@@ -1,16 +1,19 @@
 """What is measured on a recording before any speaker model sees it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from biofuse import Excerpts, Signal, UnusableSampleError
+from biofuse.plugin import is_near_silence
 from biofuse_voice.frames import FRAME_RATE, RATE, Floats, find_speech, levels, power_spectra, resample
 from biofuse_voice.pitch import harmonics, sustain, track_pitch
 
-EXCERPTS = Excerpts(count=12, seconds=5)
+#: What is read of a long recording, and so remembered against replay; and what is analysed of that.
+READ, _ANALYSED = Excerpts(count=48, seconds=5), Excerpts(count=12, seconds=5)
 MIN_SECONDS = 1.0
 MAX_SPEECH_SECONDS = 24
 #: Pitch is measured on every so many frames of speech.
@@ -33,6 +36,8 @@ _HARMLESS_DB = 60
 
 @dataclass(frozen=True, repr=False)
 class Utterance:
+    #: All that was read, and the part of it that everything else describes.
+    whole: Floats
     wave: Floats
     level: Floats
     #: The positions of the frames that hold speech.
@@ -48,7 +53,8 @@ class Utterance:
 
 
 def analyse(sample: Signal) -> Utterance:
-    wave = _remove_tones(_waveform(sample))
+    whole = _remove_tones(_waveform(sample))
+    wave = _excerpts(whole, RATE, _ANALYSED)
     level = levels(wave)
     speech = np.flatnonzero(find_speech(level))[: MAX_SPEECH_SECONDS * FRAME_RATE]
     size = RATE // _BAND_HZ
@@ -59,6 +65,7 @@ def analyse(sample: Signal) -> Utterance:
     )
     fine = harmonics(wave, speech[::PITCH_STRIDE])
     return Utterance(
+        whole,
         wave,
         level,
         speech,
@@ -76,15 +83,14 @@ def _waveform(sample: Signal) -> Floats:
         )
     if sample.seconds < MIN_SECONDS:
         raise UnusableSampleError("too_short", f"The recording lasts {sample.seconds:.2f} s. Speak for 4 s.")
-    columns = sample.columns
-    if EXCERPTS.shortens(len(columns), sample.fs):
-        columns = np.concatenate([columns[span] for span in EXCERPTS.spans(len(columns), sample.fs)])
+    columns = _excerpts(sample.columns, sample.fs, READ)
     named = [at for at, name in enumerate(sample.channels or ()) if name.lower().startswith(_CHANNEL_NAMES)]
     # Mixing channels could cancel the voice, or comb its spectrum.
     peak, wave = max((_centred(columns[:, at]) for at in named or range(columns.shape[1])), key=_loudness)
     if not peak:
         raise UnusableSampleError(
-            "silent", "The recording is silent or mostly missing. Check the microphone."
+            "silent",
+            "The recording is silent, or nearly, or is mostly missing. Check that the microphone is on.",
         )
     if np.mean((wave > 0.99 * wave.max()) | (wave < 0.99 * wave.min())) > _MOST_CLIPPED:
         raise UnusableSampleError(
@@ -93,12 +99,18 @@ def _waveform(sample: Signal) -> Floats:
     return resample(wave, sample.fs, RATE)
 
 
+def _excerpts(values: NDArray[Any], fs: float, excerpts: Excerpts) -> NDArray[Any]:
+    if not excerpts.shortens(len(values), fs):
+        return values
+    return np.concatenate([values[span] for span in excerpts.spans(len(values), fs)])
+
+
 def _centred(channel: NDArray[np.generic]) -> tuple[float, Floats]:
     """The channel's peak, and the channel scaled by it, with gaps as silence. A dead one peaks at zero."""
     values = channel.astype(np.float64)
     known = np.isfinite(values)
     present = values[known]
-    if known.mean() < 1 - _MOST_MISSING or present.min() == present.max():
+    if known.mean() < 1 - _MOST_MISSING or is_near_silence(present):
         return 0.0, np.zeros(1, np.float32)
     peak = float(np.abs(present).max())
     present /= peak

@@ -8,12 +8,16 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy import signal
 
+from benchmarks.false_matches import extracted, sites_of
 from biofuse import InputError, Signal, UnusableSampleError
 from biofuse.ecg import Ecg
 from biofuse.plugin import Batch
+from biofuse.plugin.discovery import Modalities
 from biofuse_pcg.pictures import DERIVED
+from training.pcg.damage import DAMAGE
 from training.voice.other_sounds import other_sounds
-from training.voice.trials import TARGET_RATES, Trials, extract_all, read_samples
+from training.voice.samples import extract_all, read_samples
+from training.voice.thresholds import curve
 
 SOUNDS = other_sounds(2000, 8, seed=0)
 
@@ -100,6 +104,10 @@ def test_a_constant_is_silent(pcg, value):
     assert problem(pcg, Signal(np.full((8000, 2), value), 1000)) == "silent"
 
 
+def test_a_stethoscope_that_is_off_is_silent(pcg):
+    assert problem(pcg, Signal(np.random.default_rng(0).integers(-1, 2, 8000) / 2**15, 1000)) == "silent"
+
+
 @pytest.mark.parametrize("length", [0, 1, 3999])
 def test_too_short(pcg, hearts, length):
     assert problem(pcg, Signal(hearts[0][0].samples[:length], 1000)) == "too_short"
@@ -124,12 +132,20 @@ def test_real_speech_is_refused(pcg, data):
     assert extract_all(pcg.extract, clips) == [None] * 20
 
 
-@pytest.mark.parametrize(("manifest", "eer"), [("pcg.csv", 0.054), ("ecg-pcg.csv", 0.28)])
+@pytest.mark.parametrize(("manifest", "eer"), [("pcg", 0.04), ("ecg-pcg", 0.25)])
 def test_accuracy_and_calibration(pcg, data, manifest, eer):
-    table = read_samples(manifest, "pcg")
-    found = extract_all(pcg.extract, table.signal)
-    trials = Trials.run(pcg, table, found)
-    assert trials.eer <= eer
-    assert found.count(None) <= 0.01 * len(found)
-    for rate in TARGET_RATES:
-        assert np.mean(trials.impostors >= pcg.calibration.thresholds[rate]) <= 2 * rate
+    modality = Modalities()["pcg"]
+    (site,) = sites_of(modality, manifest)
+    clean = extracted(modality, site)
+    found = curve(modality, clean)
+    assert len(clean.probes) == len(site.probes)
+    assert found.eer <= eer
+    for rate in (1e-2, 1e-3):
+        assert found.at(pcg.calibration.thresholds[rate])[0] <= 1.2 * rate
+
+
+def test_a_shared_echo_keeps_the_rate_with_one_person_enrolled(pcg, data):
+    modality = Modalities()["pcg"]
+    found = curve(modality, extracted(modality, sites_of(modality, "pcg")[0], DAMAGE["echo after 60 ms"]))
+    for rate in (1e-2, 1e-3):
+        assert found.at(pcg.calibration.thresholds[rate])[0] <= 2 * rate

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from biofuse import MissingExtraError, Signal
+from biofuse.engine.acquisition import lasting
 from biofuse.plugin import Batch
 from biofuse_voice import Voice
 from biofuse_voice.frames import resample
+from training.voice.damage import DAMAGE
 
 
 def firsts(features):
@@ -74,6 +76,25 @@ def test_a_shared_whine_does_not_make_strangers_match(voice, speech):
     assert np.triu(voice.compare(batch, batch), 1).max() < voice.calibration.thresholds[1e-3]
 
 
+@pytest.mark.parametrize("kind", ["white noise at 15 dB", "crackle at 15 dB", "aliasing"])
+def test_shared_damage_does_not_make_strangers_match(voice, speech, kind):
+    rng = np.random.default_rng(0)
+    batch = Batch(voice.extract(DAMAGE[kind](clips[0], rng)) for clips in speech)
+    assert np.triu(voice.compare(batch, batch), 1).max() < voice.calibration.thresholds[1e-3]
+
+
+def test_search_pairs_the_widest_band_that_both_have(voice, speech, features):
+    narrow = voice.extract(Signal(resample(speech[0][0].samples, 16_000, 8000), 8000))
+    for probe in (narrow, features[0][0]):
+        labels, vectors = voice.search_vectors(probe)
+        cosines = []
+        for known, theirs in map(voice.search_vectors, seconds(features)):
+            [((ours,), (other,))] = voice.search_pairs(labels, known)
+            assert labels[ours] == known[other] == labels[0]
+            cosines.append(vectors[ours] @ theirs[other])
+        assert np.argmax(cosines) == 0
+
+
 def test_each_score_depends_on_its_pair_alone_across_bandwidths(voice, speech, features):
     narrow = voice.extract(Signal(resample(speech[0][0].samples, 16_000, 8000), 8000))
     assert "wide_vector" not in narrow
@@ -108,7 +129,7 @@ def test_threads_agree(voice, speech, features):
 
 def test_an_hour_leaves_a_bounded_template(voice, speech):
     found = voice.extract(Signal(np.tile((speech[0][0].samples * 2**15).astype(np.int16), 900), 16_000))
-    assert sum(array.nbytes for array in found.values()) < 700_000
+    assert sum(array.nbytes for array in lasting(found).values()) < 700_000
 
 
 @pytest.mark.parametrize(("kind", "panels"), [("speech", 3), ("silence", 1), ("empty", 1), ("noise", 3)])

@@ -1,9 +1,13 @@
+import hashlib
+
 import numpy as np
 import pytest
 
 from biofuse import PluginError
 from biofuse.plugin import Batch
 from biofuse_voice import Voice
+from biofuse_voice.frames import resample
+from biofuse_voice.model_input import ModelInput
 
 onnx = pytest.importorskip("onnx")
 parser = pytest.importorskip("onnx.parser")
@@ -14,11 +18,12 @@ EXTREMES = """high = ReduceMax<axes=[-1]>(x)
     y = Concat<axis=-1>(high, low)"""
 
 
-def export(folder, inputs, body):
+def export(folder, inputs, body, **metadata):
     path = folder / "speaker.onnx"
     header = '<ir_version: 8, opset_import: ["" : 13]>'
     model = parser.parse_model(f"{header} speaker ({inputs}) => (float y) {{ {body} }}")
     model.graph.output[0].type.tensor_type.ClearField("shape")
+    onnx.helper.set_model_props(model, metadata)
     onnx.save(model, path)
     return path
 
@@ -68,3 +73,93 @@ def test_an_output_that_is_no_embedding_is_refused(tmp_path, speech, body):
 def test_a_missing_file(tmp_path):
     with pytest.raises(PluginError, match="cannot be loaded"):
         Voice(model=tmp_path / "none.onnx")
+
+
+def kaldi_energies(wave, rate, window, size, stride, bands):
+    """Kaldi's filterbank, written out from its definition."""
+    frames = np.lib.stride_tricks.sliding_window_view(wave.astype(float), size)[::stride]
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    frames = frames - 0.97 * np.column_stack([frames[:, 0], frames[:, :-1]])
+    padded = 1 << (size - 1).bit_length()
+    power = np.abs(np.fft.rfft(frames * window(size), padded)) ** 2
+    mels = np.log1p(np.fft.rfftfreq(padded, 1 / rate) / 700)
+    edges = np.linspace(np.log1p(20 / 700), mels[-1], bands + 2)
+    return np.log(power @ np.array([np.interp(mels, edges[at : at + 3], [0, 1, 0]) for at in range(bands)]).T)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "rate", "scale", "window", "size", "stride"),
+    [
+        ({}, 16_000, 2**15, np.hamming, 400, 160),
+        ({"framework": "wespeaker", "sample_rate": "8000"}, 8000, 2**15, np.hamming, 200, 80),
+        ({"framework": "3d-speaker"}, 16_000, 1, lambda size: np.hanning(size) ** 0.85, 400, 160),
+        (
+            {
+                "normalize_samples": "1",
+                "window_type": "hann",
+                "window_size_ms": "20",
+                "window_stride_ms": "5",
+            },
+            16_000,
+            1,
+            np.hanning,
+            320,
+            80,
+        ),
+    ],
+)
+def test_the_filterbank_follows_the_metadata(metadata, rate, scale, window, size, stride):
+    wave = np.random.default_rng(0).normal(0, 0.2, 16_000).astype(np.float32)
+    expected = kaldi_energies(scale * resample(wave, 16_000, rate), rate, window, size, stride, 40)
+    centred = expected - expected.mean(axis=0)
+    for how, values in {
+        "": expected,
+        "global-mean": centred,
+        "per_feature": centred / centred.std(axis=0),
+    }.items():
+        given = ModelInput.of(metadata | {"feature_normalize_type": how}, 40, "model")(wave)
+        np.testing.assert_allclose(given, values, atol=0.01)
+
+
+def test_a_waveform_follows_the_metadata():
+    wave = np.sin(np.arange(16_000, dtype=np.float32) / 10)
+    given = ModelInput.of({"sample_rate": "8000", "normalize_samples": "0"}, 1, "model")(wave)
+    assert given.shape == (8000, 1)
+    assert given.std() == pytest.approx(2**15 * wave.std(), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("framework", "nemo"),
+        ("sample_rate", "48000"),
+        ("sample_rate", "fast"),
+        ("window_type", "kaiser"),
+        ("window_size_ms", "0"),
+        ("feature_normalize_type", "all_features"),
+        ("feat_dim", "64"),
+    ],
+)
+def test_metadata_that_cannot_be_honoured_is_refused(tmp_path, key, value):
+    with pytest.raises(PluginError, match=value):
+        Voice(model=export(tmp_path, "float[B,T,80] x", SPREAD_OF_BANDS.format(1), **{key: value}))
+
+
+def test_the_model_id_is_the_file_s_digest_unless_the_metadata_changes_the_features(tmp_path):
+    def keeps_digest(**metadata):
+        path = export(tmp_path, "float[B,T,80] x", SPREAD_OF_BANDS.format(1), **metadata)
+        return Voice(model=path).model_id == f"onnx-{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
+
+    assert keeps_digest()
+    assert keeps_digest(framework="wespeaker", sample_rate="16000", normalize_samples="0")
+    assert not keeps_digest(framework="3d-speaker")
+
+
+def test_the_model_id_follows_weights_in_another_file(tmp_path):
+    path = export(tmp_path, "float[B,T,80] x", "a = ReduceL2<axes=[1], keepdims=0>(x)\n y = Mul(a, w)")
+    model = onnx.load(path)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(80, np.float32), "w"))
+    onnx.save(model, path, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    before = Voice(model=path).model_id
+    np.full(80, 2, np.float32).tofile(tmp_path / "weights.bin")
+    assert Voice(model=path).model_id != before

@@ -29,6 +29,23 @@ def test_a_constant_is_silent(voice, value):
     assert problem(voice, Signal(np.full((32_000, 2), value), 16_000)) == "silent"
 
 
+@pytest.mark.parametrize(
+    ("steps", "unit", "offset"), [(1, 2.0**-15, 0), (1, 1, 0), (4, 2.0**-23, 0), (1, 1, 128)]
+)
+def test_a_muted_microphone_is_silent_and_not_overdriven(voice, steps, unit, offset):
+    flicker = np.random.default_rng(0).integers(-steps, steps + 1, 64_000)
+    assert problem(voice, Signal(offset + unit * flicker, 16_000)) == "silent"
+
+
+def test_the_reported_near_silence(voice, data):
+    assert problem(voice, voice.read(data / "reported/near_silence.wav")) == "silent"
+
+
+def test_a_loud_square_wave_is_overdriven_and_quiet_speech_is_usable(voice, speech):
+    assert problem(voice, Signal(np.resize([0.9] * 40 + [-0.9] * 40, 32_000), 16_000)) == "clipped"
+    assert voice.extract(Signal(np.round(400 * speech[0][0].samples) / 2**15, 16_000))
+
+
 @pytest.mark.parametrize("length", [0, 1, 15_999])
 def test_too_short(voice, speech, length):
     assert problem(voice, Signal(speech[0][0].samples[:length], 16_000)) == "too_short"

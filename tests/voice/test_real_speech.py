@@ -1,13 +1,31 @@
 import numpy as np
+import pytest
 
-from training.voice.trials import TARGET_RATES, Trials, extract_all, read_samples
+from benchmarks.false_matches import extracted, sites_of
+from biofuse.plugin.discovery import Modalities
+from training.voice.damage import DAMAGE
+from training.voice.thresholds import curve
 
 
-def test_accuracy_and_calibration(voice, data):
-    table = read_samples("voice.csv", "voice")
-    found = extract_all(voice.extract, table.signal)
-    trials = Trials.run(voice, table, found)
-    assert trials.eer <= 0.05
-    assert found.count(None) <= 0.01 * len(found)
-    for rate in TARGET_RATES:
-        assert np.mean(trials.impostors >= voice.calibration.thresholds[rate]) <= 2 * rate
+@pytest.fixture(scope="module")
+def site(data):
+    return sites_of(Modalities()["voice"], "voice")[0]
+
+
+def test_accuracy_and_calibration(voice, site):
+    modality = Modalities()["voice"]
+    clean = extracted(modality, site)
+    found = curve(modality, clean)
+    assert len(clean.probes) == len(site.probes)
+    assert found.eer <= 0.05
+    assert found.at(voice.calibration.thresholds[1e-3])[1] <= 0.34
+    for rate in (1e-2, 1e-3):
+        assert found.at(voice.calibration.thresholds[rate])[0] <= 1.1 * rate
+
+
+@pytest.mark.parametrize("kind", ["white noise at 15 dB", "one talker at 10 dB", "echo after 1.4 ms"])
+def test_shared_damage_keeps_the_rate_with_one_person_enrolled(voice, site, kind):
+    modality = Modalities()["voice"]
+    found = curve(modality, extracted(modality, site, DAMAGE[kind]))
+    rates = np.array([1e-2, 1e-3])
+    assert (found.at([voice.calibration.thresholds[rate] for rate in rates])[0] <= 4 * rates).all()

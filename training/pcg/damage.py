@@ -12,7 +12,6 @@ UNSEEN: dict[str, Damage] = {
     "GSM": partial(harms.codec, rate=8000, container="WAV", subtype="GSM610"),
     "a twentieth of the packets lost": partial(harms.dropouts, share=0.05),
     "crackle at 15 dB": partial(harms.clicks, snr_db=15, a_second=10),
-    "flutter": partial(harms.tremolo, hertz=13, depth=0.7),
     "aliasing": partial(harms.aliased, step=4),
 }
 DAMAGE: dict[str, Damage] = {
@@ -25,6 +24,7 @@ DAMAGE: dict[str, Damage] = {
     "MP3 near its lowest bit rate": partial(harms.codec, rate=8000, container="MP3", level=0.9),
     "5% clipped": partial(harms.clipped, share=0.05),
     "4.5 s clips": partial(harms.shortened, seconds=4.5),
+    "flutter": partial(harms.tremolo, hertz=13, depth=0.7),
     **UNSEEN,
 }
 
@@ -55,5 +55,6 @@ def kinds(rng: np.random.Generator) -> dict[str, Damage]:
         "gain control": partial(harms.levelled, power=between(-0.6, 1.5), seconds=spread(0.05, 0.5)),
         "denoising": partial(harms.denoised, strength=spread(1, 20)),
         "dispersion": partial(harms.dispersed, pole=between(0.5, 0.9), stages=rng.integers(1, 8)),
+        "flutter": partial(harms.tremolo, hertz=spread(4, 40), depth=between(0.3, 0.9)),
         "short": partial(harms.shortened, seconds=between(4.1, 6)),
     }

@@ -1,4 +1,7 @@
-"""Rebuilds the shipped heart-sound model from train-pcg.csv: `python -m training.pcg.train`."""
+"""Rebuilds the shipped heart-sound model from train-pcg.csv: `python -m training.pcg.train`.
+
+The damage gauge reads this model's statistics, so run `python -m training.pcg.train_gauge` after it.
+"""
 
 import numpy as np
 import pandas as pd
@@ -8,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from biofuse import Signal
 from biofuse.plugin import Features
 from biofuse_pcg import conditioning, quality
-from biofuse_pcg.pictures import SHIPPED, PictureModel, describe, views
+from biofuse_pcg.pictures import SHIPPED, describe, views
 from biofuse_pcg.segmentation import segment
 from biofuse_pcg.simulation import simulate_pcg
-from training.voice.trials import read_samples
+from training.voice.samples import read_samples
 
 #: 64 people cannot fix a covariance this large, so this share of its mean variance is added throughout.
 SHRINKAGE = {"shape": 1.0, "tone": 1.0, "balance": 0.3}
@@ -25,7 +28,7 @@ def measure(sample: Signal) -> Features:
     return describe(wave, segment(conditioning.envelope(wave)))
 
 
-def fit(measured: list[Features], people: np.ndarray) -> PictureModel:
+def fit(measured: list[Features], people: np.ndarray) -> dict[str, np.ndarray]:
     """Within-class covariance normalisation of each view."""
     arrays, seen = {}, [views(features) for features in measured]
     for name, shrinkage in SHRINKAGE.items():
@@ -37,7 +40,7 @@ def fit(measured: list[Features], people: np.ndarray) -> PictureModel:
         arrays[f"{name}.whitener"] = axes / np.sqrt(padded * 2 * (variances / padded).sum())
     balances = np.array([one["balance"] for one in seen]) - arrays["balance.mean"]
     distances = np.linalg.norm(balances @ arrays["balance.whitener"], axis=1)
-    return PictureModel(arrays | {"familiar": np.quantile(distances, FAMILIAR_QUANTILES)})
+    return arrays | {"familiar": np.quantile(distances, FAMILIAR_QUANTILES)}
 
 
 def fit_gate(sounds: list[Signal]) -> np.ndarray:
@@ -62,6 +65,6 @@ def fit_gate(sounds: list[Signal]) -> np.ndarray:
 
 if __name__ == "__main__":
     table = read_samples("train-pcg.csv", "pcg")
-    model = fit([measure(sample) for sample in table.signal], table.subject.to_numpy(str))
-    arrays = {**model.arrays, "not_a_sound": fit_gate(list(table.signal))}
+    arrays = fit([measure(sample) for sample in table.signal], table.subject.to_numpy(str))
+    arrays["not_a_sound"] = fit_gate(list(table.signal))
     np.savez(SHIPPED, **{name: values.astype(np.float16) for name, values in arrays.items()})

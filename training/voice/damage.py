@@ -13,10 +13,7 @@ TELEPHONE = chain(
 )
 #: Kinds of damage that no model or constant was fitted on.
 UNSEEN: dict[str, Damage] = {
-    "GSM": partial(harms.codec, rate=8000, container="WAV", subtype="GSM610"),
     "Opus at 6 kbit/s": partial(harms.codec, rate=16_000, container="OGG", subtype="OPUS", level=1.0),
-    "a tenth of the packets lost": partial(harms.dropouts, share=0.1),
-    "crackle at 15 dB": partial(harms.clicks, snr_db=15, a_second=40),
     "a fan's flutter": partial(harms.tremolo, hertz=30, depth=0.7),
     "aliasing": partial(harms.aliased, step=3),
 }
@@ -32,13 +29,17 @@ DAMAGE: dict[str, Damage] = {
     "MP3 near its lowest bit rate": partial(harms.codec, rate=16_000, container="MP3", level=0.9),
     "3% clipped": partial(harms.clipped, share=0.03),
     "2 s clips": partial(harms.shortened, seconds=2),
+    "GSM": partial(harms.codec, rate=8000, container="WAV", subtype="GSM610"),
+    "a tenth of the packets lost": partial(harms.dropouts, share=0.1),
+    "crackle at 15 dB": partial(harms.clicks, snr_db=15, a_second=40),
     **UNSEEN,
 }
 
 
 def kinds(rng: np.random.Generator) -> dict[str, Damage]:
     """Each kind of damage that training sees, with settings drawn at random."""
-    between, seed = rng.uniform, int(rng.integers(1000))
+    # The seed also picks the talkers, and these leave out the ones that DAMAGE uses.
+    between, seed = rng.uniform, int(rng.integers(20, 240))
 
     def spread(low: float, high: float) -> float:
         return float(np.exp(between(np.log(low), np.log(high))))
@@ -47,10 +48,16 @@ def kinds(rng: np.random.Generator) -> dict[str, Damage]:
     return {
         "hiss": partial(harms.noise, snr_db=between(5, 35), tilt_db=between(-1, 1)),
         "noise": partial(harms.noise, snr_db=between(3, 30), tilt_db=between(-7, 2), spread_db=6, seed=seed),
-        "talker": partial(harms.talkers, snr_db=between(5, 22), seed=seed),
+        # A second voice is the hardest damage to tell from the first, so it gets several kinds.
+        **{
+            f"talker at about {level} dB": partial(harms.talkers, snr_db=level + between(-2, 2), seed=seed)
+            for level in (6, 10, 14, 19)
+        },
+        "crackle": partial(harms.clicks, snr_db=between(8, 30), a_second=spread(3, 300)),
         "babble": partial(harms.talkers, snr_db=between(5, 22), count=rng.integers(2, 7), seed=seed),
         "hum": partial(harms.hum, snr_db=between(5, 25), hertz=spread(50, 400), harmonics=30),
         "reflection": partial(harms.echo, seconds=spread(0.0003, 0.008), gain=between(0.3, 0.9)),
+        "near echo": partial(harms.echo, seconds=spread(0.0008, 0.02), gain=between(0.5, 0.9)),
         "echo": partial(harms.echo, seconds=spread(0.008, 0.3), gain=between(0.3, 0.8)),
         "room": partial(harms.room, seconds=between(0.1, 1), direct_db=between(-8, 12), seed=seed),
         "microphone": partial(harms.response, spread_db=between(3, 12), tilt_db=between(-4, 4), seed=seed),
@@ -66,6 +73,8 @@ def kinds(rng: np.random.Generator) -> dict[str, Damage]:
             harms.codec, rate=rng.choice([8000, 16_000, 16_000]), container="MP3", level=between(0.6, 0.99)
         ),
         "Vorbis": partial(harms.codec, rate=16_000, container="OGG", level=between(0.8, 1)),
+        "GSM": DAMAGE["GSM"],
+        "dropouts": partial(harms.dropouts, share=between(0.02, 0.2), seconds=spread(0.005, 0.08)),
         "clipping": partial(harms.clipped, share=between(0.005, 0.035)),
         "saturation": partial(harms.saturated, drive=spread(1, 30)),
         "few bits": partial(harms.quantised, bits=between(4, 8)),

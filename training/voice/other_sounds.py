@@ -5,7 +5,7 @@ from scipy import signal
 
 from biofuse import Signal
 from biofuse.plugin import Modality
-from training.voice.trials import extract_all
+from training.voice.samples import extract_all
 
 
 def other_sounds(fs: int, seconds: float, seed: int) -> dict[str, np.ndarray]:

@@ -1,4 +1,7 @@
-"""Rebuilds the shipped speaker model from train-voice.csv: `python -m training.voice.train`."""
+"""Rebuilds the shipped speaker model from train-voice.csv: `python -m training.voice.train`.
+
+The damage gauges read this model's statistics, so run `python -m training.voice.train_gauges` after it.
+"""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -14,7 +17,7 @@ from biofuse_voice.frames import RATE, cepstra, find_speech, levels, resample
 from biofuse_voice.simulation import simulate_voice
 from biofuse_voice.supervectors import BANDS, SHIPPED, Sounds, Space, SpeakerModel, Stream, observations
 from training.voice.augment import TELEPHONE_RATE, another_session, telephone
-from training.voice.trials import read_samples
+from training.voice.samples import read_samples
 
 CLIP_SECONDS = 4
 READ_SPEECH = "librispeech-train"
@@ -86,10 +89,11 @@ def fit(clips: pd.DataFrame) -> SpeakerModel:
     spaces = {}
     for band in BANDS:
         vectors = [
-            np.array([SpeakerModel(streams, {}).supervector(one, band) for one in group]) for group in groups
+            np.array([SpeakerModel(streams, {}, {}).supervector(one, band)[0] for one in group])
+            for group in groups
         ]
         spaces[band] = _fit_space(*vectors, _membership(read.subject))
-    return SpeakerModel(streams, spaces)
+    return SpeakerModel(streams, spaces, {})
 
 
 def save(model: SpeakerModel, path: Path) -> None:
@@ -141,7 +145,7 @@ def _fit_stream(packed, strides, people, utterances) -> Stream:
     pooled = np.average(covariances, axis=0, weights=shares.sum(axis=1))
     whiteners = linalg.inv(np.linalg.cholesky(covariances + COVARIANCE_POOLING * (pooled - covariances)))
     unprojected = Stream(sounds.weights, means, whiteners.astype(np.float32))
-    offsets = np.stack([unprojected.offsets(clip) for clip in packed], axis=1)
+    offsets = np.stack([unprojected.offsets(clip)[0] for clip in packed], axis=1)
     directions = _discriminants(offsets @ unprojected.projections.mT, people, utterances)
     return Stream(sounds.weights, means, (directions @ whiteners).astype(np.float32))
 
