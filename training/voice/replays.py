@@ -117,8 +117,9 @@ STEPS: dict[str, Replay] = {
 
 
 def composed(known, other, rng):
-    """Two or three of the steps, one after another."""
-    for name in rng.choice(list(STEPS), rng.integers(2, 4), replace=False):
+    """Two or three of the steps. A cut comes first, so that a second of the sound remains."""
+    names = rng.choice(list(STEPS), rng.integers(2, 4), replace=False)
+    for name in sorted(names, key=lambda name: STEPS[name] is not cut):
         known = STEPS[name](known, other, rng)
     return known
 
