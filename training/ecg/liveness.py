@@ -116,7 +116,7 @@ def _signs(judge: str, features: Features, history: list[Features]) -> np.ndarra
     mark = mark_of(features)
     lead_set, known = next(iter(by_lead_set(Batch(history)).items()))
     found = signs_of_copying(mark, known, lead_set == mark["lead_set"])
-    return found[0] if found else None
+    return found.signs if found else None
 
 
 def _without_duplicates(usable: list[tuple[Signal, Features]]) -> list[tuple[Signal, Features]]:
@@ -125,7 +125,7 @@ def _without_duplicates(usable: list[tuple[Signal, Features]]) -> list[tuple[Sig
     for record, features in usable:
         marks = Batch(mark_of(earlier) for _, earlier in kept)
         if not any(
-            twin_evidence(features["_grain"][:1], known)[0] > _DUPLICATE
+            twin_evidence(features["_grain"][:1], features["_grain_size"][:1], known)[0] > _DUPLICATE
             for known in by_lead_set(marks).values()
         ):
             kept.append((record, features))

@@ -33,7 +33,7 @@ class Attack(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Outcomes:
     """`accepted` stays empty while a modality has no calibration."""
 
     targeted: bool = True
@@ -58,7 +58,7 @@ class Bench:
         self._scoring = Verifier(config=config, liveness=False, lockout=False, update=False)
         self._enrolled: dict[str, dict[str, Any]] = {}
         self._decides = False
-        self.tallies: dict[str, Tally] = {}
+        self.tallies: dict[str, Outcomes] = {}
         self.bona_fide: list[Liveness] = []
 
     def run(self, most: int) -> None:
@@ -112,7 +112,7 @@ class Bench:
 
     def _try(self, subject: str, genuine: Mapping[str, Any], attacks: Iterator[Attack]) -> None:
         for kind, targeted, samples in attacks:
-            tally, together = self.tallies.setdefault(kind, Tally(targeted)), len(samples) > 1
+            tally, together = self.tallies.setdefault(kind, Outcomes(targeted)), len(samples) > 1
             live = self._checking.check_liveness(subject, simultaneous=together, **samples).live
             tally.live.append(live)
             if self._decides:
@@ -124,7 +124,7 @@ class Bench:
         """Each in a gallery of its own, which has not seen the stream."""
         for name, feed in STREAM_ATTACKS.items():
             kind = f"ecg: {name}"
-            if len(self.tallies.get(kind, Tally()).live) >= _MOST_STREAMS:
+            if len(self.tallies.get(kind, Outcomes()).live) >= _MOST_STREAMS:
                 continue
             # A published method may not decide in so small a gallery.
             with (
@@ -134,7 +134,7 @@ class Bench:
                 verifier.enroll(subject, ecg=self._modalities["ecg"].load(self._enrolled[subject]["ecg"]))
                 start = partial(verifier.monitor, subject, fs=stream.fs, channels=stream.channels)
                 if result := feed(start, stream):
-                    tally = self.tallies.setdefault(kind, Tally())
+                    tally = self.tallies.setdefault(kind, Outcomes())
                     tally.live.append(result.live)
                     tally.accepted.append(result.accepted)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from biofuse.evaluation.attacks.bench import Bench, Tally
+from biofuse.evaluation.attacks.bench import Bench, Outcomes
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.report.model import Section
 from biofuse.results import Liveness
@@ -49,7 +49,7 @@ def _bona_fide_section(found: Sequence[Liveness]) -> Section:
     return Section(title="Real people and liveness", explanation=_BONA_FIDE, columns=columns, rows=rows)
 
 
-def _attack_section(tallies: Mapping[str, Tally]) -> Section:
+def _attack_section(tallies: Mapping[str, Outcomes]) -> Section:
     rows: list[list[str | float | None]] = [
         [
             kind,
