@@ -158,12 +158,12 @@ def _fit_modality(
             )
         else:
             learnt = None
-    assert best.calibration is not None
+    calibration = best.calibration
+    assert calibration is not None
     if shipped is not None and _is_a_loss(config, {name: plain}, best.evidence, plain.evidence, truth):
-        best, learnt = replace(plain, calibration=replace(shipped, eer=best.calibration.eer)), None
-    return ModalityProfile(
-        model_id=modality.plugin.model_id, calibration=best.calibration, learnt=learnt
-    ), best
+        calibration, learnt = replace(shipped, eer=calibration.eer), None
+        best = replace(plain, calibration=calibration)
+    return ModalityProfile(model_id=modality.plugin.model_id, calibration=calibration, learnt=learnt), best
 
 
 def _has_repeat_visits(study: Study) -> bool:

@@ -110,8 +110,8 @@ class CheckedModality:
 
     def sensors(self, captures: Batch) -> NDArray[Any] | None:
         """A row for each capture. What is unknown gets a value that is far from any that is known."""
-        found = [self.call(self.plugin.sensor, features) for features in captures]
-        if not found or any(sensor is None for sensor in found):
+        found = [sensor for each in captures if (sensor := self.call(self.plugin.sensor, each)) is not None]
+        if not found or len(found) < len(captures):
             return None
         if len(set(map(np.shape, found))) > 1 or np.ndim(found[0]) != 1:
             raise self._fault("sensor", "must return None or one-dimensional arrays of one length")

@@ -134,7 +134,7 @@ def _key(label: str, order: str) -> VisitKey | None:
         return "", (float(label.replace(",", ".")),)
     label = re.sub(r"^(\D*\d\d?)\D(\d{4})$", r"\2 \1", label)  # "Q1 2024": the year counts first
     label = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=\S)-(?=\d)|\.", " ", label)  # only "day -7" has a sign
-    pieces = _natural(label)
+    pieces: tuple[Any, ...] = _natural(label)  # texts and numbers in turn
     *names, ending = (re.sub(r"[\W_]", "", text) for text in (*pieces, "")[::2])
     if len(ending) == 1 and (names[0] or ending in "abc"):  # "S3a", but not "3m" beside "1y"
         return "".join(names), (*pieces[1::2], ord(ending))
