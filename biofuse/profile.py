@@ -140,22 +140,28 @@ class Profile(_Frozen):
             modalities: As this profile adapted them.
 
         Returns:
-            The rule, with what it learnt.
+            The rule, with what it learnt. If a model has changed since the fit, a rule that needs training
+            gives way to the default, with a warning.
 
         Raises:
             ConfigError: There is no such rule, or it needs training that this profile does not hold.
         """
         rule = find_rule(name or self.fusion)
-        for known, fitted in self.rules.items():
-            # A rule that was learnt on another model's scores says nothing of this one's.
-            if find_rule(known) is rule and all(
-                modalities[each].calibration is self.modalities[each].calibration
-                for each in fitted.modalities
-            ):
-                return rule.restored(Learnt(fitted.modalities, fitted.learnt, fitted.calibration))
+        fitted = next((each for known, each in self.rules.items() if find_rule(known) is rule), None)
+        # A rule that was learnt on another model's scores says nothing of this one's.
+        if fitted and all(
+            modalities[each].calibration is self.modalities[each].calibration for each in fitted.modalities
+        ):
+            return rule.restored(Learnt(fitted.modalities, fitted.learnt, fitted.calibration))
         if not rule.needs_training:
             return rule
-        if name is None:
+        if fitted:
+            warnings.warn(
+                f"The profile's {name or self.fusion} rule was fitted to another model, so the default rule"
+                " decides. Run `biofuse fit` again.",
+                stacklevel=2,
+            )
+        if fitted or name is None:
             return find_rule(DEFAULT)
         raise ConfigError(
             f"The {name} rule needs your data. Run `biofuse fit MANIFEST --fusion {name} --out PROFILE`,"

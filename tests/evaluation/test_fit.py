@@ -52,6 +52,26 @@ def test_a_profile_is_versioned_text_that_names_nobody(fitted, tmp_path):
             Verifier(profile=tmp_path / "other.json")
 
 
+def test_a_rule_that_was_fitted_to_another_model_gives_way_to_the_default(fitted):
+    folder, rows, _ = fitted
+    profile = Profile.load(folder / "site.json")
+    outdated = {
+        name: each.model_copy(update={"model_id": "earlier"}) for name, each in profile.modalities.items()
+    }
+    profile = profile.model_copy(update={"modalities": outdated})
+
+    def score(**settings):
+        with Verifier(**settings) as verifier:
+            verifier.enroll("alice", **rows[0].sources)
+            return verifier.compare("alice", **rows[1].sources).score
+
+    with pytest.warns(UserWarning, match="biofuse fit") as warned:
+        assert score(profile=profile, fusion="logistic") == score()
+    assert any("logistic rule" in str(warning.message) for warning in warned)
+    with pytest.raises(ConfigError, match="needs your data"):
+        Verifier(profile=profile, fusion="lightgbm")
+
+
 def test_a_profile_of_another_model_falls_back_to_the_defaults(fitted, heart):
     profile = Profile.load(fitted[0] / "site.json")
     outdated = profile.modalities["ecg"].model_copy(update={"model_id": "earlier"})
