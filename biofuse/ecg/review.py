@@ -5,6 +5,7 @@ heartbeat. A tiny network weighs these signs, and none of them decides alone.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from biofuse.ecg.averaging import BEAT_OFFSETS, Beats
 from biofuse.ecg.conditioning import RATE, Floats, Traces
@@ -58,14 +59,14 @@ def signs_of_a_heart(traces: Traces, beats: Beats, kinds: Floats) -> Floats:
     """Those of the lead that is likeliest to be an ECG. None depends on gain or polarity."""
     lead = int(kinds[:, Kind.ECG].argmax())
     clean, seconds = traces.clean[lead], traces.clean.shape[1] / RATE
-    signs = [
+    signs: list[ArrayLike] = [
         np.log([traces.audible[lead] + 0.003, min(seconds, _LONGEST_SECONDS)]),
         _agreement(beats, lead, seconds),
         _shape(beats.average[lead], clean),
         _evenness(clean),
         _periodicity(traces.qrs_band[lead], beats.interval),
     ]
-    return np.concatenate(signs, dtype=np.float32).clip(-12, 12)
+    return np.hstack(signs, dtype=np.float32).clip(-12, 12)
 
 
 def _agreement(beats: Beats, lead: int, seconds: float) -> list[float]:
@@ -75,7 +76,7 @@ def _agreement(beats: Beats, lead: int, seconds: float) -> list[float]:
     return [
         np.log(beats.interval),
         np.log(np.median(misses) + 0.01),
-        np.mean(misses < 0.15),
+        np.count_nonzero(misses < 0.15) / len(misses),
         np.log1p(np.count_nonzero(misses < 0.15) * counted),
         np.log(len(beats.positions) * beats.interval / seconds),
         beats.kept.mean(),

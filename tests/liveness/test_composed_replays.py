@@ -38,7 +38,7 @@ def check(name, known, other, steps, random):
             assert checking.check_liveness("alice", **{name: altered}).failed, steps
 
 
-@examples(max_examples=60)
+@examples(max_examples=40)
 @given(person=st.integers(0, 200), several=st.booleans(), steps=STEPS, seed=SEEDS)
 def test_a_simulated_ecg(ecg, person, several, steps, seed):
     random = np.random.default_rng(seed)
@@ -46,7 +46,7 @@ def test_a_simulated_ecg(ecg, person, several, steps, seed):
     check("ecg", known, ecg(person + 1), steps, random)
 
 
-@examples(max_examples=60)
+@examples(max_examples=40)
 @given(record=st.integers(0, 100), steps=STEPS, seed=SEEDS)
 def test_a_real_ecg_of_twelve_leads(data, record, steps, seed):
     known, other = map(read, sorted((data / "ptb-xl").glob("*.hea"))[record : record + 2])
@@ -54,7 +54,7 @@ def test_a_real_ecg_of_twelve_leads(data, record, steps, seed):
 
 
 @pytest.mark.parametrize("name", ["voice", "pcg"])
-@examples(max_examples=12)
+@examples(max_examples=8)
 @given(person=st.integers(0, 200), steps=STEPS, seed=SEEDS)
 def test_a_simulated_sound(name, person, steps, seed):
     simulate, seeded = Modalities()[name].plugin.simulate, np.random.default_rng

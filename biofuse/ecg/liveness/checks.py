@@ -56,18 +56,19 @@ def check_beats(features: Features, enrolled: Sequence[Features] = ()) -> list[F
     plausible: bool | None = noise < _MOST_NOISE or None
     rhythm = breathing = loop = None
     if count >= FEWEST_BEATS:
-        if swing < _IDENTICAL_HEIGHTS:
+        if swing < _IDENTICAL_HEIGHTS and count > FEWEST_BEATS + 1:
             breathing = False
         elif swing > max(_BREATH_SHARE, noise * (1 + _BREATH_MARGIN / math.sqrt(count - 1))):
             breathing = True
         if not features["steady"]:
             rhythm = True
-        elif not (breathing or any(map(was_steady, enrolled))) and _is_a_clock(features):
+        elif not breathing and _is_a_clock(features, enrolled):
             if brief or timing_error > _COARSE_TIMING:
                 plausible = None
             else:
                 rhythm = False
-        if unevenness < _STEADY_SECONDS and _asymmetry(features["beats"]) < _LEAST_ASYMMETRY:
+        symmetric = unevenness < _STEADY_SECONDS and _asymmetry(features["beats"]) < _LEAST_ASYMMETRY
+        if symmetric and _is_a_clock(features, enrolled):
             plausible = False
     found = likeliest_loop(features) if len(times) > FEWEST_BEATS else None
     if found and _is_looped(features, found):
@@ -97,8 +98,8 @@ def signs_of_a_loop(features: Features, loop: Loop) -> Array:
     return np.array([*counted, loop.likeness, loop.share, *signs_of_a_body(features)])
 
 
-def _is_a_clock(features: Features) -> bool:
-    return bool(judge("clock", signs_of_a_body(features)) > 0)
+def _is_a_clock(features: Features, enrolled: Sequence[Features]) -> bool:
+    return not any(map(was_steady, enrolled)) and bool(judge("clock", signs_of_a_body(features)) > 0)
 
 
 def _is_looped(features: Features, loop: Loop) -> bool:

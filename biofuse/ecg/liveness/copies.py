@@ -57,8 +57,10 @@ def copied_from(mark: Features, known: Known, same_leads: bool) -> int | None:
         if weight > _TWIN_EVIDENCE + searched:
             return known.owners[series]
     found = signs_of_copying(mark, known, same_leads)
-    bar = -_LEADS_ALLOWANCE * (1 - leads**-0.5)
-    if found and (found.evidence > _COPY_EVIDENCE or judge("copy", found.signs) > bar):
+    # Trying every lead against every other gives chance more room.
+    room = 0 if same_leads else math.log(leads * len(known.grain)) / 2
+    bar = -_LEADS_ALLOWANCE * (1 - leads**-0.5) if same_leads else room
+    if found and (found.evidence > _COPY_EVIDENCE + room or judge("copy", found.signs) > bar):
         return known.owners[found.series]
     return None
 
@@ -117,7 +119,7 @@ def signs_of_copying(mark: Features, known: Known, same_leads: bool) -> Copy | N
     agreement, misfit = np.log(by_chance.min(axis=0) / misses), np.log(misses / blur)
     weights = np.vecdot(agreement - _MISFIT_COST * (misfit - _USUAL_MISFIT), seen)
     best = int(weights.argmax())
-    cells = np.count_nonzero(seen[best])
+    cells = int(np.count_nonzero(seen[best]))
     if weights[best] < _LEAST_EVIDENCE or cells < _FEWEST_CELLS:
         return None
 

@@ -172,4 +172,4 @@ def ripple_evidence(ours: Array, theirs: Array) -> float:
     ours, theirs = ours @ damped, theirs @ damped
     correlation = np.vdot(ours, theirs) / math.sqrt(np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1e-8)
     beyond = max(correlation - _LASTING_CORRELATION, 0) / (1 - _LASTING_CORRELATION)
-    return -ours.size * _FREE_SHARE / 2 * math.log(1.001 - beyond**2)
+    return float(-ours.size * _FREE_SHARE / 2 * math.log(1.001 - beyond**2))

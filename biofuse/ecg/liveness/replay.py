@@ -1,8 +1,7 @@
 """Searches a person's earlier marks for any run of an ECG's beats, in any lead and at any speed."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -79,38 +78,26 @@ def _runs(mark: Features, lead_set: int, known: Known) -> Iterator[tuple[float, 
     foreseeable = _FORESEEABLE_SECONDS + _FORESEEABLE_SHARE * tolerance
     loose = math.hypot(tolerance, _ACROSS_LEADS)
     if lead_set == FORMAT_1:  # its leads are unknown
-        at_speed = partial(_format_1_ripple, mark)
-        for slack in (tolerance, loose):
-            yield from _search(times, [at_speed], known, known.ripple, slack, foreseeable)
+        ours, theirs, slacks = _format_1_ripple(mark, 1)[None], known.ripple, [tolerance, loose]
     elif lead_set == int(mark["lead_set"]):  # the leads' sum stands for them all
-        yield from _search(times, [lambda _: ours[0]], known, known.ripple[:1], tolerance, foreseeable)
+        ours, theirs, slacks = ours[:1], known.ripple[:1], [tolerance]
     else:
-        views = [partial(lambda view, _: view, view) for view in ours]
-        slack = tolerance if len(ours) == len(known.ripple) == 1 and lead_set != OUTLINE else loose
-        yield from _search(times, views, known, known.ripple, slack, foreseeable)
-
-
-def _search(
-    times: Array,
-    views: list[Callable[[float], Array]],
-    known: Known,
-    theirs: Array,
-    slack: float,
-    foreseeable: float,
-) -> Iterator[tuple[float, int]]:
-    """`views` give the probe's ripples, as they were before a change of speed."""
-    # The share that an interval has of itself and the next is the same at any speed.
-    misses = np.abs(interval_shares(times)[:, None] - known.shares)
-    misses *= 2 * (times[2:, None] - times[:-2, None])
-    timing = timing_evidence(times, misses, slack)
-    searched = math.log(len(known.times) * len(views) * len(theirs))
+        theirs = known.ripple
+        slacks = [tolerance if len(ours) == len(theirs) == 1 and lead_set != OUTLINE else loose]
+    searched = math.log(len(known.times) * len(ours) * len(theirs))
     least = searched + _ROUGH_EVIDENCE * min(len(times), _FIRST_BEATS)
-    for view, ripple in product(views, theirs):
-        for found in alignments(view(1.0), ripple, timing, least, _CANDIDATES):
-            place = (found.beats.start + found.beats.stop) // 2 + found.offset
-            if overlap := _overlap(times, Run(known.times, ripple), found, place):
-                weight = _weigh(Run(times, view(overlap.speed)), overlap, slack, foreseeable)
-                yield weight - searched - _REPLAY_EVIDENCE, place
+    for slack in slacks:
+        misses = np.abs(interval_shares(times)[:, None] - known.shares)
+        misses *= 2 * (times[2:, None] - times[:-2, None])
+        timing = timing_evidence(times, misses, slack)
+        for view, ripple in product(ours, theirs):
+            for found in alignments(view, ripple, timing, least, _CANDIDATES):
+                place = (found.beats.start + found.beats.stop) // 2 + found.offset
+                if overlap := _overlap(times, Run(known.times, ripple), found, place):
+                    probe = Run(
+                        times, _format_1_ripple(mark, overlap.speed) if lead_set == FORMAT_1 else view
+                    )
+                    yield _weigh(probe, overlap, slack, foreseeable) - searched - _REPLAY_EVIDENCE, place
 
 
 def _weigh(probe: Run, overlap: _Overlap, slack: float, foreseeable: float) -> float:

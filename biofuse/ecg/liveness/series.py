@@ -79,8 +79,8 @@ def _beat_series(analysis: Analysis, fs: float) -> dict[str, Array]:
     )
 
     between, whole = _between_beats(views, places), usual[:-1] & alike[1:]
-    cycles = max(1, np.count_nonzero(whole))
-    between -= (whole @ between)[:, None] / np.float32(cycles)
+    cycles = max(1, int(np.count_nonzero(whole)))
+    between -= (whole @ between)[:, None] / cycles
     # The T wave moves with the interval, and so varies at some shares without any noise.
     noise = math.sqrt(median(whole @ between[0] ** 2) / max(1, cycles - 1)) + _TINY * height
     ripple = np.zeros((len(views), len(places), 1 + len(_RIPPLE_SHARES)), dtype=np.float32)
