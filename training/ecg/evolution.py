@@ -2,7 +2,7 @@
 
     python -m training.ecg.evolution
 
-It takes about three minutes on one core, and writes biofuse/ecg/methods/trees.json. The trees evolve on every
+It takes about a minute on one core, and writes biofuse/ecg/methods/trees.json. The trees evolve on every
 second patient, and the others show how they do on new people.
 """
 
