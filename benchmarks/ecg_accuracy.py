@@ -1,20 +1,19 @@
-"""ECG recognition beside BioSPPy, and beat detection beside sleepecg and NeuroKit2."""
+"""ECG recognition beside BioSPPy.
 
+python -m benchmarks.ecg_accuracy [--no-peers]
+"""
+
+import sys
 import warnings
 from functools import cache
 
 import numpy as np
-import wfdb
 from scipy.spatial.distance import cdist
 
 import biofuse
-from benchmarks.ecg_sets import SOURCES, data_folder, eer_and_rank_one, experiment, print_table
-from biofuse.ecg.conditioning import RATE, condition
-from biofuse.ecg.detection import detect
-from biofuse.evaluation.metrics.rates import eer_of
+from benchmarks.ecg_sets import SOURCES, experiment, figures, print_table
+from biofuse.evaluation import Curve
 
-BEAT_LABELS = set("NLRBAaJSVrFejnE/fQ?")
-MATCH_SECONDS = 0.15
 PEER_BEAT_SAMPLES = 150
 
 
@@ -51,56 +50,38 @@ def biosppy_scores(name: str, metric: str) -> np.ndarray:
     return np.nanmean(scores, axis=0)
 
 
+def errors(curve: Curve) -> str:
+    return f"{100 * curve.eer:.1f} / {100 * curve.fnmr_at(1e-3):.0f}"
+
+
 def recognition(with_peer: bool) -> None:
     rows = []
-    for name in SOURCES:
-        run = experiment(name)
-        truth, trait = run.study.truth, run.trials["ecg"]
-        tried = [biosppy_scores(name, metric) for metric in ("euclidean", "cosine") if with_peer]
-        peer = eer_and_rank_one(min(tried, key=lambda scores: eer_of(scores, truth)), truth) if tried else "-"
-        unusable = np.isnan(trait.raw).all(axis=1)
-        ours = [eer_and_rank_one(scores, truth) for scores in (trait.evidence, trait.raw)]
+    for name in [*SOURCES, "ptb-xl-crowd"]:
+        run, reported = experiment(name), figures(name)
+        truth = run.study.truth
+        ours = run.trials["ecg"].evidence, run.study.compare(run.modalities["ecg"], alone=True).raw
+        metrics = ("euclidean", "cosine") if with_peer and name in SOURCES else ()
+        peers = [Curve.of_matrix(biosppy_scores(name, metric), truth).eer for metric in metrics]
         rows.append(
-            [name, f"{len(run.study.enrolments)}, {len(truth)}", *ours, peer, f"{100 * unusable.mean():.1f}"]
+            [
+                name,
+                f"{len(run.study.enrolments)}, {len(truth)}",
+                *(errors(Curve.of_matrix(scores, truth)) for scores in ours),
+                *(
+                    f"{100 * rate.value:.1f}"
+                    for rate in (reported.gfrr_at_threshold, reported.rank["1"], reported.failure_to_acquire)
+                ),
+                f"{100 * min(peers):.1f}" if peers else "-",
+            ]
         )
-    print_table(
-        "EER % / rank-1 %",
-        ["Manifest", "People, probes", "biofuse", "No cohort", "BioSPPy", "Unusable %"],
-        rows,
-    )
-
-
-def detection(with_peer: bool) -> None:
-    detectors = {"biofuse": lambda lead, fs: detect(condition(lead[:, None], fs).clean)[0] / RATE}
-    if with_peer:
-        import neurokit2
-        import sleepecg
-
-        detectors["sleepecg"] = lambda lead, fs: sleepecg.detect_heartbeats(lead, fs) / fs
-        detectors["NeuroKit2"] = lambda lead, fs: (
-            neurokit2.ecg_peaks(neurokit2.ecg_clean(lead, fs), fs)[1]["ECG_R_Peaks"] / fs
-        )
-    counts = {name: np.zeros(2) for name in detectors}
-    for header in sorted((data_folder() / "mitdb").glob("*.hea")):
-        signal, labels = biofuse.read(header), wfdb.read_annotations(header.with_suffix(".atr"))
-        truth = labels.sample[[symbol in BEAT_LABELS for symbol in labels.symbol]] / signal.fs
-        for name, find in detectors.items():
-            found = find(signal.columns[:, 0], int(signal.fs))
-            gaps = np.abs(truth[:, None] - found)
-            hits = len(set(gaps.argmin(axis=1)[gaps.min(axis=1) <= MATCH_SECONDS]))
-            counts[name] += 2 * hits, len(truth) + len(found)
-    print_table(
-        "Beat detection on mitdb",
-        ["Detector", "F1 %"],
-        [[name, f"{100 * a / b:.2f}"] for name, (a, b) in counts.items()],
-    )
+    header = ["Manifest", "People, probes", "EER / missed at 0.1%", "The same, with no gallery"]
+    print_table("In %", [*header, "Rejected by default", "Rank 1", "Unusable", "BioSPPy's EER"], rows)
 
 
 def main(with_peer: bool = True) -> None:
     warnings.simplefilter("ignore")
     recognition(with_peer)
-    detection(with_peer)
 
 
 if __name__ == "__main__":
-    main()
+    main(with_peer="--no-peers" not in sys.argv)

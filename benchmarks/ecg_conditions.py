@@ -4,18 +4,24 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 from scipy.signal import resample_poly
 
 import biofuse
 from benchmarks.ecg_sets import data_folder, experiment, print_table
+from biofuse.ecg import Ecg
 from biofuse.engine.acquisition import acquire
-from biofuse.evaluation.metrics.rates import Trialled, eer_of
+from biofuse.evaluation import Curve
 from biofuse.evaluation.protocol.study import Study
 from biofuse.scoring.evidence import evidence_of
 
-SETS = ("ecg-id-cross-day", "heartprint", "ptb-xl-lead-i")
+SETS = ("ecg-id-cross-day", "heartprint", "ptb-xl-b-lead-i")
+
+
+def eer_of(scores: np.ndarray, truth: np.ndarray) -> float:
+    return Curve.of_matrix(scores, truth).eer
 
 
 def with_probes(name: str, change: Callable[[biofuse.Signal], biofuse.Signal]) -> str:
@@ -25,7 +31,7 @@ def with_probes(name: str, change: Callable[[biofuse.Signal], biofuse.Signal]) -
     probes = [
         replace(probe, attempt=attempt) for probe, attempt in zip(run.study.probes, attempts, strict=True)
     ]
-    evidence = Study(run.study.enrolments, probes).trait(run.modalities["ecg"]).evidence
+    evidence = Study(run.study.enrolments, probes).compare(run.modalities["ecg"]).evidence
     return f"{100 * eer_of(evidence, run.study.truth):.1f}"
 
 
@@ -89,7 +95,7 @@ def by_enrolment_records() -> None:
         )
         mean = np.mean([len(each) for each in study.enrolments.values()])
         rows.append(
-            [f"{mean:.1f}", f"{100 * eer_of(study.trait(run.modalities['ecg']).evidence, study.truth):.1f}"]
+            [f"{mean:.1f}", f"{100 * eer_of(study.compare(run.modalities['ecg']).evidence, study.truth):.1f}"]
         )
     print_table("EER % on heartprint", ["Enrolment records, mean", "EER"], rows)
 
@@ -108,7 +114,8 @@ def by_sex_and_age() -> None:
             "under 25": ages < 25,
             "25 and over": ages >= 25,
         }
-        others = Trialled(run.trials["ecg"].evidence, run.study.truth, run.study.truth).others
+        own = run.study.truth[:, None] == np.arange(len(headers))
+        others = np.where(own, np.nan, run.trials["ecg"].evidence)
         for label, members in (groups | {"everyone": ages >= 0}).items():
             trials = others[np.ix_(members[run.study.truth], members)]
             tallies = [np.sum(trials >= evidence_of(rate)) for rate in (1e-2, 1e-3)] + [
@@ -122,7 +129,34 @@ def by_sex_and_age() -> None:
     print_table("FMR % reached", ["Impostor and victim both", "Target 1%", "Target 0.1%", "Trials"], rows)
 
 
+def on_a_treadmill() -> None:
+    """Each recording's first 30 s, at rest, enrol alone. Every later 15 s are a probe."""
+    rates, scores, ecg = [], [], Ecg()
+    for header in sorted((data_folder() / "treadmill").glob("*.hea")):
+        signal = biofuse.read(header)
+        step = round(15 * signal.fs)
+        with biofuse.Verifier(liveness=False) as verifier:
+            verifier.enroll("runner", ecg=biofuse.Signal(signal.samples[: 2 * step], signal.fs))
+            for start in range(2 * step, len(signal.samples) - step + 1, step):
+                probe = biofuse.Signal(signal.samples[start : start + step], signal.fs)
+                try:
+                    rates.append(60 / ecg.extract(probe)["interval"])
+                except biofuse.UnusableSampleError:
+                    rates.append(np.nan)
+                    scores.append(0)
+                else:
+                    scores.append(verifier.compare("runner", ecg=probe).score)
+    rates, scores, rows = np.array(rates), np.array(scores), []
+    for low, high in pairwise((0, 100, 120, 140, 160, 220)):
+        some = scores[(rates >= low) & (rates < high)]
+        shares = (f"{100 * np.mean(some >= needed):.0f}" for needed in (20, 30))
+        rows.append([f"{low} to {high}", len(some), f"{np.median(some):.0f}", *shares])
+    rows.append(["unusable", np.isnan(rates).sum(), "-", 0, 0])
+    print_table("Treadmill", ["Beats a minute", "Probes", "Median score", "Accepted at 1%", "At 0.1%"], rows)
+
+
 def main() -> None:
+    on_a_treadmill()
     changes = {"whole": lambda signal: signal} | {
         f"first {seconds} s": cropped(seconds) for seconds in (10, 5, 3)
     }
@@ -137,7 +171,7 @@ def main() -> None:
     by_enrolment_records()
 
     days, visits = (
-        days_since_enrolment("ptb-xl-lead-i"),
+        days_since_enrolment("ptb-xl-b-lead-i"),
         [probe.row.session for probe in experiment("heartprint").study.probes],
     )
     rows = [
@@ -145,7 +179,10 @@ def main() -> None:
     ]
     for low, high in ((0, 7), (7, 60), (60, 10_000)):
         rows.append(
-            [f"ptb-xl-lead-i, {low} to {high} days", of_some("ptb-xl-lead-i", (days >= low) & (days < high))]
+            [
+                f"ptb-xl-b-lead-i, {low} to {high} days",
+                of_some("ptb-xl-b-lead-i", (days >= low) & (days < high)),
+            ]
         )
     print_table("EER % (probes)", ["Time since enrolment", "EER"], rows)
     by_sex_and_age()

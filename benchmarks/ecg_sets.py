@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from biofuse import Config
+from biofuse.evaluation import Figures, evaluate
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.protocol.workers import Workers
 
@@ -32,6 +33,12 @@ def data_folder() -> Path:
 @cache
 def experiment(name: str, modalities: tuple[str, ...] = ("ecg",)) -> Experiment:
     return Experiment.of(data_folder() / f"{name}.csv", Config(), modalities, Workers.of(Config()))
+
+
+@cache
+def figures(name: str) -> Figures:
+    """What `biofuse eval` reports for ECG."""
+    return evaluate(data_folder() / f"{name}.csv", modalities=["ecg"]).systems["ecg"]
 
 
 def print_table(title: str, header: list[str], rows: list[list[object]]) -> None:

@@ -13,13 +13,13 @@ from biofuse.ecg.references import Group, Memo, by_leads, by_sensor, lengths, re
 from biofuse.plugin import Batch
 
 #: The joint vector's share of the score. The leads, each on its own, have the rest.
-_JOINT_SHARE = 0.5
+_JOINT_SHARE = 0.6
 #: Details that agree better than look-alikes' do add to the score, and others take from it.
 _DETAIL_WEIGHT, _DETAIL_OF_LOOK_ALIKES = 0.3, 0.8
 #: A direction is halved in power when it holds this share of the power of a gallery's vectors.
-_HALVED_AT = 0.1
+_HALVED_AT = 0.06
 #: What all of a gallery's people share counts this many times over, which all but removes it.
-_WEIGHT_OF_MEAN = 3
+_WEIGHT_OF_MEAN = 4
 _FEWEST_TO_ADAPT, _HALF_ADAPTED = 5, 10
 _NO_ROWS: Codes = ()
 

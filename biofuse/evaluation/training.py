@@ -103,7 +103,7 @@ def train(
 
     Raises:
         MissingExtraError: The `train` extra is not installed.
-        ManifestError: The manifest is malformed, or one recording is in it under two people's parts.
+        ManifestError: The manifest is malformed, or uses one recording on both sides of a test.
         InputError: The people are too few, an argument is out of range, or `out` holds other files.
     """
     require_extra("train", "torch", "onnx", "onnxscript")
@@ -197,9 +197,11 @@ def _cast(
     pairs = zip(study.probes, study.truth, strict=True)
     tried = {own for probe, own in pairs if own >= 0 and enrolled[own] and probe.attempt.captures}
     if len(tried) < _FEWEST_HELD_OUT:
+        refusals = (refusal for each in rows for refusal in each.attempt.unusable.values())
+        why = next((f" One that is not usable: {refusal}" for refusal in refusals), "")
         raise InputError(
             f"Calibrating needs {_FEWEST_HELD_OUT} or more people to hold out, each with two usable ECGs."
-            f" There are {len(tried)}."
+            f" There are {len(tried)}.{why}"
         )
     return learning, study
 

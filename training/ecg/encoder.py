@@ -13,7 +13,7 @@ from biofuse.evaluation.training import gather_examples
 from training.ecg.calibration import write_card
 
 MANIFESTS = ("train-ecg", "train-holter")
-STEPS, JOINT_STEPS = 16_000, 6_000
+STEPS, JOINT_STEPS = 16_000, 4_000
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -45,8 +45,12 @@ def _build(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(plan.seed)
         network = kind() if start is None else kind.load(start)  # type: ignore[call-arg]
-        network.bfloat16 = plan.bfloat16
-        teach(network, Pairs(examples, joint=network.leads > 1), plan.steps, fine_tune=start is not None)
+        network.half_precision = plan.bfloat16
+        torch.set_flush_denormal(True)  # the far tails of the simulated waves would slow every step
+        try:
+            teach(network, Pairs(examples, joint=network.leads > 1), plan.steps, fine_tune=start is not None)
+        finally:
+            torch.set_flush_denormal(False)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # the exporter's are about its own insides
         network.save(path)

@@ -12,13 +12,15 @@ from biofuse.ecg.training.pairs import Lesson, Pairs
 from biofuse.parallel import tracked
 
 _PEOPLE_PER_STEP = 384
-_TEMPERATURE, _MARGIN = 0.05, 0.18
+_TEMPERATURE, _JOINT_TEMPERATURE = 0.04, 0.05
+#: In temperatures: by how much a person's own pair must win.
+_MARGIN = 3.5
 #: Strangers from another site are easy to tell apart, so they count for less.
 _OTHER_SITES = 0.3
 #: A pair must beat its own rivals, and for this share the whole batch's. So one threshold suits every sensor,
 #: and a beat that says little gets a short vector. Sets of leads are put on one scale afterwards instead.
 _POOLED = 0.5
-_MATRIX_RATE, _OTHER_RATE, _DECAY, _MOMENTUM = 0.02, 3e-3, 0.05, 0.95
+_MATRIX_RATE, _OTHER_RATE, _DECAY, _MOMENTUM = 0.015, 3e-3, 0.1, 0.95
 _WARM_UP = 0.04
 #: Fine-tuning takes steps this much smaller, so that a few people do not undo what thousands taught.
 _FINE_TUNING = 0.05
@@ -41,15 +43,17 @@ def teach(network: BeatNetwork, pairs: Pairs, steps: int, fine_tune: bool = Fals
         torch.autograd.backward(loss_of(network, pairs.batch(_PEOPLE_PER_STEP)))
         adam.param_groups[0]["lr"] = size * _OTHER_RATE
         adam.step()
-        _muon_step(matrices, momenta, size * _MATRIX_RATE, network.bfloat16)
+        with torch.no_grad():
+            _muon_step(matrices, momenta, size * _MATRIX_RATE, network.half_precision)
     network.eval()
 
 
 def loss_of(network: BeatNetwork, lesson: Lesson) -> Tensor:
     first, second = network(lesson.beats.flatten(0, 1), lesson.intervals.reshape(-1, 1)).chunk(2)
     certainty = first.norm(dim=1, keepdim=True) * second.norm(dim=1)
-    scores = (first @ second.T - certainty * NEUTRAL_COSINE) / _TEMPERATURE
-    own = scores.diagonal() - certainty.diagonal() * _MARGIN / _TEMPERATURE
+    temperature = _TEMPERATURE if network.leads == 1 else _JOINT_TEMPERATURE
+    scores = (first @ second.T - certainty * NEUTRAL_COSINE) / temperature
+    own = scores.diagonal() - certainty.diagonal() * _MARGIN
     weights = (lesson.persons[:, None] != lesson.persons) * torch.where(
         lesson.sites[:, None] == lesson.sites, 1.0, _OTHER_SITES
     )
@@ -59,7 +63,6 @@ def loss_of(network: BeatNetwork, lesson: Lesson) -> Tensor:
     return 2 * functional.softplus(rivalry.log() - own).mean()
 
 
-@torch.no_grad()
 def _muon_step(matrices: Sequence[Tensor], momenta: Sequence[Tensor], rate: float, bfloat16: bool) -> None:
     """Muon (Jordan et al. 2024). PyTorch's own always computes in bfloat16, which most CPUs only emulate."""
     for matrix, momentum in zip(matrices, momenta, strict=True):

@@ -1,7 +1,7 @@
 """The two encoders: one for a lead alone, and one for any of the eight independent leads together."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import onnx
 import torch
@@ -15,18 +15,18 @@ from biofuse.errors import InputError
 
 DIMENSIONS = 96
 _WIDTH = 256
-_DOUBT = 0.12
 _CHANNELS = (32, 48, 64)
 #: Where the networks look, in seconds from the QRS complex: closely at the complex itself.
 _GRID = torch.cat(
     [torch.linspace(-0.28, -0.09, 20), torch.linspace(-0.08, 0.08, 41), torch.linspace(0.09, 0.46, 35)]
 )
-_PR_SEGMENT, _QRS, _T_WAVE, _END = slice(14, 22), slice(20, 61), slice(68, 90), slice(90, None)
+_PR_SEGMENT, _QRS, _END = slice(14, 22), slice(20, 61), slice(90, None)
 #: The T wave is moved to where it would be at the usual heart rate. The QT interval lags a fast rate,
 #: so past these limits the network judges by the rate itself.
 _QT_EXPONENT, _STEADY_INTERVALS = 0.45, (0.5, 1.5)
 #: Which way the QRS complex usually points in each of `JOINT_LEADS`.
 _USUAL_SIGNS = torch.tensor([1, 1, -1, 0.01, 0.01, 0.5, 1, 1])[:, None]
+_DOUBT = 0.12
 
 
 class BeatNetwork(nn.Module):
@@ -37,7 +37,7 @@ class BeatNetwork(nn.Module):
 
     leads: int
     #: Whether to train in half precision, which is quick only on a CPU that has instructions for it.
-    bfloat16 = False
+    half_precision = False
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -54,10 +54,11 @@ class BeatNetwork(nn.Module):
         shape = _on_the_grid(beats.reshape(-1, self.leads, len(TIME)), interval[:, None])
         height = rms(shape[..., _QRS])
         shape = shape / (height + 0.02 * height.amax(1, keepdim=True))
-        upright, rate = self._uprightness(shape), (interval / USUAL_INTERVAL).log()
-        if self.training:  # a beat that is neither clearly upright nor inverted must mean the same both ways
-            upright = upright + _DOUBT * torch.randn_like(upright)
-        return self._vectors(torch.where(upright < 0, -shape, shape), height, rate)
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.training and self.half_precision):
+            hidden = self._hidden(shape, height, (interval / USUAL_INTERVAL).log())
+            hidden = hidden + self.mixing(hidden)
+        hidden = self.norm(hidden.float())
+        return functional.normalize(self.identity(hidden)) * torch.sigmoid(self.certainty(hidden) + 2)
 
     def save(self, path: Path) -> None:
         """Writes the network as ONNX, with its weights under their own names for `load`."""
@@ -79,7 +80,8 @@ class BeatNetwork(nn.Module):
         model = program.model_proto
         graph = model.graph
         # The exporter records source paths and stack traces.
-        for item in [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
+        items: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+        for item in items:
             del item.metadata_props[:]
         del graph.value_info[:]
         onnx.save(model, path)
@@ -98,18 +100,8 @@ class BeatNetwork(nn.Module):
                 tensor.copy_(torch.tensor(stored[name]))
         return network
 
-    def _vectors(self, shape: Tensor, height: Tensor, rate: Tensor) -> Tensor:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training and self.bfloat16):
-            features = self._features(shape, height)
-            hidden = self.first(torch.cat([features, rate.to(features.dtype)], 1))
-            hidden = hidden + self.mixing(hidden)
-        hidden = self.norm(hidden.float())
-        return functional.normalize(self.identity(hidden)) * torch.sigmoid(self.certainty(hidden) + 2)
-
-    def _uprightness(self, shape: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def _features(self, shape: Tensor, height: Tensor) -> Tensor:
+    def _hidden(self, shape: Tensor, height: Tensor, rate: Tensor) -> Tensor:
+        """`_WIDTH` numbers for each record, which are the same if it is inverted."""
         raise NotImplementedError
 
 
@@ -127,17 +119,16 @@ class LeadNetwork(BeatNetwork):
             layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
         self.convolutions = nn.Sequential(*layers, nn.Flatten())
 
-    def _uprightness(self, shape: Tensor) -> Tensor:
-        return _skew(shape) + 0.3 * (3 * shape[..., _T_WAVE].mean(-1, keepdim=True)).tanh()
-
-    def _features(self, shape: Tensor, height: Tensor) -> Tensor:
+    def _hidden(self, shape: Tensor, height: Tensor, rate: Tensor) -> Tensor:
         steps = slope(shape)
         views = torch.cat([shape / (1 + 0.1 * shape**2).sqrt(), steps / rms(steps), _small_waves(shape)], 1)
-        image = views[:, :, None]
+        # No rule tells which way up a beat with equal R and S waves is, so every beat is read both ways.
+        image = torch.cat([views, -views])[:, :, None]
         if self.training:
             image = image.contiguous(memory_format=torch.channels_last)  # much faster on a CPU
-        features: Tensor = self.convolutions(image)
-        return features
+        features = self.convolutions(image)
+        hidden = self.first(torch.cat([features, rate.repeat(2, 1).to(features.dtype)], 1))
+        return functional.silu(hidden).view(2, -1, _WIDTH).sum(0)
 
 
 class JointNetwork(BeatNetwork):
@@ -150,15 +141,21 @@ class JointNetwork(BeatNetwork):
         super().__init__(self.leads * (per_lead + len(_GRID) // 2 + 2))
         self.each_lead = nn.Sequential(nn.Linear(2 * len(_GRID), per_lead), nn.SiLU())
 
-    def _uprightness(self, shape: Tensor) -> Tensor:
-        return (_skew(shape) * _USUAL_SIGNS).sum(1, keepdim=True)
-
-    def _features(self, shape: Tensor, height: Tensor) -> Tensor:
+    def _hidden(self, shape: Tensor, height: Tensor, rate: Tensor) -> Tensor:
+        qrs = shape[..., _QRS]
+        upright = ((qrs * qrs.abs()).mean(-1, keepdim=True) * _USUAL_SIGNS).sum(1, keepdim=True)
+        if (
+            self.training
+        ):  # a record that is neither clearly upright nor inverted must mean the same both ways
+            upright = upright + _DOUBT * torch.randn_like(upright)
+        shape = torch.where(upright < 0, -shape, shape)
         present = (height > 1e-5).float()
         relative = (height * present.sum(1, keepdim=True) / height.sum(1, keepdim=True)).sqrt() * present
         views = torch.cat([_small_waves(shape), 3 * slope(shape)], 2)
         alone = self.each_lead(views.flatten(0, 1)).unflatten(0, (-1, self.leads))
-        return torch.cat([alone, shape[..., ::2] * relative, relative, present], 2).flatten(1)
+        features = torch.cat([alone, shape[..., ::2] * relative, relative, present], 2).flatten(1)
+        hidden: Tensor = self.first(torch.cat([features, rate], 1))
+        return hidden
 
 
 def _on_the_grid(beats: Tensor, interval: Tensor) -> Tensor:
@@ -173,11 +170,6 @@ def _on_the_grid(beats: Tensor, interval: Tensor) -> Tensor:
     shape = without_neighbours(sample_at(beats, centre + seconds), interval, seconds)
     start, end = shape[..., _PR_SEGMENT].mean(-1, keepdim=True), shape[..., _END].mean(-1, keepdim=True)
     return shape - (0.7 * start + 0.3 * end)
-
-
-def _skew(shape: Tensor) -> Tensor:
-    qrs = shape[..., _QRS]
-    return (qrs * qrs.abs()).mean(-1, keepdim=True)
 
 
 def _small_waves(shape: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, pad
 
 from biofuse.ecg.conditioning import LOW_PASS_EDGE_HZ, RATE
 from biofuse.ecg.training.corpus import Drawn, Records
@@ -25,17 +25,18 @@ _FEW_PEOPLE = 30
 #: The size of the simulated change between visits, for a real pair and for a lone record.
 _SEVERITIES, _JOINT_SEVERITIES = (0.2, 0.8), (0.5, 1.1)
 _LEAD_I_SHARE, _CHEST_LEAD_SHARE = 0.55, 0.28
-_EXERCISE_SHARE, _JOINT_EXERCISE_SHARE, _EXERCISE_INTERVALS = 0.07, 0.03, (0.34, 0.62)
+_EXERCISE_SHARE, _JOINT_EXERCISE_SHARE, _EXERCISE_INTERVALS = 0.1, 0.04, (0.34, 0.62)
 #: The share of visits at which the P or the T wave is another altogether, as in illness.
 _CHANGED_WAVE_SHARE = 0.02
-_NOISE, _HEAVY_NOISE_SHARE, _HEAVY_NOISE = 0.008, 0.06, 0.18
-#: A batch's people are dealt to this many sites. Records of a single lead have a few sites of their own.
-_SITES, _SITES_OF_A_KIND, _JOINT_SITES = 10, 2, 4
-_STRETCH = (0, 0)
-_MIX = (0.8, -0.3, 1.2)
-_PLACEMENT = 0.15
-_DISTORTING_SHARE = 0.3
+#: The share of views that get what is left of the noise in one of the noisiest real records.
 _REAL_NOISE_SHARE = 0.15
+_NOISE, _HEAVY_NOISE_SHARE, _HEAVY_NOISE, _JOINT_HEAVY_NOISE = 0.008, 0.08, 0.3, 0.12
+#: A batch's people are dealt to this many sites. Records of a single lead have two more of their own.
+_SITES, _JOINT_SITES = 10, 4
+#: How far one person's lead departs from the site's.
+_PLACEMENT = 0.15
+#: The share of sites that show a tall T wave, that clip, and that filter from above and from below.
+_DISTORTED_SHARES = (0.1, 0.1, 0.18, 0.18)
 
 
 def _bells(centres: Tensor, width: float | Tensor) -> Tensor:
@@ -59,7 +60,7 @@ _DURATIONS = torch.vstack([0.02 * TIME.clamp(-0.05, 0.05), 0.04 * _AFTER_QRS, 0.
 _WARPS = torch.vstack([_DURATIONS, 0.008 * _WIDE_BELLS * (1 - _QRS), 0.0003 * _QRS_BELLS])
 #: How the eight leads change when the heart's axis turns, and when the chest electrodes slide sideways.
 _TURN = torch.vstack([_frontal(torch.tensor([[math.pi / 2], [5 * math.pi / 6]])), torch.zeros(6, 8)])
-_SLIDE = torch.block_diag(torch.zeros(2, 2), 0.8 * (torch.ones(5).diag(1) - torch.ones(5).diag(-1)))
+_SLIDE = pad(0.8 * (torch.ones(5).diag(1) - torch.ones(5).diag(-1)), (2, 0, 2, 0))
 _LEAKAGE = 0.04 * torch.tensor([1, 1, 0.3, 0.2, 0.2, 0.2, 0.3, 0.4])
 _PADDED = 256
 _HZ = torch.fft.rfftfreq(_PADDED, 1 / RATE)
@@ -91,27 +92,26 @@ class Pairs:
                 strangers.append(records.beats if joint else records.beats[:, :3].reshape(-1, 1, len(TIME)))
         self._shares = [weight / sum(weights) for weight in weights]
         beats = torch.cat(strangers)
-        real_noises = torch.cat([records.differences[:, 0] for records, _, real in self._pools if real])
         self._strangers = self._standardised(beats[None])[0]
-        colours = (_HZ + 1) ** _uniform(-1.3, 0.4, 8192, 1) * ((LOW_PASS_EDGE_HZ[1] - _HZ) / 11).clamp(0, 1)
+        colours = (_HZ + 1) ** _uniform(-1.3, 1.5, 8192, 1) * ((LOW_PASS_EDGE_HZ[1] - _HZ) / 11).clamp(0, 1)
         noises = torch.fft.irfft(torch.randn(colours.shape, dtype=torch.cfloat) * colours)[:, : len(TIME)]
         self._noises = noises / rms(noises)
-        self._real_noises = real_noises[
-            rms(real_noises)[:, 0].argsort(descending=True)[: len(real_noises) // 20 + 1]
-        ]
-        self._real_noises = self._real_noises / rms(self._real_noises)
+        left_over = torch.cat([records.differences[:, 0] for records, _, real in self._pools if real])
+        noisiest = left_over[rms(left_over)[:, 0].topk(len(left_over) // 20 + 1).indices]
+        self._real_noises = noisiest / rms(noisiest)
 
     def batch(self, people: int) -> Lesson:
         """About this many people, some of whom may be drawn twice."""
         parts, sites, site_count = [], [], _JOINT_SITES if self._joint else _SITES
         leads = _some_lead(site_count)
-        for (records, pool, real), share in zip(self._pools, self._shares, strict=True):
+        for (records, pool, repeated), share in zip(self._pools, self._shares, strict=True):
             if count := round(share * people):
                 drawn = records.draw(pool[torch.randint(len(pool), (count,))])
-                own_lead = drawn.beats.shape[2] == 1
-                sites.append(torch.randint(_SITES_OF_A_KIND if own_lead else site_count, (count,)))
-                parts.append(self._placed(drawn, real, leads[sites[-1]]))
-                sites[-1] += (site_count + _SITES_OF_A_KIND * real) * own_lead
+                dealt = torch.randint(site_count, (count,))
+                parts.append(self._placed(drawn, repeated, leads[dealt]))
+                sites.append(
+                    dealt if drawn.beats.shape[2] > 1 else torch.full((count,), site_count + repeated)
+                )
         beats, intervals, persons, real, severity = (torch.cat(each, 1) for each in zip(*parts, strict=True))
         site = torch.cat(sites)
         beats = self._new_people(beats, real)
@@ -145,16 +145,10 @@ class Pairs:
         each = real.shape
         share = torch.where(
             real,
-            _chance(_MIX[0], *each) * _uniform(*_MIX[1:], *each),
+            _chance(0.7, *each) * _uniform(-0.3, 0.9, *each),
             _chance(0.3, *each) * _normal(0.4, *each),
         )
-        beats = self._standardised(beats)
-        middle = beats.mean(0)
-        beats = (
-            middle
-            + (beats - middle) * (_STRETCH[0] + _normal(_STRETCH[1], *each)).exp()
-            + self._stranger(*each[:2]) * share
-        )
+        beats = self._standardised(beats) + self._stranger(*each[:2]) * share
         return beats / qrs_height(beats[0])
 
     def _on_another_day(
@@ -183,7 +177,7 @@ class Pairs:
         fast = (flat[:, 0, 0] < _EXERCISE_INTERVALS[1]).nonzero()[:, 0]
         last_t_wave = sample_at((beats[fast] - beats[fast, :, -1:]) * _T_WAVE, TIME + flat[fast])
         beats[fast] += last_t_wave * (TIME < 0)
-        return beats.unflatten(0, each[:2]), now, effort
+        return beats.view(*each[:2], *beats.shape[1:]), now, effort
 
     def _reshaped(self, beats: Tensor, severity: Tensor, effort: Tensor) -> Tensor:
         each = severity.shape
@@ -205,8 +199,9 @@ class Pairs:
 
     def _noisy(self, beats: Tensor, effort: Tensor) -> Tensor:
         each, leads = effort.shape, beats.shape[:3]
+        heaviest = _JOINT_HEAVY_NOISE if self._joint else _HEAVY_NOISE
         level = _NOISE * (_normal(0.9, *each) + effort).exp()
-        level += _chance(_HEAVY_NOISE_SHARE, *each) * _uniform(0, _HEAVY_NOISE, *each)
+        level += _chance(_HEAVY_NOISE_SHARE, *each) * _uniform(0, heaviest, *each)
         motion = torch.cat([effort * _normal(0.22, *leads, len(_WIDE_BELLS)), _normal(0.03, *leads, 1)], 3)
         beats = torch.addcmul(beats, self._noises[torch.randint(len(self._noises), leads)], level)
         level = _chance(_REAL_NOISE_SHARE, *each) * _normal(0.2, *each)
@@ -233,21 +228,20 @@ def _some_lead(count: int) -> Tensor:
 def _movement(*shape: int) -> Tensor:
     """What moving the electrodes adds to each of the eight leads, as weights on the eight."""
     slide = _normal(0.06, *shape, 1, 1) + _normal(0.06, *shape, 8, 1)
-    return _TURN * _normal(0.08, *shape, 1, 1) + _SLIDE * slide + _LEAKAGE * torch.randn(*shape, 8, 8)
+    turn: Tensor = _TURN * _normal(0.08, *shape, 1, 1)
+    return turn + _SLIDE * slide + _LEAKAGE * torch.randn(*shape, 8, 8)
 
 
 def _through_sensors(beats: Tensor, intervals: Tensor, site: Tensor) -> Tensor:
     """A site's sensor may show a tall T wave, clip, or filter heavily."""
     each = (int(site.max()) + 1, 1, 1)
-    tall, clips, smooths, thins = _chance(
-        _DISTORTING_SHARE * torch.tensor([0.3, 0.15, 0.6, 0.6])[:, None, None, None], 4, *each
-    )
+    tall, clips, smooths, thins = (_chance(share, *each) for share in _DISTORTED_SHARES)
     height = (tall * _uniform(0.5, 5, *each))[site] * (1 + _normal(0.1, *intervals.shape))
     stretch = (intervals / USUAL_INTERVAL) ** (0.4 * _chance(0.5, *each)[site])
     beats = beats + height * _bells(
         _uniform(0.21, 0.3, *each)[site] * stretch, _uniform(0.025, 0.06, *each)[site]
     )
-    limit = torch.where(clips, _uniform(0.5, 2.5, *each), 1000)[site] * _normal(0.15, *intervals.shape).exp()
+    limit = torch.where(clips, _uniform(0.4, 2, *each), 1000)[site] * _normal(0.15, *intervals.shape).exp()
     low_pass = torch.where(smooths, _uniform(12, 35, *each), 200)
     high_pass = torch.where(
         thins, _uniform(0.5, 2.5, *each) ** 2, _chance(0.3, *each) * _uniform(0, 0.7, *each)
@@ -290,5 +284,5 @@ def _uniform(low: float, high: float, *shape: int) -> Tensor:
     return torch.empty(shape).uniform_(low, high)
 
 
-def _chance(share: float | Tensor, *shape: int) -> Tensor:
+def _chance(share: float, *shape: int) -> Tensor:
     return torch.rand(shape) < share
