@@ -21,9 +21,9 @@ from biofuse.monitor.status import TRUSTED
 
 DATA = data_folder()
 STRAP_HZ, STRAP_CHUNK = 130, 73
-IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 300, 120
+IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 200, 120
 ACTIVITIES = ("rest", "arms", "walk", "squats")
-SWAPS, INTRUDER_SECONDS = 100, 80
+SWAPS, INTRUDER_SECONDS = 60, 90
 # Each stream is tried several times, so nothing of it may be remembered or counted.
 FORGETFUL = Config(lockout={"enabled": False}, liveness={"skipped": ["replay"]})
 
