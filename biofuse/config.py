@@ -133,6 +133,9 @@ class MonitorSettings(_Settings):
 class Config(_Settings):
     """Settings for a `Verifier` and for `biofuse eval`. A table is given as a dict.
 
+    Args:
+        **settings: Any of the attributes.
+
     Attributes:
         target_fmr: The share of impostors that may be accepted, or of strangers that `identify` may name.
         fusion: The rule that joins several modalities. With None, the profile's choice, or else "default".

@@ -20,7 +20,8 @@ from biofuse.errors import InputError
 from biofuse.gallery.index.entries import entry
 from biofuse.gallery.sql.backends import database_at
 from biofuse.gallery.store import Context, Store, in_context
-from biofuse.monitor import Monitor, MonitorSession
+from biofuse.monitor import Monitor
+from biofuse.monitor.session import MonitorSession
 from biofuse.profile import Profile, configure
 from biofuse.results import ByModality, Enrolment, Identification, Liveness, Match, Status, Verification
 

@@ -11,8 +11,14 @@ from pathlib import Path
 
 from docstring_parser import DocstringStyle, parse
 
+from biofuse import Attempt
+from biofuse.engine.administration import Administration
+from biofuse.monitor import Monitor
+
 PAGE = Path(__file__).with_name("api.md")
 PACKAGES = ("biofuse", "biofuse.monitor", "biofuse.evaluation", "biofuse.plugin", "biofuse.testing")
+#: Users get these from a `Verifier`, and never construct them.
+HANDED_OUT = (Administration, Attempt, Monitor)
 INTRODUCTION = """# API reference
 
 This page is generated from the docstrings by `python docs/make_api.py`.
@@ -24,6 +30,8 @@ def public_names(package: str) -> dict[str, object]:
     """The classes and functions that a package exports, with the errors last."""
     module = import_module(package)
     found = {name: getattr(module, name) for name in sorted(module.__all__)}
+    if package == "biofuse":
+        found["Verifier.gallery"] = Administration
     own = {
         name: each
         for name, each in found.items()
@@ -39,7 +47,8 @@ def members(kind: type) -> dict[str, object]:
         for name, member in vars(owner).items() if owner.__module__.startswith("biofuse") else ():
             member = getattr(member, "__func__", member)
             is_documented = inspect.isfunction(member) or isinstance(member, property | cached_property)
-            if is_documented and (name == "__call__" or not name.startswith("_")):
+            is_ours = is_documented and not getattr(member, "__module__", "").startswith("pydantic")
+            if is_ours and (name == "__call__" or not name.startswith("_")):
                 found.setdefault(name, member)
     return found
 
@@ -60,7 +69,8 @@ def entries() -> Iterator[tuple[str, str, object]]:
 def parameters(each: object) -> list[inspect.Parameter]:
     """Without annotations. A class's are its constructor's, unless its attributes say it all."""
     if inspect.isclass(each):
-        each = None if is_dataclass(each) or issubclass(each, Enum) else vars(each).get("__init__")
+        is_plain = is_dataclass(each) or issubclass(each, Enum) or each in HANDED_OUT
+        each = None if is_plain else vars(each).get("__init__")
     if not inspect.isfunction(each):
         return []
     listed = inspect.signature(each).parameters.values()

@@ -1,7 +1,6 @@
 """Continuous verification of one person from a stream of ECG."""
 
-from biofuse.monitor.session import MonitorSession
 from biofuse.monitor.status import Change, MonitorStatus, State
 from biofuse.monitor.stream import Monitor
 
-__all__ = ["Change", "Monitor", "MonitorSession", "MonitorStatus", "State"]
+__all__ = ["Change", "Monitor", "MonitorStatus", "State"]

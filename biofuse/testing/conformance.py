@@ -49,7 +49,12 @@ _SKIPPED = "skipped: "
 
 
 class ConformanceError(PluginError, AssertionError):
-    """A plugin failed checks. `failures` gives, by check, what went wrong and the fix."""
+    """A plugin failed checks.
+
+    Attributes:
+        plugin: Its name.
+        failures: For each check, what went wrong and the fix.
+    """
 
     def __init__(self, plugin: str, failures: Mapping[str, str]) -> None:
         super().__init__(plugin, failures)
