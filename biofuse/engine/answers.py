@@ -125,7 +125,7 @@ class Judgement:
                 return self._asking_for(missing)
             reason = f"The {doubtful[0]} is too poor to confirm the other samples. Record it again."
             return Verdict(Outcome.UNUSABLE, Code.POOR_SAMPLE, reason, tuple(doubtful))
-        if (self._policy.rule.staged or self._look) and not vetoing and (untried := self._untried(column)):
+        if (self._policy.rule.staged or self._look) and not vetoing and (untried := self.untried(column)):
             advice = self._presented.unusable.get(untried[0], f"Add a {untried[0]} sample.")
             reason = f"The answer is still open. {advice}"
             # A cascade takes its stages in order, and an attempt in any.
@@ -157,7 +157,8 @@ class Judgement:
     def _is_installed(self, name: str) -> bool:
         return self._policy.modalities is not None and self._policy.modalities.get(name) is not None
 
-    def _untried(self, column: int) -> tuple[str, ...]:
+    def untried(self, column: int) -> tuple[str, ...]:
+        """The modalities that the person enrolled and that have not been compared."""
         enrolled, compared = self._policy.stages(self._people[column].templates), self.compared(column)
         return tuple(name for name in enrolled if name not in compared and self._is_installed(name))
 
@@ -165,7 +166,7 @@ class Judgement:
         """The modalities of which another sample could turn a refusal into an accept."""
         vetoes = self._decided.vetoes if self._decided else {}
         vetoing = tuple(name for name, mask in vetoes.items() if mask[0, column])
-        return vetoing or (*self._untried(column), *self.compared(column))
+        return vetoing or (*self.untried(column), *self.compared(column))
 
     def compared(self, column: int) -> Trials:
         return {name: each for name, each in self._trials.items() if not math.isnan(each.raw[0, column])}

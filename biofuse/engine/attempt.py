@@ -1,6 +1,7 @@
 """One try at the door, in which samples come one at a time."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -130,7 +131,7 @@ class Attempt:
             presented = presented or present()
             digests = {name: digest_of(name, capture) for name, capture in presented.captures.items()}
             request = " ".join(sorted([*digests.values(), *presented.unusable]))
-            if request in progress.answers or (digests and progress.samples.keys() >= {*digests.values()}):
+            if request in progress.answers or (not presented.unusable and progress.has_as_latest(digests)):
                 self._store.log(person.pseudonym, "attempt", "repeated")
                 return progress.answer(request)
             if progress.closed:
@@ -152,14 +153,18 @@ class Attempt:
         recogniser = self._recogniser
         fresh = self._hold(person, progress, presented, digests)
         latest = progress.latest()
-        unusable = {name: why for name, why in presented.unusable.items() if name not in latest}
-        held = Presentation({name: sample.capture for name, sample in latest.items()}, unusable)
+        held = Presentation({name: sample.capture for name, sample in latest.items()}, presented.unusable)
         liveness = recogniser.checker.judge(progress.checks()) if self._config.liveness.enabled else None
         trials = recogniser.population.trials(person.templates, held)
         judged = Judgement(self._policy, held, trials, [person], look=progress.looks + 1)
         answer = judged.answer(0, liveness)
         if "score" in answer:
             progress.looks += 1
+        if answer["code"] is Code.UNPROVEN:
+            undecided = recogniser.checker.undecided(progress.checks())
+            unproven = [name for check in undecided for name in check.modalities]
+            progress.set_aside(unproven)  # so that they do not hold up the other modalities
+            answer["needs"] = tuple(dict.fromkeys([*(unproven or latest), *judged.untried(0)]))
         progress.closed = answer["outcome"] in (Outcome.ACCEPT, Outcome.SPOOF)
         if not progress.closed and len(progress.samples) >= self._config.attempt.samples:
             progress.closed = True
@@ -188,23 +193,31 @@ class Attempt:
     def _hold(
         self, person: Person, progress: Progress, presented: Presentation, digests: dict[str, str]
     ) -> list[HeldSample]:
-        """Make these the latest samples, and return the new ones. The others keep their earlier checks."""
+        """Make these the latest samples, and return the new ones. The others keep their own checks."""
+        checker = self._recogniser.checker
         new = {
             name: each for name, each in presented.captures.items() if digests[name] not in progress.samples
         }
-        checks = []
+        single, joint = [], []
         if self._config.liveness.enabled:
-            checks = self._recogniser.checker.run(
-                replace(presented, captures=new, unusable={}), histories(person, new)
-            )
+            for name, capture in new.items():
+                single += checker.run(
+                    Presentation({name: capture}, {}, presented.marks), histories(person, [name])
+                )
+            joint = checker.run_joint(presented)
+        # Or else signals that must be offered together could pass one at a time, each beside a flat line.
+        progress.set_aside(presented.unusable)
         for name, capture in presented.captures.items():
             if name in new:
                 features, mark = lasting(capture.features), lasting(presented.marks.get(name) or {})
-                own = [each for each in checks if name in each.modalities]
+                own = [check for check in single if name in check.modalities]
                 sample = HeldSample(name, features, mark, capture.quality, progress.step, own)
             else:
                 sample = progress.samples.pop(digests[name])
-            progress.samples[digests[name]] = sample
+            if shared := [check for check in joint if name in check.modalities]:
+                sample.checks = [check for check in sample.checks if check.modalities == (name,)] + shared
+                sample.step = progress.step
+            sample.aside, progress.samples[digests[name]] = False, sample
         return [progress.samples[digests[name]] for name in new]
 
     def _to_learn(self, person: Person, progress: Progress, rates: Mapping[str, float]) -> list[HeldSample]:
@@ -212,12 +225,13 @@ class Attempt:
         checker, updater = self._recogniser.checker, self._recogniser.updater
         if not (rates and self._config.liveness.enabled):
             return []
+        tries = Counter(sample.modality for sample in progress.samples.values())
         return [
             sample
             for sample in progress.samples.values()
             if not sample.learnt
             and checker.judge(sample.checks).live
-            and updater.resembling(person, sample.presentation, rates)
+            and updater.resembling(person, sample.presentation, rates, tries[sample.modality])
         ]
 
     def _save(

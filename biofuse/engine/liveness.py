@@ -57,6 +57,15 @@ class Checker:
             check for check in self._checks(presented, histories) if check.name not in self._settings.skipped
         ]
 
+    def run_joint(self, presented: Presentation) -> list[Check]:
+        """Only the checks that span two modalities."""
+        return [] if SYNCHRONY in self._settings.skipped else list(self._synchrony(presented))
+
+    def undecided(self, checks: Iterable[Check]) -> list[Check]:
+        """Those that must pass, and could not tell."""
+        needed = {PLAUSIBILITY, *self._settings.required}
+        return [check for check in checks if check.passed is None and check.name in needed]
+
     def judge(self, made: Iterable[Check], excused: Iterable[str] = ()) -> Liveness:
         checks = tuple(made)
         for check in checks:
@@ -64,10 +73,9 @@ class Checker:
                 reason = f"The {check.name} check failed. {check.reason}"
                 return Liveness(live=False, reason=reason, checks=checks)
         required = self._settings.required.difference(excused)
-        for check in checks:
-            if check.passed is None and (check.name in required or check.name == PLAUSIBILITY):
-                reason = f"The {check.name} check must pass, and could not tell. {check.reason}"
-                return Liveness(live=False, reason=reason, checks=checks)
+        for check in self.undecided(checks):
+            reason = f"The {check.name} check must pass, and could not tell. {check.reason}"
+            return Liveness(live=False, reason=reason, checks=checks)
         if lacking := required.difference(check.name for check in checks):
             ran = ", ".join(sorted({check.name for check in checks})) or "none"
             reason = (

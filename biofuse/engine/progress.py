@@ -6,6 +6,7 @@ import re
 import secrets
 import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -63,6 +64,8 @@ class HeldSample:
     step: int
     checks: list[Check]
     learnt: bool = False
+    #: It no longer speaks for its modality.
+    aside: bool = False
 
     @property
     def capture(self) -> Capture:
@@ -90,7 +93,16 @@ class Progress:
 
     def latest(self) -> dict[str, HeldSample]:
         """The sample that speaks for each modality."""
-        return {sample.modality: sample for sample in self.samples.values()}
+        last = {sample.modality: sample for sample in self.samples.values()}
+        return {name: sample for name, sample in last.items() if not sample.aside}
+
+    def has_as_latest(self, digests: Mapping[str, str]) -> bool:
+        latest = self.latest()
+        return all(name in latest and latest[name] is self.samples.get(digests[name]) for name in digests)
+
+    def set_aside(self, modalities: Collection[str]) -> None:
+        for sample in self.samples.values():
+            sample.aside |= sample.modality in modalities
 
     def checks(self) -> list[Check]:
         """Of the latest samples. One that spans two modalities lapses when either is offered anew."""
@@ -99,7 +111,7 @@ class Progress:
             check
             for sample in latest.values()
             for check in sample.checks
-            if all(latest[name].step == sample.step for name in check.modalities)
+            if all(name in latest and latest[name].step == sample.step for name in check.modalities)
         )
         return list(dict.fromkeys(valid))
 
@@ -117,7 +129,14 @@ class Progress:
 
     def to_bytes(self) -> bytes:
         about = {
-            digest: [each.modality, each.quality, each.step, [c.to_dict() for c in each.checks], each.learnt]
+            digest: [
+                each.modality,
+                each.quality,
+                each.step,
+                [c.to_dict() for c in each.checks],
+                each.learnt,
+                each.aside,
+            ]
             for digest, each in self.samples.items()
         }
         arrays = [part for each in self.samples.values() for part in (each.features, each.mark)]
@@ -130,8 +149,8 @@ class Progress:
         about, answers, step, looks, counted, closed, succeeded = json.loads(header)
         arrays = iter(decode(body))
         samples = {
-            digest: HeldSample(name, next(arrays), next(arrays), quality, at, [*map(_check, checks)], learnt)
-            for digest, (name, quality, at, checks, learnt) in about.items()
+            digest: HeldSample(name, next(arrays), next(arrays), quality, at, [*map(_check, checks)], *flags)
+            for digest, (name, quality, at, checks, *flags) in about.items()
         }
         return cls(samples, answers, step, looks, counted and Failures(*counted), closed, succeeded)
 

@@ -22,6 +22,8 @@ from biofuse.scoring.trials import Trials
 #: a stolen finger or password would carry any thief's ECG in. The first holds when the samples were accepted
 #: together, the second when the others would have been enough, and the third when the integrator confirms.
 _FUSED_RATE, _FALLBACK_RATE, CONFIRMED_RATE = 0.01, 0.05, 0.1
+#: A strong modality's own people need less leeway than that: this many times its equal error rate.
+_MOST_EERS = 2
 #: A looser threshold than this lets more impostors in, but must not let them into the template.
 _LEAST_SCORE = 30.0
 
@@ -66,10 +68,20 @@ class Updater:
             rates[name] = _FALLBACK_RATE if proven else _FUSED_RATE
         return rates
 
-    def resembling(self, person: Person, presented: Presentation, rates: Mapping[str, float]) -> list[str]:
-        """The modalities whose samples match the enrolment at these rates, and so may join the template."""
-        trials = self._against_enrolment(person, presented)
-        return [name for name, compared in trials.items() if rate_of(compared.evidence[0, 0]) <= rates[name]]
+    def resembling(
+        self, person: Person, presented: Presentation, rates: Mapping[str, float], tries: int = 1
+    ) -> list[str]:
+        """The modalities whose samples match the enrolment at these rates, and so may join the template.
+
+        A sample that is one of several `tries` gets its share of the rate.
+        """
+        found = []
+        for name, compared in self._against_enrolment(person, presented).items():
+            eer = compared.calibration.eer if compared.calibration else 0.0
+            allowed = min(rates[name], max(_FUSED_RATE, _MOST_EERS * eer))
+            if rate_of(compared.evidence[0, 0]) <= allowed / tries:
+                found.append(name)
+        return found
 
     def lesson(self, person: Person, samples: Sequence[tuple[str, Presentation]]) -> Lesson:
         """These modalities' samples as one update. Their liveness checks have made their marks."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from biofuse import InputError, Outcome, Signal, UnknownSubjectError
+from biofuse.plugin import Finding
 
 FLAT = Signal([0.0] * 49, 100)
 
@@ -258,7 +259,7 @@ def test_confirm_learns_neither_a_stranger_nor_an_unchecked_sample(door, like, c
 
 
 @pytest.mark.parametrize(
-    ("cosine", "update", "learnt"), [(0.28, True, True), (0.05, True, False), (0.28, False, False)]
+    ("cosine", "update", "learnt"), [(0.3, True, True), (0.05, True, False), (0.3, False, False)]
 )
 def test_another_modality_vouches_for_the_one_that_failed(door, toy, like, cosine, update, learnt):
     verifier = door(optional=["toy", "other"], update=update)
@@ -266,6 +267,37 @@ def test_another_modality_vouches_for_the_one_that_failed(door, toy, like, cosin
     assert not attempt.add(toy=like(cosine, towards=9))
     assert attempt.add(other=toy(1))
     assert verifier.verify("alice", toy=like(cosine, towards=9)).accepted is learnt
+
+
+@pytest.mark.parametrize("cosines", [[0.25], [0.0, 0.0, 0.3]])
+def test_neither_a_strong_modality_nor_many_tries_let_a_thief_in(door, like, cosines):
+    attempt = door(optional=["toy", "other"]).attempt("alice")
+    assert not any(attempt.add(toy=like(cosine)) for cosine in cosines)
+    assert attempt.confirm() == ()
+
+
+@pytest.mark.parametrize("in_step", [True, False])
+def test_signals_that_come_together_must_keep_time(door, toy, plugins, in_step):
+    beating = {"beat_times": lambda self, features: np.arange(5.0), "in_step": lambda *_: in_step}
+    plugins["other"] = type("Sound", (plugins["toy"],), beating)
+    plugins["toy"] = type("Heart", (plugins["other"],), {"times_heartbeat": True})
+    verifier, heart, sound = door(), toy(1), toy(1)
+    attempt = verifier.attempt("alice")
+    assert attempt.add(toy=heart, other=FLAT, simultaneous=True).needs == ("other",)
+    assert attempt.add(toy=FLAT, other=sound, simultaneous=True).needs == ("toy",)
+    result = attempt.add(toy=heart, other=sound, simultaneous=True)
+    assert result.code == ("accepted" if in_step else "not_live")
+
+
+def test_an_unproven_optional_sample_holds_up_no_other(door, toy, plugins, monkeypatch):
+    plugins["toy"] = type("Unsure", (plugins["toy"],), {})
+    verifier = door(optional=["toy", "other"])
+    monkeypatch.setattr(plugins["toy"], "liveness", lambda *_: [Finding("plausibility", None, "Too short.")])
+    for person in (2, 1):
+        attempt = verifier.attempt("alice")
+        result = attempt.add(toy=toy(person))
+        assert (result.code, result.needs) == ("unproven", ("toy", "other"))
+    assert attempt.add(other=toy(1))
 
 
 def test_a_learnt_sample_is_a_replay_for_as_long_as_the_template_holds_it(door, toy, like):
