@@ -22,7 +22,7 @@ from biofuse_fingerprint.descriptors import derive
 from biofuse_fingerprint.extraction import canvas
 from biofuse_fingerprint.geometry import CELL, COS, DIRECTION, SIN, TRUST, X, Y
 from training.fingerprint import alterations
-from training.fingerprint.trials import extract_all, manifest, pictures, score_all
+from training.fingerprint.trials import extract_all, impostor_scores, manifest, pictures, score_all
 
 PLUGIN = Fingerprint()
 THRESHOLD = PLUGIN.calibration.thresholds[1e-3]
@@ -67,26 +67,28 @@ def accuracy_row(name, scores, threshold=None):
     return [name, *(f"{share:.2%}" for share in shares), *(f"{r.value:.2%}" if r else "" for r in at_default)]
 
 
-def print_accuracy(rows):
+def accuracy():
+    found, peer = prints(), nbis_prints(manifest().path)
+    templates = np.array(extract_all(PLUGIN, [Minutiae(each["minutiae"]) for each in found]))
+    rows = [
+        accuracy_row("Pictures", score_all(PLUGIN, found[~ENROLS], found[ENROLS]), THRESHOLD),
+        accuracy_row("Templates", score_all(PLUGIN, templates[~ENROLS], templates[ENROLS]), THRESHOLD),
+        accuracy_row("nbis-py", nbis_scores(peer[~ENROLS], peer[ENROLS])),
+    ]
     header = ["", "EER", "Within sensors", "Worst sensor", "Rank-1", "Genuine rejected", "Impostors accepted"]
     print_table("Accuracy", header, rows)
 
 
-def accuracy():
-    found, peer = prints(), nbis_prints(manifest().path)
-    templates = np.array(extract_all(PLUGIN, [Minutiae(each["minutiae"]) for each in found]))
-    print_accuracy(
-        [
-            accuracy_row("Pictures", score_all(PLUGIN, found[~ENROLS], found[ENROLS]), THRESHOLD),
-            accuracy_row("Templates", score_all(PLUGIN, templates[~ENROLS], templates[ENROLS]), THRESHOLD),
-            accuracy_row("nbis-py", nbis_scores(peer[~ENROLS], peer[ENROLS])),
-        ]
-    )
-
-
 def neural():
-    found = np.array(extract_all(Fingerprint(neural=True), pictures()))
-    print_accuracy([accuracy_row("LEADER", score_all(PLUGIN, found[~ENROLS], found[ENROLS]), THRESHOLD)])
+    """The network is slow, so this takes two impressions of each finger."""
+    chosen, rows = np.flatnonzero(np.arange(len(FINGER)) % IMPRESSIONS < 2), []
+    for name, plugin in (("Default", PLUGIN), ("LEADER", Fingerprint(neural=True))):
+        found, spent = timed(extract_all, plugin, [pictures()[at] for at in chosen])
+        genuine = score_all(plugin, found[1::2], found[::2]).diagonal()
+        curve = Curve(genuine, impostor_scores(plugin, found, FINGER[chosen]))
+        (loose, strict), (_, missed) = curve.at([plugin.calibration.thresholds[1e-2], THRESHOLD])
+        rows.append([name, f"{missed:.1%}", f"{loose:.2%}", f"{strict:.2%}", f"{spent / len(found):.0f} ms"])
+    print_table("LEADER", ["", "Genuine rejected", "Accepted at 1%", "Accepted at 0.1%", "Extraction"], rows)
 
 
 def timed(work, *arguments):

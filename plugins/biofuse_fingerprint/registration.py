@@ -107,7 +107,7 @@ def ridges_of(grey: NDArray[np.uint8], finger: NDArray[np.bool_]) -> NDArray[Any
     power = cv2.blur(detail**2, (13, 13))
     even = detail / np.sqrt(power + 0.003 * power.mean() + 1e-6)
     slopes = (cv2.Sobel(even, -1, *way, ksize=1, scale=0.5) for way in ((1, 0), (0, 1)))
-    return np.array([even, *slopes]) * finger
+    return np.asarray(np.array([even, *slopes]) * finger)
 
 
 def promise(ridges: NDArray[Any], samples: NDArray[Any], affine: NDArray[Any]) -> float:
