@@ -31,7 +31,8 @@ class CheckedModality:
 
     def offers(self, method: str) -> bool:
         """Whether the plugin overrides this optional part of the contract."""
-        return getattr(type(self.plugin), method) is not getattr(Modality, method)
+        own = getattr(type(self.plugin), method)
+        return callable(own) and own is not getattr(Modality, method)
 
     def among(self, people: Batch) -> "CheckedModality":
         plugin = self.call(self.plugin.among, people)
@@ -110,6 +111,8 @@ class CheckedModality:
 
     def sensors(self, captures: Batch) -> NDArray[Any] | None:
         """A row for each capture. What is unknown gets a value that is far from any that is known."""
+        if not self.offers("sensor"):  # a plugin may well keep a setting under this name
+            return None
         found = [sensor for each in captures if (sensor := self.call(self.plugin.sensor, each)) is not None]
         if not found or len(found) < len(captures):
             return None

@@ -29,6 +29,15 @@ def still_serves(verifier):
 
 
 @pytest.mark.parametrize(
+    "members", [{"sensor": "optical"}, {"__init__": lambda self: setattr(self, "sensor", "optical")}]
+)
+def test_a_setting_named_sensor_is_not_taken_for_the_method(install, members):
+    install("sound", type("Plugin", (Calibrated,), members))
+    with Verifier() as verifier:
+        still_serves(verifier)
+
+
+@pytest.mark.parametrize(
     ("name", "plugin", "says"),
     [
         ("bad", "import no_such_library", "ModuleNotFoundError: No module named 'no_such_library'"),
