@@ -12,6 +12,9 @@ from biofuse.ecg.references import with_only
 from biofuse.plugin import Batch, Features, Modality
 
 _RATES = (0.5, 0.1, 1e-2, 1e-3, 1e-4, 1e-5)
+#: More leads tell most strangers apart better, but not those who share a pacemaker or a conduction fault.
+#: A gallery holds too few of them to show it, so at each rate this share of the advantage is not credited.
+_WITHHELD = (0, 0, 0.05, 0.15, 0.35, 0.7)
 _ERRORS_FOR_A_LEVEL = 10
 MOST_PEOPLE = 3000
 _LIMBS, _CHEST = LEADS[:6], LEADS[6:12]
@@ -33,11 +36,13 @@ def measure_lead_levels(ecg: Modality, people: Sequence[Features]) -> LeadLevels
     rates = np.array([rate for rate in _RATES if rate * half**2 >= _ERRORS_FOR_A_LEVEL])
     if not len(rates):
         return LeadLevels()
-    levels = {}
+    levels: dict[str, list[float]] = {}
     for names in _sets_of([LEADS[code] for code in sorted(usual)]):
         fewer = [with_only(each, tuple(CODES[name] for name in names)) for each in named]
         scores = ecg.compare(Batch(fewer[:half]), Batch(fewer[half:]))
-        levels[" ".join(names)] = np.quantile(scores, 1 - rates).astype(float).round(4).tolist()
+        own = np.quantile(scores, 1 - rates).astype(float)
+        advantage = np.maximum(next(iter(levels.values()), own) - own, 0)
+        levels[" ".join(names)] = (own + advantage * _WITHHELD[: len(rates)]).round(4).tolist()
     return LeadLevels(levels=levels)
 
 
