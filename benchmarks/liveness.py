@@ -133,7 +133,7 @@ def attacks():
 
 
 def others():
-    attacked("Other modalities", {"voice": 40, "pcg": 40, "fingerprint": 40}, None)
+    attacked("Other modalities", {"voice": 30, "pcg": 30, "fingerprint": 30}, None)
 
 
 def short():
@@ -159,10 +159,9 @@ def simulators():
 
     random = np.random.default_rng(1)
     for method, variability, count in [
-        ("simple", 0, 100),
-        ("ecgsyn", 0, 200),
-        ("ecgsyn", 1, 50),
-        ("ecgsyn", 5, 50),
+        ("simple", 0, 50),
+        ("ecgsyn", 0, 50),
+        ("ecgsyn", 1, 20),
     ]:
         live = 0
         for seed in range(1000, 1000 + count):

@@ -11,7 +11,7 @@ import numpy as np
 
 from biofuse.ecg.judges import judge
 from biofuse.ecg.liveness.grain import BANDS_HZ, signs_of_life
-from biofuse.ecg.liveness.marks import Known
+from biofuse.ecg.liveness.marks import STEPS, Known
 from biofuse.ecg.liveness.repeats import Array, unit_rows
 from biofuse.plugin import Features
 
@@ -99,7 +99,11 @@ def signs_of_copying(mark: Features, known: Known, same_leads: bool) -> Copy | N
         return None
     ours, leads, places = candidates
     series = known.ends.searchsorted(places, "right")
-    mean, size, squeezed = means[ours, 0], size[ours, 0], known.grain[leads, places].view(np.complex64)
+    mean, size, squeezed = (
+        means[ours, 0],
+        size[ours, 0],
+        (known.grain[leads, places] / STEPS).view(np.complex64),
+    )
     usual, their_size = known.usual_grain[leads, series], known.grain_size[leads, series]
     own, apart = squeezed * their_size / (1.001 - np.abs(squeezed)), mean - usual
     seen = (size > _UNSEEN) & (squeezed != 0)

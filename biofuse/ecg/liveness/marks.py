@@ -22,7 +22,8 @@ _SAME_SECONDS, _SAME_ERRORS = 1e-3, 5.0
 _DETAILED_BYTES = 70_000
 #: What the search needs of a fresh capture. It is not stored.
 _SOUGHT = ("_times", "_ripple", "_grain", "_usual_grain", "_grain_size", "_bands", "_usual", "_fit")
-_STEPS = np.float32(127)
+#: Ripple and grain are stored in so many steps from 0 to 1.
+STEPS = np.float32(127)
 #: In the place of a lead set, for series without grain.
 OUTLINE, FORMAT_1 = -1, -2
 
@@ -34,14 +35,14 @@ def mark_of(features: Features) -> Features:
     room = _DETAILED_BYTES
     for number in [name.removeprefix("_times") for name in features if name.startswith("_times")]:
         times, ripple, lead_set, grain, usual, size = (features[f"_{name}{number}"] for name in MARKED)
-        times, ripple = times.astype(np.float32), (ripple * _STEPS).astype(np.int8)
+        times, ripple = times.astype(np.float32), (ripple * STEPS).astype(np.int8)
         room -= usual.nbytes + size.nbytes
         fitting = room * len(times) // (ripple.size + grain.size)
         room -= ripple.size + grain.size
         if room < 0:
             mark |= {f"outline_times{number}": times, f"outline_ripple{number}": ripple[:1]}
         if room >= 0 or not number:
-            grain = (grain[:, :fitting] * _STEPS).astype(np.int8)
+            grain = (grain[:, :fitting] * STEPS).astype(np.int8)
             kept = times[:fitting], ripple[:, :fitting], lead_set, grain, usual, size
             mark |= {name + number: array for name, array in zip(MARKED, kept, strict=True)}
     return mark
@@ -55,9 +56,9 @@ class Known:
         ends: The place after each series' last beat.
     """
 
-    def __init__(self, series: Sequence[tuple[int, Features, str]]) -> None:
+    def __init__(self, series: Sequence[tuple[int, Features]]) -> None:
         self._series = series
-        self.owners = [owner for owner, _, _ in series]
+        self.owners = [owner for owner, _ in series]
         times = self._each("times")
         self.counts = np.array([len(each) for each in times])
         self.ends = self.counts.cumsum()
@@ -75,15 +76,16 @@ class Known:
     def ripple(self) -> Array:
         """As (views, beats, values)."""
         ripple = np.concatenate(self._each("ripple"), axis=-2, dtype=np.float32)
-        return ripple / _STEPS if ripple.ndim == 3 else unit_rows(ripple)[None]
+        return ripple / STEPS if ripple.ndim == 3 else unit_rows(ripple)[None]
 
     @cached_property
     def grain(self) -> Array:
-        return np.concatenate(self._each("grain"), axis=1, dtype=np.float32) / _STEPS
+        """In `STEPS`."""
+        return np.concatenate(self._each("grain"), axis=1)
 
     @cached_property
     def grain_directions(self) -> Array:
-        return unit_rows(self.grain)
+        return unit_rows(self.grain.astype(np.float32))
 
     @cached_property
     def usual_grain(self) -> Array:
@@ -95,23 +97,26 @@ class Known:
         return np.concatenate(self._each("grain_size"), axis=1)
 
     def _each(self, name: str) -> list[Array]:
-        return [mark[pattern % name] for _, mark, pattern in self._series]
+        return [series[name] for _, series in self._series]
 
 
 def by_lead_set(earlier: Batch) -> dict[int, Known]:
     sets = defaultdict(list)
     for owner, mark in enumerate(earlier):
-        for lead_set, pattern in _series_of(mark):
-            sets[lead_set].append((owner, mark, pattern))
+        if "lead_set" not in mark:
+            sets[FORMAT_1].append((owner, mark))
+            continue
+        sets[mark["lead_set"].item()].append((owner, mark))
+        if len(mark) > len(MARKED):
+            for lead_set, series in _further_series(mark):
+                sets[lead_set].append((owner, series))
     return {lead_set: Known(series) for lead_set, series in sets.items()}
 
 
-def _series_of(mark: Features) -> Iterator[tuple[int, str]]:
-    """Each series' lead set, and the pattern of its arrays' names."""
-    if "lead_set" not in mark:
-        yield FORMAT_1, "%s"
+def _further_series(mark: Features) -> Iterator[tuple[int, Features]]:
+    """Those of a long recording, each with its lead set and under the plain names."""
     for name in mark:
-        if name.startswith("lead_set"):
-            yield int(mark[name]), name.replace("lead_set", "%s")
-        elif name.startswith("outline_times"):
-            yield OUTLINE, name.replace("times", "%s")
+        if name.startswith("outline_times"):
+            yield OUTLINE, {"times": mark[name], "ripple": mark[name.replace("times", "ripple")]}
+        elif name.startswith("lead_set") and (number := name.removeprefix("lead_set")):
+            yield int(mark[name]), {each: mark[each + number] for each in MARKED}
