@@ -37,7 +37,7 @@ _HALF_TRUST_STRICTER, _HALF_TRUST_LOOSER, _FEWEST_TO_LOOSEN = 2, 4, 3
 _NARROWING = 0.1
 #: The most that evidence may rise, at these levels. A cohort cannot see the rare look-alikes that fill the
 #: far tail: to it they are merely unusual, which would flatter them most.
-_LEVELS, _MOST_GAINS = (2.2, 4.4), (1.5, 0.5)
+_LEVELS, _MOST_GAINS = (2.1, 2.6, 4.4), (1.5, 1.1, 0.4)
 
 
 class Member(NamedTuple):
