@@ -19,6 +19,7 @@ from biofuse.evaluation.systems.system import UNFITTED, Attendance, Judge, Syste
 from biofuse.fusion.catalogue import DEFAULT, expand, find_rule, is_rule
 from biofuse.fusion.rule import Rule
 from biofuse.fusion.trained import genuine_mask
+from biofuse.plugin.discovery import Modalities
 from biofuse.scoring.trials import Array, comparisons_of_scores
 
 
@@ -67,7 +68,13 @@ def score_findings(
         findings.notes.append(f"Nothing is fused. {error}")
         return findings
 
-    lenient = Policy(config.with_changes(optional=trials.keys()), find_rule(DEFAULT))
+    veto = config.veto
+    if veto is None:  # a system that is named after a modality has its veto
+        installed = Modalities()
+        veto = {
+            name: each.plugin.veto for name in trials if (each := installed.get(name)) and each.plugin.veto
+        }
+    lenient = Policy(config.with_changes(optional=trials.keys(), veto=veto), find_rule(DEFAULT))
     attendance = {
         each.name: Attendance(each.offered, each.enrolling, np.isfinite(each.scores).sum(axis=0) > 0)
         for each in systems

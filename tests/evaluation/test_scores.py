@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from biofuse import InputError
@@ -83,3 +84,16 @@ def test_an_evaluations_own_fusions_are_not_fused_again(lines, evaluated, tmp_pa
     again = evaluate(tmp_path / "out" / "scores.csv")
     assert list(again.systems) == ["face", "iris", "fused"]
     assert again.systems["fused"].eer.value == first.systems["fused"].eer.value
+
+
+def test_a_system_named_after_a_modality_has_its_veto():
+    probes, people = np.indices((60, 60)).reshape(2, -1)
+    rng, trials = (
+        np.random.default_rng(0),
+        {"probe": probes, "probe_subject": probes, "reference_subject": people},
+    )
+    table = pd.concat(
+        pd.DataFrame({"system": name, **trials, "score": rng.normal(strength * (probes == people))})
+        for name, strength in (("ecg", 2), ("palm", 9))
+    )
+    assert evaluate(table).systems["fused"].vetoed_genuine.value > 0.1
