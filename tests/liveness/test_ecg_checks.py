@@ -97,6 +97,13 @@ def test_a_generator_that_rounds_to_whole_samples_is_a_clock(verifier, pasted, r
     assert verdicts(verifier.check_liveness(ecg=noisy(Signal(trace, 125), random)))["rhythm"] is False
 
 
+def test_a_clock_under_faint_coloured_noise_is_still_a_clock(verifier, pasted, random):
+    for _ in range(10):
+        trace = pasted(np.arange(20) * random.uniform(0.7, 1))
+        trace += np.convolve(random.normal(0, 0.0004, len(trace)), np.hanning(25), "same")
+        assert verdicts(verifier.check_liveness(ecg=Signal(trace, 250)))["rhythm"] is False
+
+
 def test_one_shape_pasted_at_uneven_times_has_no_breathing(verifier, pasted, random):
     trace = pasted(random.normal(0.9, 0.04, 18).cumsum())
     found = verdicts(verifier.check_liveness(ecg=Signal(trace, 250)))

@@ -20,6 +20,8 @@ _COARSE_TIMING, _BRIEF_SECONDS = 8e-4, 5.5
 #: Breathing shows when the beats' heights vary by this share, and by a margin more than noise makes them.
 _BREATH_SHARE, _BREATH_MARGIN = 0.017, 2.2
 _IDENTICAL_HEIGHTS = 3e-4
+#: A paced heart's heights vary by more than this share, and a generator's by less, whatever its noise.
+_LEAST_SWING = 0.008
 #: A few hearts have a nearly symmetric beat, and a few a rhythm this steady; a generator has both.
 _LEAST_ASYMMETRY, _STEADY_SECONDS = 0.02, 4e-3
 _MIRRORED_SAMPLES = -2 * int(BEAT_OFFSETS[0]) + 1
@@ -99,7 +101,9 @@ def signs_of_a_loop(features: Features, loop: Loop) -> Array:
 
 
 def _is_a_clock(features: Features, enrolled: Sequence[Features]) -> bool:
-    return not any(map(was_steady, enrolled)) and bool(judge("clock", signs_of_a_body(features)) > 0)
+    if any(map(was_steady, enrolled)):
+        return False
+    return bool(features["_spread"][0] < _LEAST_SWING or judge("clock", signs_of_a_body(features)) > 0)
 
 
 def _is_looped(features: Features, loop: Loop) -> bool:
