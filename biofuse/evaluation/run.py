@@ -3,9 +3,8 @@
 import os
 import platform
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,20 +93,22 @@ def evaluate(
     by_chance = [recipe for recipe in recipes if recipe.is_random]
     folder = None if out is None else prepare_folder(Path(out), table if isinstance(table, Path) else None)
 
-    repeated: Callable[[int], Findings]
+    varies = fit or by_chance or any(rule.learns for rule in rules)
+    further_seeds = range(procedure.seed + 1, procedure.seed + repeats) if varies else ()
+
     if holds_scores(table):
         file = read_scores(table)
         if fit or attacks or recipes:
             work = "fitting needs" if fit else "attacks need" if attacks else "methods need"
             raise InputError(f"{file.path} holds scores, and {work} a manifest of captures.")
-        repeated = partial(score_findings, file, settings, modalities, fusion)
-        findings = repeated(procedure.seed)
+        findings = score_findings(file, settings, modalities, fusion, procedure.seed)
+        for each in further_seeds:
+            findings.add_repeat(score_findings(file, settings, modalities, fusion, each), procedure.seed)
     else:
         plain = settings.model_copy(update={"profile": None}) if fit else settings
         workers, learns = Workers.of(plain, cache, scheduler), fit or bool(recipes)
         experiment = Experiment.of(table, plain, modalities, workers, learns=learns, by=by, seed=seed)
         procedure.models = experiment.models
-        repeated = partial(_findings, experiment, fusion, fit, by_chance)
         findings = _findings(experiment, fusion, fit, recipes, procedure.seed)
         procedure.recipes = {recipe.name: recipe.record() for recipe in recipes}
         if "ecg" in experiment.modalities:
@@ -117,9 +118,9 @@ def evaluate(
             from biofuse.evaluation.attacks.sections import attack_sections
 
             findings.sections |= attack_sections(experiment, procedure.seed)
-    if fit or by_chance or any(rule.learns for rule in rules):
-        for further in range(1, repeats):
-            findings.add_repeat(repeated(procedure.seed + further), procedure.seed)
+        for each in further_seeds:
+            findings.add_repeat(_findings(experiment, fusion, fit, by_chance, each), procedure.seed)
+        del experiment  # a large study's features make room for the resampling
     return findings.report(settings, procedure, by, folder)
 
 
