@@ -45,6 +45,12 @@ UNKNOWN_PERIOD = 0.4
 SMALL_OVERLAP = 3.0
 #: A print with fewer minutiae than this has little to contradict a stranger with, and pays up to this for it.
 ENOUGH_MINUTIAE, SCARCITY_PENALTY = 28, 2.0
+#: Scratches and the last user's print show at the same pixels of every picture. Two pictures are not trusted
+#: if so many of their minutiae coincide, while more than these shares of the minutiae and ridges differ.
+SAME_PIXEL, FEWEST_UNMOVED, MOST_MISSED, MOST_CROSSING = 3.0, 1.5, 0.3, 0.04
+#: Ridges cross when the sine of their angle, squared, is above this: 25 degrees.
+CROSSING = 0.18
+STRANGERS_SCORE = -5.0
 
 
 def compare(probes: Batch, references: Batch) -> NDArray[np.float64]:
@@ -131,13 +137,22 @@ def _in_blocks(batch: Batch) -> list[tuple[NDArray[Any], Prints]]:
 def _score(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
     moves = laid.deformation @ ours.grid_terms
     shown, missed = _minutiae(ours, theirs, laid, moves)
-    area, disagreement = _flow(ours, theirs, laid, moves)
+    area, crossing, disagreement = _flow(ours, theirs, laid, moves)
     soundness = np.minimum((ours.print.mean_quality + theirs.mean_quality) / (2 * SOUND_QUALITY), 1)
     pairs = PAIR_CREDIT * np.minimum(soundness * laid.evidence, laid.evidence)
     overlap = OVERLAP_CREDIT * np.minimum(np.minimum(area, MOST_OVERLAP), OVERLAP_PER_MINUTIA * shown)
     misses = (MISS_PENALTY + SOUND_MISS_PENALTY * soundness) * missed
-    best = (pairs + overlap - misses - disagreement).max(axis=1)
+    scores = pairs + overlap - misses - disagreement
+    differs = (missed > MOST_MISSED * shown) & (crossing > MOST_CROSSING * area)
+    is_dirty = (differs & (_unmoved(ours, theirs, laid) >= FEWEST_UNMOVED)).any(axis=1)
+    best = np.minimum(scores.max(axis=1), np.where(is_dirty, STRANGERS_SCORE, np.inf))
     return np.asarray(best - SCARCITY_PENALTY * np.maximum(ours.print.scarcity, theirs.scarcity))
+
+
+def _unmoved(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
+    """How many pairs lie at the same pixel of both pictures."""
+    apart = squared(theirs.poses.places.ravel()[laid.partners] - ours.poses.places)
+    return np.asarray((laid.sureness * (apart < SAME_PIXEL**2)).sum(axis=-1))
 
 
 def _minutiae(
@@ -158,10 +173,8 @@ def _minutiae(
     return total, total - paired.sum(axis=-1)
 
 
-def _flow(
-    ours: Overlay, theirs: Prints, laid: Alignment, moves: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The common area, and the penalty for its ridges that differ in direction or spacing, or say little."""
+def _flow(ours: Overlay, theirs: Prints, laid: Alignment, moves: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """The common area, the part where ridges cross, and the penalty for how they differ or are plain."""
     there = theirs.field_at((ours.grid + moves[..., ours.seen]) * laid.rotation + laid.shift)
     axis = (ours.field[:, COS] + 1j * ours.field[:, SIN]) * laid.rotation**2
     angle = np.maximum(1 - axis.real * there[..., COS] - axis.imag * there[..., SIN], 0) / 2
@@ -173,4 +186,5 @@ def _flow(
     area = weight.sum(axis=-1)
     parallel = np.abs((weight * axis).sum(axis=-1)) / (area + 1e-6)
     disagreement = (weight * ours.steadiness * penalty).sum(axis=-1) / (area + SMALL_OVERLAP)
-    return area, disagreement + PARALLEL_PENALTY * parallel
+    crossing = (weight * (angle > CROSSING)).sum(axis=-1)
+    return area, crossing, disagreement + PARALLEL_PENALTY * parallel

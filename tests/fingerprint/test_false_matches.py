@@ -66,6 +66,12 @@ def test_shared_damage_keeps_the_rate(plugin, data, damage):
     assert np.mean(scores >= plugin.calibration.thresholds[1e-2]) <= 2e-2
 
 
+def test_a_print_left_on_the_sensor_matches_nobody(plugin, data, threshold):
+    paths = sorted(data.glob("fvc2004-db1/*_[12].png"))
+    prints = extract_all(plugin, [read(path, dpi=500) for path in paths], DAMAGE["latent print"])
+    assert np.mean(impostor_scores(plugin, prints, [path.name[:3] for path in paths]) >= threshold) < 0.01
+
+
 def test_identify_names_people_and_no_stranger(finger):
     with Verifier(config=Config(target_fmr=1e-6)) as verifier:
         for person in range(4):
