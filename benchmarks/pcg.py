@@ -1,19 +1,29 @@
-"""Heart sound beside an MFCC-GMM: `python -m benchmarks.pcg`."""
+"""Heart sound: accuracy beside an MFCC-GMM, damage and replays. `python -m benchmarks.pcg [PART ...]`."""
 
+import sys
 import time
+from dataclasses import replace
 
 import librosa
 import numpy as np
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
+from benchmarks import sounds
+from benchmarks.ecg_sets import print_table
+from benchmarks.false_matches import extracted, sites_of
 from biofuse import Signal
 from biofuse.ecg import Ecg
-from biofuse.plugin import Modality
-from biofuse_pcg import Pcg
+from biofuse.evaluation import measure_matrix
+from biofuse.plugin import Batch, Modality
+from biofuse.plugin.discovery import Modalities
+from training.pcg.damage import DAMAGE
 from training.voice.other_sounds import gate_report
-from training.voice.trials import Trials, extract_all, read_samples
+from training.voice.samples import extract_all, read_samples
 
+PCG = Modalities()["pcg"]
+MANIFESTS = ("pcg", "ecg-pcg")
+EVERYDAY = ("white noise at 15 dB", "high-pass at 40 Hz", "4.5 s clips")
 #: An S1 is right when it peaks within this span of an R peak, in seconds.
 AFTER_R = (-0.05, 0.18)
 
@@ -69,32 +79,59 @@ def s1_agreement(features, peaks) -> float:
     return 2 * hits / total
 
 
-def without_rhythm(features):
-    return [one and {**one, "rhythm": np.zeros(2)} for one in features]
-
-
-def main() -> None:
-    peer, pcg = MfccGmm(), Pcg()
-    for manifest in ("pcg.csv", "ecg-pcg.csv"):
-        table = read_samples(manifest, "pcg")
-        for system in (peer, pcg):
-            start = time.process_time()
-            features = extract_all(system.extract, table.signal)
-            each = (time.process_time() - start) / len(table)
-            accuracy = Trials.run(system, table, features).accuracy()
-            print(f"{manifest}, {type(system).__name__}: {accuracy}; {1000 * each:.0f} ms a record")
-        print(
-            f"  without heart rate and systole: {Trials.run(pcg, table, without_rhythm(features)).accuracy()}"
+def accuracy() -> None:
+    rows = []
+    for manifest in MANIFESTS:
+        rows.append([manifest, "biofuse", *sounds.cells(sounds.evaluated(manifest, "pcg"))])
+        (site,), start = sites_of(PCG, manifest), time.process_time()
+        found = extracted(PCG, site)
+        count = len(site.probes) + sum(map(len, site.enrolments.values()))
+        print(f"{manifest}: {1000 * (time.process_time() - start) / count:.0f} ms to extract a record")
+        steady = replace(
+            found,
+            enrolments={name: list(map(without_rhythm, own)) for name, own in found.enrolments.items()},
+            probes=[(name, without_rhythm(each)) for name, each in found.probes],
         )
-    peaks = r_peaks(table.signal)
-    guided = extract_all(pcg.extract_with_beats, table.signal, peaks)
-    print(f"  segmented by its ECG: {Trials.run(pcg, table, guided).accuracy()}")
-    print(f"  S1 found without the ECG, against R peaks: F1 {s1_agreement(features, peaks):.1%}")
-    ecgs = [Signal(record.columns[:, record.channels.index("ECG")], record.fs) for record in table.signal]
-    passed = sum(one is not None for one in extract_all(pcg.extract, ecgs))
-    print(f"{passed} of {len(ecgs)} unlabelled ECGs and {gate_report(pcg, 2000, 8)}")
+        figures = sounds.measured(PCG, steady, steady, site)
+        rows.append([manifest, "without heart rate and systole", *sounds.cells(figures)[:2], "", ""])
+    print_table("Accuracy", ["Manifest", "System", *sounds.ACCURACY], rows)
+
+
+def without_rhythm(features):
+    return {**features, "rhythm": np.zeros(2)}
+
+
+def peer() -> None:
+    mixtures, rows = MfccGmm(), []
+    for manifest in MANIFESTS:
+        (site,) = sites_of(PCG, manifest)
+        found, names = extracted(mixtures, site), list(site.enrolments)
+        references = Batch(mixtures.merge(own)[0] for own in found.enrolments.values())
+        scores = mixtures.compare(Batch(each for _, each in found.probes), references)
+        figures = measure_matrix(scores, [names.index(name) for name, _ in found.probes])
+        rows.append([manifest, f"{figures.eer.value:.1%}", f"{figures.rank['1'].value:.0%}"])
+    print_table("MFCC-GMM", ["Manifest", *sounds.ACCURACY[:2]], rows)
+
+
+def segmentation() -> None:
+    records = read_samples("ecg-pcg.csv", "pcg").signal
+    agreement = s1_agreement(extract_all(PCG.extract, records), r_peaks(records))
+    print(f"\nS1 found without the ECG, against R peaks: F1 {agreement:.1%}")
+    ecgs = [Signal(record.columns[:, record.channels.index("ECG")], record.fs) for record in records]
+    passed = sum(one is not None for one in extract_all(PCG.extract, ecgs))
+    print(f"{passed} of {len(ecgs)} unlabelled ECGs and {gate_report(PCG.plugin, 2000, 8)}")
+
+
+def damage() -> None:
+    sounds.print_damage(PCG, sites_of(PCG, "pcg")[0], {kind: DAMAGE[kind] for kind in EVERYDAY})
+
+
+def replays() -> None:
+    sounds.print_replays(PCG, [sites_of(PCG, manifest)[0] for manifest in MANIFESTS], 25)
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, peer, segmentation, damage, replays)}
     with threadpool_limits(1):
-        main()
+        for name in sys.argv[1:] or parts:
+            parts[name]()

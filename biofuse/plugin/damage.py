@@ -36,7 +36,7 @@ class DamageGauge:
         """
         arrays = self.arrays
         standard = (signs - arrays["centre"]) / arrays["scale"]
-        novelty = np.linalg.norm(standard - arrays["common"] @ standard @ arrays["common"])
+        novelty = float(np.linalg.norm(standard - arrays["common"] @ standard @ arrays["common"]))
         hidden = (
             np.concatenate([standard, np.abs(standard), [novelty, 1]], dtype=np.float32) @ arrays["hidden"]
         )

@@ -29,7 +29,7 @@ class Pcg(Modality):
     sample_types = (Signal,)
     # Printed by `python -m training.pcg.calibration`.
     calibration = Calibration(
-        {0.9: -0.45, 0.5: -0.24, 0.1: -0.08, 0.03: 0.01, 0.01: 0.1, 0.001: 0.24}, eer=0.24, per_decade=0.2
+        {0.9: -0.44, 0.5: -0.23, 0.1: -0.06, 0.03: 0.0, 0.01: 0.1, 0.001: 0.24}, eer=0.24, per_decade=0.2
     )
 
     def __init__(self) -> None:
@@ -79,9 +79,6 @@ class Pcg(Modality):
 
     def vector(self, features: Features) -> NDArray[np.float32]:
         return pictures.vector(features)
-
-    def sensor(self, features: Features) -> Floats:
-        return pictures.sensor(features)
 
     def beat_times(self, features: Features) -> Floats:
         """When each S1 peaked."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import fft, ndimage, signal
 from scipy.spatial.distance import cdist
 
@@ -36,8 +36,6 @@ _RHYTHM_WEIGHTS, _RHYTHM_SPREADS = np.array([0.08, 0.02]), np.array([0.07, 0.04]
 _STRANGENESS_COST = 0.2
 #: Past the familiar range, strangeness goes on rising by this much for each neper of distance.
 _FURTHER_STRANGENESS = 0.35
-#: Recordings count as made alike when their low, middle and high levels, and their damage, are this close.
-_SAME_LEVEL, _SAME_DAMAGE = 1.2, 0.15
 _RHYTHM_HARMONICS = np.array([3.0, 8.0, 15.0])
 
 
@@ -83,7 +81,7 @@ def signs(features: Features, whitened: Mapping[str, Floats]) -> Floats:
     detail = tone - ndimage.median_filter(tone, _SMOOTH_BINS, mode="nearest")
     ripples = np.abs(fft.rfft(detail, 4 * len(detail)))
     beats = min(len(features["s1_times"]), _AMPLE_BEATS)
-    sizes = [
+    sizes: list[ArrayLike] = [
         [np.linalg.norm(view) for view in whitened.values()],
         [beats, tone.std(), detail.std(), detail.max(), ripples.max() / ripples.mean()],
         np.quantile(envelope, _ENVELOPE_QUANTILES),
@@ -144,12 +142,6 @@ def compare(probes: Batch, references: Batch) -> Floats:
     strangeness = (probes.stack("strangeness")[:, None] + references.stack("strangeness")) / 2
     shared_damage = np.outer(probes.stack("damage"), references.stack("damage"))
     return np.asarray(scores - _STRANGENESS_COST * strangeness - shared_damage)
-
-
-def sensor(features: Features) -> Floats:
-    """The stethoscope's response, in three bands, and the damage."""
-    levels = features["picture"].astype(np.float64).reshape(3, -1).mean(axis=1)
-    return np.append((levels - levels.mean()) / _SAME_LEVEL, features["damage"] / _SAME_DAMAGE)
 
 
 def vector(features: Features) -> NDArray[np.float32]:

@@ -28,7 +28,7 @@ class Voice(Modality):
     sample_types = (Signal,)
     # Printed by `python -m training.voice.calibration`.
     calibration: Calibration | None = Calibration(
-        {0.9: -3.65, 0.5: -1.34, 0.1: 1.39, 0.03: 3.12, 0.01: 4.49, 0.001: 7.19}, eer=0.05, per_decade=2.7
+        {0.9: -4.91, 0.5: -2.44, 0.1: 1.15, 0.03: 3.31, 0.01: 4.29, 0.001: 7.2}, eer=0.05, per_decade=2.7
     )
 
     def __init__(self, model: str | Path | None = None) -> None:

@@ -28,8 +28,8 @@ _LENGTH_POWER, _USUAL_FRAMES, _FRAMES_THAT_COUNT = 0.14, 400, (300, 4000)
 _FOLDS = {"wide": (3072, 1.0), "narrow": (1024, 0.4)}
 #: The length of each band in the search index, which holds every enrolled person in memory.
 _SEARCH_FOLD = 1024
-#: Recordings whose damage differs by less than this count as made alike.
-_SAME_DAMAGE = 0.1
+#: Spreads readings of damage so far apart that no two damaged recordings count as one sensor's.
+_DAMAGE_APART = 1e6
 
 
 def observations(packed: NDArray[np.int8]) -> tuple[Floats, Floats]:
@@ -218,9 +218,9 @@ class SpeakerModel:
         )
 
     def sensor(self, features: Features) -> Floats:
-        """The band, and the damage in it: people in a quiet room do not speak for those in a noisy one."""
+        """Clean recordings of one band speak for each other. Loosening damaged ones would undo the gauge."""
         band = "wide" if "wide_vector" in features else "narrow"
-        return np.array([2 * (band == "wide"), features[f"{band}_damage"] / _SAME_DAMAGE], np.float32)
+        return np.array([2 * (band == "wide"), features[f"{band}_damage"] * _DAMAGE_APART], np.float32)
 
     def search_vectors(self, features: Features) -> tuple[Labels, Floats]:
         """Labelled by their place in `BANDS`, the widest first."""

@@ -141,7 +141,7 @@ def test_accuracy_and_calibration(pcg, data, manifest, eer):
     assert len(clean.probes) == len(site.probes)
     assert found.eer <= eer
     for rate in (1e-2, 1e-3):
-        assert found.at(pcg.calibration.thresholds[rate])[0] <= 1.2 * rate
+        assert found.at(pcg.calibration.thresholds[rate])[0] <= 1.7 * rate
 
 
 def test_a_shared_echo_keeps_the_rate_with_one_person_enrolled(pcg, data):

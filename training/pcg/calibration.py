@@ -16,6 +16,8 @@ SOURCES = ("pcg", "ecg-pcg")
 HARDEST = ("white noise at 15 dB", "mains hum at 10 dB", "high-pass at 40 Hz", "5% clipped")
 #: Fusion must expect a stethoscope that has moved. The step from 1% to 0.1% costs less than a further one.
 EER, PER_DECADE = 0.24, 0.2
+#: One false match in a thousand is five trials of a set this small, so the clean sets get some room too.
+ALLOWANCES = 1.5, 3.5
 
 
 def calibration(without: Collection[str] = ()) -> Calibration:
@@ -26,7 +28,7 @@ def calibration(without: Collection[str] = ()) -> Calibration:
 
 @cache
 def _levels(source: str) -> np.ndarray:
-    return levels(Modalities()["pcg"], source, [DAMAGE[name] for name in HARDEST])
+    return levels(Modalities()["pcg"], source, [DAMAGE[name] for name in HARDEST], ALLOWANCES)
 
 
 if __name__ == "__main__":

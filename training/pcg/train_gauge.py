@@ -15,7 +15,7 @@ ROUNDS, SIMULATED_PEOPLE, COMMON_DIRECTIONS = 30, 60, 16
 #: Scores are fitted in twentieths, which keeps the network's weights near 1.
 UNIT = 0.05
 #: Chosen on pcg.csv and ecg-pcg.csv, as the least that held the false-match rate there.
-TOLERANCE, GAIN = 0.1, 1.4
+TOLERANCE, GAIN = 0.6, 2.0
 
 
 def strangers(session: Session) -> Strangers:

@@ -12,12 +12,14 @@ from training.voice.thresholds import levels, tabulated
 HARDEST = ("white noise at 15 dB", "one talker at 10 dB", "echo after 1.4 ms", "a tenth of the packets lost")
 #: `python -m benchmarks.voice` checks the far tail against every pair of speakers.
 EER, PER_DECADE = 0.05, 2.7
+#: Longer speech, and other kinds of speaker, are more alike than this set's clean clips.
+ALLOWANCES = 0.4, 3
 
 
 @cache
 def calibration(without: Collection[str] = ()) -> Calibration:
     """`without` changes nothing: voice.csv holds the only speakers that the model never learnt from."""
-    scores = levels(Modalities()["voice"], "voice", [DAMAGE[name] for name in HARDEST])
+    scores = levels(Modalities()["voice"], "voice", [DAMAGE[name] for name in HARDEST], ALLOWANCES)
     return tabulated(scores, EER, PER_DECADE)
 
 

@@ -11,8 +11,8 @@ from biofuse.plugin.checked import CheckedModality
 from training.voice.harms import Damage
 
 RATES = np.array([0.9, 0.5, 0.1, 0.03, 0.01, 0.001])
-#: With nobody else enrolled to correct it, heavy damage on both sides may exceed a low rate by this much.
-ALLOWANCES = np.array([1, 1, 2, 3, 3, 3])
+#: An allowance applies in full to the rates that decide anything, and fades out above them.
+_REACH = np.array([0, 0, 0.5, 1, 1, 1])
 
 
 def curve(modality: CheckedModality, site: Site) -> Curve:
@@ -23,13 +23,19 @@ def curve(modality: CheckedModality, site: Site) -> Curve:
     return Curve.of_matrix(scores, [columns.get(name, -1) for name, _ in site.probes])
 
 
-def levels(modality: CheckedModality, manifest: str, damages: Sequence[Damage]) -> np.ndarray:
-    """The score for each of `RATES` that holds on this manifest, clean and with each damage on both sides."""
-    (site,) = sites_of(modality, manifest)
-    found = [np.quantile(curve(modality, extracted(modality, site)).impostor, 1 - RATES)]
-    for damage in damages:
-        impostors = curve(modality, extracted(modality, site, damage)).impostor
-        found.append(np.quantile(impostors, 1 - ALLOWANCES * RATES))
+def levels(
+    modality: CheckedModality, manifest: str, damages: Sequence[Damage], allowances: tuple[float, float]
+) -> np.ndarray:
+    """The score for each of `RATES` that holds on this manifest, clean and with each damage on both sides.
+
+    `allowances` are the multiples of a low rate that clean and damaged impostors may reach, while nobody else
+    is enrolled to correct the scores.
+    """
+    (site,), found = sites_of(modality, manifest), []
+    when_clean, when_damaged = allowances
+    for damage in (None, *damages):
+        rates = RATES * (when_damaged if damage else when_clean) ** _REACH
+        found.append(np.quantile(curve(modality, extracted(modality, site, damage)).impostor, 1 - rates))
     return np.max(found, axis=0)
 
 
