@@ -98,7 +98,7 @@ def long_speech() -> None:
 
 
 def far_tail() -> None:
-    """Every clip of every speaker against everyone else's first three, with no gallery to refine the rates."""
+    """Every clip of every speaker against everyone else's first three, unrefined by any gallery."""
     people = [
         own + [clip for owner, clip in site().probes if owner == name]
         for name, own in site().enrolments.items()

@@ -112,14 +112,14 @@ def _agreement(sought: Bits, earlier: Batch, least: float) -> NDArray[np.float64
 
 def _levels(wave: NDArray[Any], fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Floats:
     """Log powers shaped (frames, speeds, bands), with each band where that speed would have moved it."""
-    from scipy import fft, ndimage
+    from scipy import fft, ndimage  # here, so that only a sound pays for importing them
 
     size = round(_WINDOW_SECONDS * fs)
     padded = np.pad(wave.astype(np.float32), (0, max(0, size - len(wave))))
     frames = sliding_window_view(padded, size)[:: size // _HOPS_A_WINDOW][:_MOST_FRAMES]
     weights = _band_weights(size, fs, hertz, speeds)
-    spectra = fft.rfft(frames * np.hanning(size).astype(np.float32), 2 * size)[:, : len(weights)]
-    power = (spectra.real**2 + spectra.imag**2) @ weights
+    spectra = fft.rfft(frames * np.hanning(size).astype(np.float32), 2 * size)[:, : weights.shape[1]]
+    power = (weights @ (spectra.real**2 + spectra.imag**2).T).T
     floor = _FLOOR * ndimage.uniform_filter1d(power, _FLOOR_FRAMES, axis=0).clip(0)
     levels = np.log(power + floor + np.float32(1e-30))
     # Digital silence gets one level in every band, and so blank frames.
@@ -128,17 +128,16 @@ def _levels(wave: NDArray[Any], fs: float, hertz: tuple[float, float], speeds: t
 
 
 @lru_cache(maxsize=8)
-def _band_weights(size: int, fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Floats:
-    """Sums a spectrum that is sampled twice as finely as the window resolves into bands, at each speed."""
+def _band_weights(size: int, fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Any:
+    """A sparse matrix that sums a spectrum, twice as fine as the window's, into each speed's bands."""
+    from scipy import sparse
+
     edges = np.round(np.linspace(*hertz, _BANDS + 1) * size / fs).astype(int)
     bins = np.arange(edges[0], edges[-1])
-    places = np.minimum(2 * np.outer(speeds, bins), size - 1)
-    columns = _BANDS * np.arange(len(speeds))[:, None] + np.searchsorted(edges, bins, "right") - 1
-    below, beyond = np.divmod(places, 1)
-    weights = np.zeros((int(below.max()) + 2, len(speeds) * _BANDS), np.float32)
-    np.add.at(weights, (below.astype(np.intp), columns), 1 - beyond)
-    np.add.at(weights, (below.astype(np.intp) + 1, columns), beyond)
-    return weights
+    below, beyond = np.divmod(np.minimum(2 * np.outer(speeds, bins), size - 1), 1)
+    rows = _BANDS * np.arange(len(speeds))[:, None] + np.searchsorted(edges, bins, "right") - 1
+    places = np.append(rows, rows), np.append(below, below + 1).astype(np.intp)
+    return sparse.csr_array((np.append(1 - beyond, beyond), places), dtype=np.float32)
 
 
 def _bits(levels: Floats) -> Bits:
