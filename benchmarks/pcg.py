@@ -127,7 +127,7 @@ def damage() -> None:
 
 
 def replays() -> None:
-    sounds.print_replays(PCG, [sites_of(PCG, manifest)[0] for manifest in MANIFESTS], 25)
+    sounds.print_replays(PCG, sites_of(PCG, "pcg"), 25)
 
 
 if __name__ == "__main__":
