@@ -48,6 +48,8 @@ ENOUGH_MINUTIAE, SCARCITY_PENALTY = 28, 2.0
 #: Scratches and the last user's print show at the same pixels of every picture. Two pictures are not trusted
 #: if so many of their minutiae coincide, while more than these shares of the minutiae and ridges differ.
 SAME_PIXEL, FEWEST_UNMOVED, MOST_MISSED, MOST_CROSSING = 3.0, 1.5, 0.3, 0.04
+#: So many minutiae without a partner are a difference whatever their share, and however the ridges run.
+MANY_MISSED = 20.0
 #: Ridges cross when the sine of their angle, squared, is above this: 25 degrees.
 CROSSING = 0.18
 STRANGERS_SCORE = -5.0
@@ -143,7 +145,7 @@ def _score(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
     overlap = OVERLAP_CREDIT * np.minimum(np.minimum(area, MOST_OVERLAP), OVERLAP_PER_MINUTIA * shown)
     misses = (MISS_PENALTY + SOUND_MISS_PENALTY * soundness) * missed
     scores = pairs + overlap - misses - disagreement
-    differs = (missed > MOST_MISSED * shown) & (crossing > MOST_CROSSING * area)
+    differs = (missed > MANY_MISSED) | (missed > MOST_MISSED * shown) & (crossing > MOST_CROSSING * area)
     is_dirty = (differs & (_unmoved(ours, theirs, laid) >= FEWEST_UNMOVED)).any(axis=1)
     best = np.minimum(scores.max(axis=1), np.where(is_dirty, STRANGERS_SCORE, np.inf))
     return np.asarray(best - SCARCITY_PENALTY * np.maximum(ours.print.scarcity, theirs.scarcity))
