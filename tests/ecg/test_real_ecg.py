@@ -9,22 +9,32 @@ from biofuse.ecg.detection import detect
 from biofuse.evaluation import evaluate
 
 
+# Each bound is the published figure and about one more error.
 @pytest.mark.parametrize(
-    ("manifest", "eer", "unusable"),
+    ("manifest", "eer", "rejected", "unusable"),
     [
-        ("ecg-id-same-day", 0.012, 0.01),
-        ("ecg-id-cross-day", 0.03, 0.01),
-        ("heartprint", 0.081, 0.01),
-        ("ptb-xl-lead-i", 0.084, 0.01),
-        ("ptb-xl-12-lead", 0.05, 0.01),
-        ("ecg-pcg", 0.12, 0.035),
+        ("ecg-id-same-day", 0.006, 0.025, 0),
+        ("ecg-id-cross-day", 0.006, 0.025, 0),
+        ("heartprint", 0.051, 0.27, 0.002),
+        ("ptb-xl-b-lead-i", 0.052, 0.27, 0.004),
+        ("ptb-xl-b-12-lead", 0.019, 0.06, 0.004),
+        ("wearable", 0.064, 0.6, 0.01),
+        ("ecg-pcg", 0.122, 0.48, 0.035),
     ],
 )
-def test_half_of_the_peers_error_at_an_honest_threshold(data, manifest, eer, unusable):
+def test_the_published_errors_hold_at_an_honest_threshold(data, manifest, eer, rejected, unusable):
     figures = evaluate(data / f"{manifest}.csv", modalities="ecg").systems["ecg"]
     assert figures.eer.value <= eer
+    assert figures.gfrr_at_threshold.value <= rejected
     assert figures.failure_to_acquire.value <= unusable
     assert figures.fmr_at_threshold.value <= 0.002
+
+
+def test_a_tall_t_wave_does_not_make_two_people_one(data):
+    with Verifier(target_fmr=0.01) as verifier:
+        verifier.enroll("nine", ecg=read(data / "reported/tall_t_person09.csv", fs=500))
+        result = verifier.verify("nine", ecg=read(data / "reported/tall_t_person10.csv", fs=500))
+    assert result.outcome is Outcome.REJECT
 
 
 def test_beats_are_found_in_arrhythmias(data):
