@@ -1,7 +1,9 @@
 """The ECG test manifests, extracted once, for the benchmarks that share them."""
 
 import os
+from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from biofuse import Config
@@ -41,8 +43,8 @@ def figures(name: str) -> Figures:
     return evaluate(data_folder() / f"{name}.csv", modalities=["ecg"]).systems["ecg"]
 
 
-def print_table(title: str, header: list[str], rows: list[list[object]]) -> None:
+def print_table(title: str, header: list[str], rows: Iterable[list[object]]) -> None:
     """As Markdown, ready for the docs."""
     print(f"\n{title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -9,7 +9,7 @@ from biofuse.engine.acquisition import acquire
 from biofuse.engine.decision import Policy
 from biofuse.evaluation import Report, evaluate
 from biofuse.evaluation.report.tables import percent, texts
-from biofuse.evaluation.systems.fused import Fusing, Sample
+from biofuse.evaluation.systems.fused import Fusing, Subset
 from biofuse.evaluation.systems.system import Attendance
 from biofuse.fusion.rule import WeightedEvidence
 from biofuse.scoring.matcher import matcher_of
@@ -52,7 +52,7 @@ def veto_under_noise() -> None:
         captures = [acquire(run.modalities, {"ecg": each}).captures.get("ecg") for each in signals]
         trials = {**run.trials, "ecg": match(matcher, captures)}
         decided = policy.decide(trials)
-        fusing = Fusing(policy, attendance, truth, [Sample.whole(trials, truth)])
+        fusing = Fusing(policy, attendance, truth, [Subset.whole(trials, truth)])
         copied = fusing.copied_traits({"fused": policy.rule})
         rates = (
             decided.accepted[own].mean(),

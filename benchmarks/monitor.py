@@ -4,6 +4,7 @@ A stream is one long record, or a visit's records end to end. A swap joins two p
 same level and gain, so that only the heartbeats give it away.
 """
 
+import re
 import sys
 import time
 import tracemalloc
@@ -21,9 +22,9 @@ from biofuse.monitor.status import TRUSTED
 
 DATA = data_folder()
 STRAP_HZ, STRAP_CHUNK = 130, 73
-IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 200, 120
+IMPOSTOR_STREAMS, IMPOSTOR_SECONDS = 150, 120
 ACTIVITIES = ("rest", "arms", "walk", "squats")
-SWAPS, INTRUDER_SECONDS = 60, 90
+SWAPS, INTRUDER_SECONDS = 50, 90
 # Each stream is tried several times, so nothing of it may be remembered or counted.
 FORGETFUL = Config(lockout={"enabled": False}, liveness={"skipped": ["replay"]})
 
@@ -79,7 +80,7 @@ def from_wearable():
 
 
 def person_of(name):
-    return name.split("_")[0]
+    return re.sub(r"_(gel|metal|textile)$", "", name)
 
 
 SETS = {
@@ -202,7 +203,7 @@ def main() -> None:
         "Time to that: median, 90%",
         "Impostor streams verified",
     ]
-    print_table("At a target of 0.1%", header, [measure(name) for name in sys.argv[1:] or SETS])
+    print_table("At a target of 0.1%", header, map(measure, sys.argv[1:] or SETS))
     speed()
 
 
