@@ -108,7 +108,8 @@ def test_a_matcher_without_vectors_rescores_a_short_list_or_else_everyone(
         plugins["slow"], "compare", lambda *pair: compared.append(len(pair[2])) or compare(*pair)
     )
     assert verifier.identify(toy=toy(5), slow=toy(5)).subject == "5"
-    assert compared[0] == 10 + 1
+    assert 10 + 1 in compared
+    assert max(compared) < 60
 
 
 @pytest.mark.parametrize("fusion", [name for name, rule in _RULES.items() if not rule.needs_training])

@@ -87,7 +87,7 @@ def test_every_argument_beside_the_samples_is_a_reserved_name():
         for name in inspect.signature(command).parameters
     }
     assert "simultaneous" in keywords
-    assert (keywords | options) - {"samples", "context", "as_json"} <= RESERVED_NAMES
+    assert (keywords | options) - {"samples", "about", "as_json"} <= RESERVED_NAMES
 
 
 def test_two_packages_with_one_name_are_both_refused(install):
