@@ -7,6 +7,7 @@ import numpy as np
 
 from biofuse.ecg.conditioning import Floats
 from biofuse.ecg.detail import detail_products
+from biofuse.ecg.distortion import PENALTIES
 from biofuse.ecg.encoder import NEUTRAL_COSINE, Model
 from biofuse.ecg.lead_sets import Codes, joint_leads, pairings
 from biofuse.ecg.references import Group, Memo, by_leads, by_sensor, lengths, recorders_of, transformed
@@ -69,7 +70,10 @@ class Matcher:
         options = [self._score(left, right, ours, theirs, way == 1) for way, (ours, theirs) in ways]
         if not options:
             return np.full((len(left.members), len(right.members)), -np.inf, np.float32)
-        return reduce(np.maximum, options)
+        best: Floats = reduce(np.maximum, options)
+        if left.distortions is not None and right.distortions is not None:
+            best -= (left.distortions * PENALTIES) @ right.distortions.T
+        return best
 
     def _score(self, left: Group, right: Group, ours: Codes, theirs: Codes, swapped: bool) -> Floats:
         shared, rows = tuple([right.codes[at] for at in theirs]), _NO_ROWS

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from biofuse.ecg.analysis import MORE_STRETCHES, analyse
 from biofuse.ecg.backend import apply_backend, learn_backend
 from biofuse.ecg.detail import qrs_detail
+from biofuse.ecg.distortion import clipping, narrowness
 from biofuse.ecg.encoder import SHIPPED, Card, load_model
 from biofuse.ecg.lead_sets import CODES, joint_beats, joint_leads, pairings
 from biofuse.ecg.liveness.checks import check_beats
@@ -62,10 +63,13 @@ class Ecg(Modality):
         analysis = analyse(sample)
         average = analysis.beats.average
         detail, qrs_height = qrs_detail(analysis, sample.fs)
+        beats = average / np.abs(average).max()
+        distortion = clipping(analysis, sample.fs), narrowness(beats)
         return self.rederive(
             {
+                **({"distortion": np.array(distortion, np.float32)} if any(distortion) else {}),
                 "leads": np.array([CODES[lead] for lead in analysis.leads], dtype=np.int8),
-                "beats": (average / np.abs(average).max()).astype(np.float16),
+                "beats": beats.astype(np.float16),
                 "interval": np.array(analysis.beats.interval, dtype=np.float32),
                 "detail": detail.astype(np.float16),
                 "recorder": recorder_of(sample.fs, qrs_height),

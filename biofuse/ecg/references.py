@@ -20,6 +20,7 @@ Recorder: TypeAlias = tuple[float, ...]
 Kept = TypeVar("Kept")
 
 _TINY = np.float32(1e-12)
+_UNDISTORTED = np.zeros(2, np.float32)
 _UNKNOWN_RECORDER = np.full(2, nan, np.float32)
 #: Stands for what is unknown, which is then near itself and nothing else.
 _FAR = -1e9
@@ -82,7 +83,7 @@ def with_only(features: Features, codes: Codes) -> Features:
 def _merged(captures: Sequence[Features]) -> Features:
     if len(captures) == 1:
         (capture,) = captures
-        kept = ("leads", "vectors", "detail", "recorder", "joint", "beats", "interval")
+        kept = ("leads", "distortion", "vectors", "detail", "recorder", "joint", "beats", "interval")
         return {name: capture[name] for name in kept if name in capture}
     weights = np.array([capture["quality"] + 0.1 for capture in captures], np.float32)
     by_lead = defaultdict(list)
@@ -101,6 +102,8 @@ def _merged(captures: Sequence[Features]) -> Features:
         "detail": np.array(details),
         "recorder": _shared_recorder(captures),
     }
+    if (distortions := _distortions(captures)) is not None:
+        merged["distortion"] = distortions.mean(axis=0)
     if several := [index for index, capture in enumerate(captures) if "joint" in capture]:
         most = max((_joint_rows(captures[index]) for index in reversed(several)), key=len)
         fullest = [index for index in several if _joint_rows(captures[index]) == most]
@@ -142,6 +145,13 @@ def _detail(features: Features) -> Floats:
     return np.zeros((len(features["leads"]), detail.WIDTH), np.float32)
 
 
+def _distortions(captures: Sequence[Features]) -> Floats | None:
+    """A row for each capture, or None if none is distorted."""
+    if not any("distortion" in capture for capture in captures):
+        return None
+    return np.array([capture.get("distortion", _UNDISTORTED) for capture in captures])
+
+
 def _joint_rows(features: Features) -> Codes:
     if "joint" not in features:
         return ()
@@ -174,6 +184,7 @@ class Group:
         self.codes, self.joint_rows = _codes(members[0]), _joint_rows(members[0])
         self.vectors = _stacked([member["vectors"] for member in members])
         self.details = _stacked([_detail(member) for member in members])
+        self.distortions = _distortions(members)
         self._encoded: Memo[Floats] = Memo()
         #: What a matcher has worked out from the group, under keys of its own.
         self.derived: Memo[Any] = Memo()

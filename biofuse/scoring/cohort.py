@@ -33,6 +33,8 @@ _NEAR_SHARE, _NEAREST = 5, 8
 _WEIGHT_OF_NEAREST = 0.4
 #: Two other people earn half a say in making a score stricter. Making it looser takes more than three.
 _HALF_TRUST_STRICTER, _HALF_TRUST_LOOSER, _FEWEST_TO_LOOSEN = 2, 4, 3
+#: A few dozen people show the usual level well, but seldom hold the look-alikes who decide the rare rates.
+_TRUST_OF_DOZENS, _TRUST_A_PERSON = 0.55, 1 / 150
 #: Once each capture's own level is taken out, impostors spread less than the calibration expects.
 _NARROWING = 0.1
 #: The most that evidence may rise, at these levels. A cohort cannot see the rare look-alikes that fill the
@@ -196,8 +198,10 @@ def crowding(
         excess, others = _excess(np.where(same_sensor, scores, -np.inf), calibration)
         stricter = np.maximum(stricter, excess * others / (others + _HALF_TRUST_STRICTER))
     covering = np.maximum(others - _FEWEST_TO_LOOSEN, 0)
-    looser = (np.maximum(-excess, 0) + _NARROWING) * covering / (covering + _HALF_TRUST_LOOSER)
-    return np.asarray(stricter - looser)
+    trust = np.minimum(
+        covering / (covering + _HALF_TRUST_LOOSER), _TRUST_OF_DOZENS + others * _TRUST_A_PERSON
+    )
+    return np.asarray(stricter - (np.maximum(-excess, 0) + _NARROWING) * trust)
 
 
 def _excess(scores: NDArray[Any], calibration: Calibration) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

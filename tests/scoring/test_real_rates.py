@@ -31,6 +31,8 @@ def excess(name, users, size, before=(), after=()):
         ("ecg", "heartprint", None),
         ("ecg", "ecg-id-same-day", "a tall T wave"),
         ("ecg", "ecg-id-same-day", "muscle noise"),
+        ("ecg", "heartprint", "clipped"),
+        ("ecg", "ptb-xl-b-12-lead", "band of 5 to 25 Hz"),
         ("voice", "voice", "white noise at 15 dB"),
         ("pcg", "pcg", "white noise at 15 dB"),
         ("fingerprint", "fingerprint", "blur"),
