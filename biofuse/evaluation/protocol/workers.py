@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from joblib import cpu_count
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from biofuse.config import Config
 from biofuse.errors import BiofuseError
@@ -65,9 +66,12 @@ class Workers:
 
     def score(self, work: Callable[[Job], Done], blocks: Sequence[Job]) -> Iterator[Done]:
         """Like `map`, but in threads here: they share the gallery, and matchers compute outside the GIL."""
-        if self.scheduler is None or not blocks:
-            return _in_threads(work, blocks, "Scoring")
-        return self.map(work, blocks, "Scoring")
+        if self.scheduler is not None and blocks:
+            yield from self.map(work, blocks, "Scoring")
+            return
+        # As on a cluster's workers. BLAS rounds differently for each number of its own threads.
+        with threadpool_limits(1, "blas"):
+            yield from _in_threads(work, blocks, "Scoring")
 
 
 class _Portable(CheckedModality):
