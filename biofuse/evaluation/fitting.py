@@ -86,12 +86,14 @@ def profiled_trials(study: Study, modalities: Mapping[str, CheckedModality], pro
     }
 
 
-def calibration_of(name: str, raw: Array, truth: Array, shipped: Calibration | None = None) -> Calibration:
+def calibration_of(
+    name: str, raw: Array, truth: Array, shipped: Calibration | None = None, caution: float = 0
+) -> Calibration:
     """From a site's own trials. Past what they show, the rates follow the shipped curve's shape."""
     genuine = genuine_mask(truth, raw.shape[1])
     eer = min(0.5, max(Curve.of_matrix(raw, truth).eer, 0.5 / np.count_nonzero(genuine)))
     try:
-        site = Calibration.from_impostors(raw[~genuine], eer=eer)
+        site = Calibration.from_impostors(raw[~genuine], eer=eer, caution=caution)
     except InputError:
         raise InputError(
             f"The impostor scores of {name} are too few, or vary too little, to calibrate."
@@ -136,8 +138,11 @@ def _fit_modality(
     # A profile must hold in a gallery of one, where a modality cannot suit itself to the people.
     ways = (False, True) if modality.offers("among") else (False,)
 
+    # The gallery loosens such a modality's scores in the faith that its calibration errs on the safe side.
+    caution = _ERRORS_TO_BE_UNSAFE if shipped is not None and modality.offers("sensor") else 0
+
     def calibrated(raws: Sequence[Array]) -> Comparisons:
-        calibration = calibration_of(name, raws[-1], truth, shipped)
+        calibration = calibration_of(name, raws[-1], truth, shipped, caution)
         if shipped is not None and not repeat_visits:  # one day's errors would overrate it in a fusion
             calibration = replace(calibration, eer=max(calibration.eer, shipped.eer))
         return comparisons_of_scores(raws[0], calibration, plain.quality, modality.offers("sensor"))
