@@ -26,22 +26,26 @@ class Signal:
         fs: The sampling rate, in samples a second.
         channels: A name for each channel, such as "I" or "V1".
         record: Identifies the file that the signal came from. Signals that share it are simultaneous.
+        sensor: Your name for the kind of device that recorded it. People who were recorded with different
+            sensors do not speak for each other when the gallery refines a false-match rate.
 
     Attributes:
         samples: The values, of shape (n,) or (n, channels).
         fs: The sampling rate.
         channels: The names, or None.
         record: The file's identity, or None.
+        sensor: The sensor's name, or None.
 
     Raises:
         InputError: The samples are not real numbers of such a shape, there are over 256 channels, the names
-            do not fit them, or `fs` is not above zero.
+            do not fit them, `fs` is not above zero, or `sensor` is not text.
     """
 
     samples: NDArray[Any]
     fs: float
     channels: tuple[str, ...] | None
     record: str | None
+    sensor: str | None
 
     def __init__(
         self,
@@ -50,7 +54,10 @@ class Signal:
         channels: Sequence[str] | str | None = None,
         *,
         record: str | None = None,
+        sensor: str | None = None,
     ) -> None:
+        if not isinstance(sensor, str | None):
+            raise InputError(f'sensor must be a name, such as "door pads", not {type(sensor).__name__}.')
         if hasattr(samples, "select_dtypes"):
             samples = samples.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
         values = _numbers(samples, "samples")
@@ -70,6 +77,7 @@ class Signal:
         if names is not None and len(names) != width:
             raise InputError(f"channels must name each of the {width} columns, but holds {len(names)} names.")
         self.__dict__.update(samples=values, fs=positive(fs, "fs"), channels=names, record=record)
+        self.__dict__.update(sensor=(sensor or "").strip() or None)
 
     @property
     def columns(self) -> NDArray[Any]:
@@ -95,7 +103,7 @@ class Signal:
         """
         names = None if self.channels is None else [self.channels[index] for index in indices]
         values = self.columns[:, indices[0]] if len(indices) == 1 else self.columns[:, list(indices)]
-        return Signal(values, self.fs, names, record=self.record)
+        return Signal(values, self.fs, names, record=self.record, sensor=self.sensor)
 
     def __repr__(self) -> str:
         return f"Signal({self.seconds:g} s at {self.fs:g} Hz, {self.channels or self.columns.shape[1]})"
@@ -134,6 +142,13 @@ class Image:
     def __repr__(self) -> str:
         height, width = self.pixels.shape[:2]
         return f"Image({width}x{height}, dpi={self.dpi})"
+
+
+def with_sensor(sample: Any, sensor: str | None) -> Any:
+    """A signal under this sensor's name, if one is given. Any other sample is left as it is."""
+    if sensor is None or not isinstance(sample, Signal):
+        return sample
+    return Signal(sample.samples, sample.fs, sample.channels, record=sample.record, sensor=sensor)
 
 
 def positive(value: Any, name: str) -> float:
@@ -190,9 +205,11 @@ class Source:
         channel: The channel to keep.
         fs: The sampling rate, which overrules the file's own.
         dpi: A picture's resolution, which overrules the file's own.
+        sensor: The name of the sensor that recorded it.
     """
 
     path: Path
     channel: str | None = None
     fs: float | None = None
     dpi: float | None = None
+    sensor: str | None = None

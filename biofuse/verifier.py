@@ -305,13 +305,21 @@ class Verifier:
         person = self._store.require(checked_name(subject))
         return self._recogniser.checker.check(presented, histories(person, presented.captures))
 
-    def monitor(self, subject: str, *, fs: float, channels: Sequence[str] | str | None = None) -> Monitor:
+    def monitor(
+        self,
+        subject: str,
+        *,
+        fs: float,
+        channels: Sequence[str] | str | None = None,
+        sensor: str | None = None,
+    ) -> Monitor:
         """Verify a person continuously, from a stream of ECG.
 
         Args:
             subject: The name that is claimed.
             fs: The stream's sampling rate, in hertz.
             channels: The names of its leads.
+            sensor: Your name for the kind of device, as for a `Signal`.
 
         Returns:
             The monitor to feed the stream to.
@@ -321,7 +329,12 @@ class Verifier:
             InputError: The person cannot be accepted by an ECG alone.
         """
         return Monitor(
-            subject, fs, channels, self.config, MonitorSession(checked_name(subject), self._recogniser)
+            subject,
+            fs,
+            channels,
+            sensor,
+            self.config,
+            MonitorSession(checked_name(subject), self._recogniser),
         )
 
     def subjects(self) -> list[str]:

@@ -80,7 +80,7 @@ def test_people_are_matched_exported_and_expired(biofuse_command, files, tmp_pat
         (["enroll", "alice", "record.hea"], "--ecg record.hea"),
         (["enroll", "alice", "--ecg"], "lacks its file"),
         (["enroll", "--ecg", "record.hea", "alice"], "comes before"),
-        (["enroll", "alice", "--ecg", "noise.npy", "--ecg.rate", "500"], "channel, fs or dpi"),
+        (["enroll", "alice", "--ecg", "noise.npy", "--ecg.rate", "500"], "channel, fs, dpi or sensor"),
         (["enroll", "alice", "--ecg", "noise.npy", "--expires", "soon"], "2031-12-31"),
         (["list", "--context", "door"], "a name and a value"),
         (["eval", "missing.csv", "--out", "report"], "missing.csv"),

@@ -44,11 +44,12 @@ SupervisedOption = Annotated[
     bool, typer.Option("--supervised", help="You saw the person give these samples: store even unusual ones.")
 ]
 
+_DETAILS = ("channel", "fs", "dpi", "sensor")
 #: For commands that take samples: a plugin's name is an option as soon as the plugin is installed.
 TAKES_SAMPLES: dict[str, Any] = {
     "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
     "epilog": "Name each sample by its modality: --ecg FILE, --voice FILE. Where a file needs it, add"
-    " --ecg.channel NAME, --ecg.fs HZ or --fingerprint.dpi DPI.",
+    " --ecg.channel NAME, --ecg.fs HZ, --ecg.sensor NAME or --fingerprint.dpi DPI.",
 }
 
 
@@ -156,22 +157,19 @@ def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Sour
             values.append(word)
     for option, given in options.items():
         modality, dot, detail = option.partition(".")
-        if dot and (modality not in options or detail not in ("channel", "fs", "dpi") or len(given) != 1):
+        if dot and (modality not in options or detail not in _DETAILS or len(given) != 1):
             raise InputError(
-                f"--{option} must be one value for the channel, fs or dpi of a --{modality} FILE."
+                f"--{option} must be one value for the channel, fs, dpi or sensor of a --{modality} FILE."
             )
-        if option in ("channel", "fs", "dpi"):
+        if option in _DETAILS:
             raise InputError(f"Say which modality --{option} is for, as in: --ecg.{option}")
         if not given:
             raise InputError(f"--{option} is not an option, or lacks its file.")
 
     def source(modality: str, file: str) -> Source:
-        channel, fs, dpi = (
-            options.get(f"{modality}.{detail}", [None])[0] for detail in ("channel", "fs", "dpi")
-        )
-        return Source(
-            Path(file), channel, positive(fs, "fs") if fs else None, positive(dpi, "dpi") if dpi else None
-        )
+        channel, fs, dpi, sensor = (options.get(f"{modality}.{detail}", [None])[0] for detail in _DETAILS)
+        rate, resolution = positive(fs, "fs") if fs else None, positive(dpi, "dpi") if dpi else None
+        return Source(Path(file), channel, rate, resolution, sensor)
 
     return plain, {
         name: [source(name, file) for file in files] for name, files in options.items() if "." not in name

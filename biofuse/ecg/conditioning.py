@@ -88,6 +88,12 @@ def bridge_gaps(leads: NDArray[np.float64]) -> NDArray[np.float64]:
     return leads
 
 
+def passband(hz: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The low-pass filter's gain at these frequencies."""
+    start, stop = LOW_PASS_EDGE_HZ
+    return np.cos(np.pi / 2 * np.clip((hz - start) / (stop - start), 0, 1)) ** 2
+
+
 @dataclass(frozen=True)
 class _Plan:
     padded: int
@@ -101,9 +107,8 @@ def _plan(length: int, fs: float) -> _Plan:
     # Whole seconds keep both transform lengths whole, and nearly always quick to factor.
     seconds = int(np.ceil(length / fs + _MARGIN_SECONDS))
     padded, resampled = round(seconds * fs), seconds * RATE
-    start, stop = LOW_PASS_EDGE_HZ
-    hz = np.arange(min(int(stop * seconds), padded // 2) + 1) / seconds
-    passed = np.cos(np.pi / 2 * np.clip((hz - start) / (stop - start), 0, 1)) ** 2
+    hz = np.arange(min(int(LOW_PASS_EDGE_HZ[1] * seconds), padded // 2) + 1) / seconds
+    passed = passband(hz)
     for mains in MAINS_HZ:
         folded = abs(mains - fs * round(mains / fs))  # a slow recorder folds hum down into the band
         passed *= 1 - np.exp(-(((hz - folded) / 0.8) ** 4))

@@ -44,6 +44,8 @@ def detect(traces: Traces) -> tuple[NDArray[np.intp], Floats]:
     No lead may be flat.
     """
     read = traces.clean[:, ::STRIDE]
+    # The network answers a little differently upside down, so each lead's tallest waves are turned upwards.
+    read = read * np.copysign(1, np.vecdot(read * read, read))[:, None]
     leads, length = read.shape
     padded = np.empty((leads, length + -length % _FRAME), dtype=np.float32)
     padded[:, :length], padded[:, length:] = read, read[:, -1:]

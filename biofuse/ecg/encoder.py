@@ -19,6 +19,8 @@ from biofuse.plugin import Calibration, Network
 
 SHIPPED = Path(__file__).parent / "models"
 ENCODER_FILE, JOINT_FILE, CARD_FILE = "encoder.onnx", "joint.onnx", "model.json"
+#: The reader of channels serves every model.
+CHANNEL_FILE = "channel.onnx"
 #: The cosine that says nothing either way.
 NEUTRAL_COSINE = 0.5
 _MOST_DIMENSIONS = 1024

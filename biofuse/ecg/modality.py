@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.ecg.analysis import MORE_STRETCHES, analyse
-from biofuse.ecg.backend import apply_backend, learn_backend
-from biofuse.ecg.detail import qrs_detail
-from biofuse.ecg.distortion import clipping, narrowness
 from biofuse.ecg.encoder import SHIPPED, Card, load_model
 from biofuse.ecg.lead_sets import CODES, joint_beats, joint_leads, pairings
 from biofuse.ecg.liveness.checks import check_beats
@@ -21,7 +17,9 @@ from biofuse.ecg.liveness.marks import mark_of
 from biofuse.ecg.liveness.replay import find_replays
 from biofuse.ecg.liveness.series import liveness_features
 from biofuse.ecg.matching import Matcher
-from biofuse.ecg.references import joint_vectors, lengths, merge_captures, recorder_of, sensor_of
+from biofuse.ecg.quality import check_certainty
+from biofuse.ecg.references import joint_vectors, lengths, merge_captures
+from biofuse.ecg.sensors import channel_id, channel_of, rate_of, sensor_of
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.io import read
 from biofuse.plugin import Batch, Features, Finding, Labels, Modality
@@ -47,12 +45,12 @@ class Ecg(Modality):
     times_heartbeat = True
     continuous = True
     calibration = Card.load(SHIPPED).calibration
-    _backend: Features | None = None
 
     def __init__(self, model: str | os.PathLike[str] | None = None) -> None:
         self._model = load_model(model)
         self._matcher = Matcher(self._model)
-        self.model_id, self.calibration = self._model.model_id, self._model.card.calibration
+        self.model_id = f"{self._model.model_id}+{channel_id()}"
+        self.calibration = self._model.card.calibration
 
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
@@ -62,41 +60,30 @@ class Ecg(Modality):
     def extract(self, sample: Signal) -> Features:
         analysis = analyse(sample)
         average = analysis.beats.average
-        detail, qrs_height = qrs_detail(analysis, sample.fs)
-        beats = average / np.abs(average).max()
-        distortion = clipping(analysis, sample.fs), narrowness(beats)
-        return self.rederive(
+        features = self.rederive(
             {
-                **({"distortion": np.array(distortion, np.float32)} if any(distortion) else {}),
                 "leads": np.array([CODES[lead] for lead in analysis.leads], dtype=np.int8),
-                "beats": beats.astype(np.float16),
+                "beats": (average / np.abs(average).max()).astype(np.float16),
                 "interval": np.array(analysis.beats.interval, dtype=np.float32),
-                "detail": detail.astype(np.float16),
-                "recorder": recorder_of(sample.fs, qrs_height),
+                "recorder": rate_of(sample.fs),
                 "beat_times": analysis.beat_times,
                 "quality": np.array(analysis.quality, dtype=np.float32),
                 **liveness_features(sample, analysis),
             }
         )
+        if self._model.card.calibration is not None:  # a bare encoder's certainty has no known scale
+            check_certainty(float(lengths(features["vectors"]).max()), analysis.quality)
+        return features
 
     def rederive(self, features: Features) -> Features:
         codes, beats = tuple(features["leads"].tolist()), features["beats"].astype(np.float32)
         intervals = np.full(len(beats), features["interval"], np.float32)
-        vectors = self._model.encoder(beats, intervals)
-        derived = {**features, "vectors": apply_backend(self._backend, vectors) if self._backend else vectors}
+        vectors, channel = self._model.encoder(beats, intervals), channel_of(beats, intervals)
+        derived = {**features, "vectors": vectors, "channel": channel}
         derived.pop("joint", None)
         if len(joint_leads(codes)) >= 2 and self._model.joint is not None:
             derived["joint"] = joint_vectors(self._model.joint, joint_beats(codes, beats), intervals[0])
         return derived
-
-    def learn(self, people: Sequence[Sequence[Sequence[Features]]]) -> Features | None:
-        return learn_backend(people)
-
-    def adapted(self, learnt: Features) -> "Ecg":
-        adapted = copy(self)
-        adapted._backend = learnt
-        adapted.model_id = f"{self.model_id}+{crc32(learnt['whitening'].tobytes()):08x}"
-        return adapted
 
     def merge(self, captures: Sequence[Features]) -> Sequence[Features]:
         return merge_captures(captures)

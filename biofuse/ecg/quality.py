@@ -26,6 +26,8 @@ _BEAT_INTERVALS = (0.25, 2.5)
 _HALF_QUALITY_NOISE = 0.015
 #: A refused signal is near-silent with no more values than this, and hum with this share of its power.
 _FEW_LEVELS, _HUM_SHARE = 7, 0.9
+#: With less certainty than this, the encoder's vector is nearly never accepted, even in a full gallery.
+_LEAST_CERTAINTY = 0.5
 _CHECK_ELECTRODES = "Check that the electrodes touch the skin, and try again."
 #: Each cause's problem code and sentence.
 _CAUSES = {
@@ -37,6 +39,12 @@ _CAUSES = {
     "noise": (
         "noise",
         "No heartbeats stand out from the noise. Check the electrodes, keep still, and try again.",
+    ),
+    "drowned": ("noise", "The noise hides whose heartbeats these are. Check the electrodes, and keep still."),
+    "filtered": (
+        "indistinct",
+        "The sensor filters or clips the beats so much that they keep too little of a person. Turn its"
+        " smoothing off or its gain down, and keep 0.5 to 40 Hz.",
     ),
     "other": (
         "not_ecg",
@@ -104,6 +112,12 @@ def grade(beats: Beats, kinds: Floats) -> float:
     half_quality = _HALF_QUALITY_NOISE * (len(beats.shapes) - 1)
     leads = zip(beats.scatter.tolist(), kinds[:, Kind.ECG].tolist(), strict=True)
     return float(sum(chance / (1 + scatter / half_quality) for scatter, chance in leads) / len(kinds))
+
+
+def check_certainty(certainty: float, grade: float) -> None:
+    """Raises if the beats keep too little of a person. Where they agree well, noise is not the cause."""
+    if certainty < _LEAST_CERTAINTY:
+        raise UnusableSampleError(*_CAUSES["filtered" if grade >= 0.5 else "drowned"])
 
 
 def refusal(columns: NDArray[Any], fs: float, kinds: Floats) -> UnusableSampleError:

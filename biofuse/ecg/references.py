@@ -4,50 +4,23 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
-from math import inf, isnan, log2, log10, nan
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.ecg import detail
 from biofuse.ecg.conditioning import Floats
 from biofuse.ecg.encoder import Encoder
 from biofuse.ecg.lead_sets import UNNAMED_ALONE, Codes, joint_beats, joint_leads, with_arms_swapped
+from biofuse.ecg.sensors import Recorder, recorder_of, shared_sensor
 from biofuse.plugin import Batch, Features
 
-Recorder: TypeAlias = tuple[float, ...]
-Kept = TypeVar("Kept")
-
 _TINY = np.float32(1e-12)
-_UNDISTORTED = np.zeros(2, np.float32)
-_UNKNOWN_RECORDER = np.full(2, nan, np.float32)
-#: Stands for what is unknown, which is then near itself and nothing else.
-_FAR = -1e9
-_MOST_REMEMBERED = 32
-
-
-def recorder_of(fs: float, qrs_height: float) -> Floats:
-    """Scaled so that one recorder's captures lie within 1: rates within 3.5%, and heights within tenfold."""
-    return np.array([20 * log2(fs), log10(qrs_height) if 0 < qrs_height < inf else nan], np.float32)
-
-
-def sensor_of(features: Features) -> Floats:
-    """The recorder, which format 1 templates do not know, and a number for the set of leads."""
-    leads = sum(2 << code + 1 for code in features["leads"].tolist())
-    return np.array([*features.get("recorder", _UNKNOWN_RECORDER).tolist(), leads], np.float32)
 
 
 def lengths(vectors: Floats) -> Floats:
     found: Floats = np.sqrt(np.vecdot(vectors, vectors)) + _TINY
     return found
-
-
-def transformed(vectors: Floats, matrix: Floats) -> Floats:
-    """Each vector keeps its length, which is its certainty."""
-    moved = vectors @ matrix
-    scaled: Floats = moved * (lengths(vectors) / lengths(moved))[..., None]
-    return scaled
 
 
 def joint_vectors(encoder: Encoder, beats: Floats, interval: float) -> Floats:
@@ -67,7 +40,11 @@ def with_only(features: Features, codes: Codes) -> Features:
     """A reference that offers only these of its leads."""
     own = _codes(features)
     rows = [own.index(code) for code in codes]
-    fewer = {"leads": features["leads"][rows], "vectors": features["vectors"][rows]}
+    fewer = {
+        "leads": features["leads"][rows],
+        "vectors": features["vectors"][rows],
+        **shared_sensor([features]),
+    }
     if "joint" not in features:
         return fewer
     beats, intervals = _joint_inputs(features)
@@ -83,27 +60,21 @@ def with_only(features: Features, codes: Codes) -> Features:
 def _merged(captures: Sequence[Features]) -> Features:
     if len(captures) == 1:
         (capture,) = captures
-        kept = ("leads", "distortion", "vectors", "detail", "recorder", "joint", "beats", "interval")
+        kept = ("leads", "vectors", "recorder", "channel", "joint", "beats", "interval")
         return {name: capture[name] for name in kept if name in capture}
     weights = np.array([capture["quality"] + 0.1 for capture in captures], np.float32)
     by_lead = defaultdict(list)
     for index, capture in enumerate(captures):
-        for code, vector, fine in zip(_codes(capture), capture["vectors"], _detail(capture), strict=True):
-            by_lead[code].append((vector, fine, weights[index]))
+        for code, vector in zip(_codes(capture), capture["vectors"], strict=True):
+            by_lead[code].append((vector, weights[index]))
     codes = sorted(by_lead)
-    vectors, details = [], []
-    for code in codes:
-        own, fine, shares = map(np.array, zip(*by_lead[code], strict=True))
-        vectors.append(_mean_vector(own, shares))
-        details.append(detail.merged_detail(fine.astype(np.float32)))
     merged: dict[str, NDArray[Any]] = {
         "leads": np.array(codes, np.int8),
-        "vectors": np.array(vectors),
-        "detail": np.array(details),
-        "recorder": _shared_recorder(captures),
+        "vectors": np.array(
+            [_mean_vector(*map(np.array, zip(*by_lead[code], strict=True))) for code in codes]
+        ),
+        **shared_sensor(captures),
     }
-    if (distortions := _distortions(captures)) is not None:
-        merged["distortion"] = distortions.mean(axis=0)
     if several := [index for index, capture in enumerate(captures) if "joint" in capture]:
         most = max((_joint_rows(captures[index]) for index in reversed(several)), key=len)
         fullest = [index for index in several if _joint_rows(captures[index]) == most]
@@ -126,30 +97,8 @@ def _mean_vector(vectors: Floats, weights: Floats) -> Floats:
     return mean
 
 
-def _shared_recorder(captures: Sequence[Features]) -> Floats:
-    known = np.array([capture["recorder"] for capture in captures if "recorder" in capture])
-    if not len(known) or not (known.max(axis=0) - known.min(axis=0) <= 1).all():
-        return _UNKNOWN_RECORDER
-    mean: Floats = known.mean(axis=0)
-    return mean
-
-
 def _codes(features: Features) -> Codes:
     return tuple(features["leads"].tolist())
-
-
-def _detail(features: Features) -> Floats:
-    """Format 1 templates have none."""
-    if "detail" in features:
-        return features["detail"]
-    return np.zeros((len(features["leads"]), detail.WIDTH), np.float32)
-
-
-def _distortions(captures: Sequence[Features]) -> Floats | None:
-    """A row for each capture, or None if none is distorted."""
-    if not any("distortion" in capture for capture in captures):
-        return None
-    return np.array([capture.get("distortion", _UNDISTORTED) for capture in captures])
 
 
 def _joint_rows(features: Features) -> Codes:
@@ -167,15 +116,6 @@ def _joint_inputs(features: Features) -> tuple[Floats, Floats]:
     return joint_beats(_codes(features), features["beats"])[None], features["interval"][None]
 
 
-class Memo(dict[object, Kept]):
-    """Starts afresh when it is full, because probes can offer thousands of different sets of leads."""
-
-    def __setitem__(self, key: object, value: Kept) -> None:
-        if len(self) >= _MOST_REMEMBERED:
-            self.clear()
-        super().__setitem__(key, value)
-
-
 class Group:
     """The members of a batch that have the same leads. Arrays are shaped (leads, members, width)."""
 
@@ -183,30 +123,24 @@ class Group:
         self.members, self.positions = members, positions
         self.codes, self.joint_rows = _codes(members[0]), _joint_rows(members[0])
         self.vectors = _stacked([member["vectors"] for member in members])
-        self.details = _stacked([_detail(member) for member in members])
-        self.distortions = _distortions(members)
-        self._encoded: Memo[Floats] = Memo()
-        #: What a matcher has worked out from the group, under keys of its own.
-        self.derived: Memo[Any] = Memo()
+        #: The members' vectors as the matcher has laid them out, with the whitening that it used.
+        self.layouts: dict[object, tuple[Floats | None, Floats, Floats]] = {}
 
     @cached_property
-    def recorder(self) -> Recorder:
-        """The first member's, rounded."""
-        return _rounded_recorder(self.members[0])
+    def recorder(self) -> Recorder | None:
+        """The first member's."""
+        return recorder_of(self.members[0])
 
     def joint(self, rows: Codes, swapped: bool, encoder: Encoder) -> Floats:
         """The joint vectors of just these rows, as (members, width)."""
         if rows == self.joint_rows:
             return np.array([member["joint"][int(swapped)] for member in self.members], np.float32)
-        if (vectors := self._encoded.get((rows, swapped))) is None:
-            beats, intervals, starts = self._inputs
-            shown = np.isin(np.arange(beats.shape[1]), rows)[:, None]
-            each = encoder((with_arms_swapped(beats) if swapped else beats) * shown, intervals)
-            certainties = lengths(each)
-            total = np.add.reduceat(each * certainties[:, None], starts)
-            vectors = np.asarray(total * (np.maximum.reduceat(certainties, starts) / lengths(total))[:, None])
-            self._encoded[rows, swapped] = vectors
-        return vectors
+        beats, intervals, starts = self._inputs
+        shown = np.isin(np.arange(beats.shape[1]), rows)[:, None]
+        each = encoder((with_arms_swapped(beats) if swapped else beats) * shown, intervals)
+        certainties = lengths(each)
+        total = np.add.reduceat(each * certainties[:, None], starts)
+        return np.asarray(total * (np.maximum.reduceat(certainties, starts) / lengths(total))[:, None])
 
     @cached_property
     def _inputs(self) -> tuple[Floats, Floats, list[int]]:
@@ -224,18 +158,8 @@ def by_leads(batch: Batch) -> list[Group]:
     return _grouped(batch, [(_codes(each), _joint_rows(each)) for each in batch])
 
 
-def by_sensor(batch: Batch) -> list[Group]:
-    return _grouped(batch, [(_codes(each), _joint_rows(each), _rounded_recorder(each)) for each in batch])
-
-
-def recorders_of(batch: Batch) -> Floats:
-    recorders = np.array([each.get("recorder", _UNKNOWN_RECORDER) for each in batch])
-    return np.where(np.isnan(recorders), _FAR, recorders)
-
-
-def _rounded_recorder(features: Features) -> Recorder:
-    recorder = features.get("recorder", _UNKNOWN_RECORDER).tolist()
-    return tuple([_FAR if isnan(number) else round(number) for number in recorder])
+def by_recorder(batch: Batch) -> list[Group]:
+    return _grouped(batch, [(_codes(each), _joint_rows(each), recorder_of(each)) for each in batch])
 
 
 def _grouped(batch: Batch, keys: Sequence[object]) -> list[Group]:

@@ -13,8 +13,8 @@ from biofuse.plugin.discovery import Modalities
 from biofuse.results import Check, Liveness
 
 PLAUSIBILITY, REPLAY, SYNCHRONY = "plausibility", "replay", "synchrony"
-#: Refusals that speak of the recording's length or rate, and not of what it holds.
-_UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "unreadable", "error"})
+#: Refusals that speak of the recording's length, rate or sensor, and not of what it holds.
+_UNJUDGED_PROBLEMS = frozenset({"too_short", "wrong_rate", "indistinct", "unreadable", "error"})
 #: Twice what a person may enrol, so the present enrolment is always there, and replaced ones linger.
 _ENROLMENT_MARKS = 200
 _KINDS: tuple[Kind, ...] = ("enrolled", "learnt", "streamed", "accepted", "failed")

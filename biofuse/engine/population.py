@@ -1,7 +1,6 @@
 """The gallery's templates made ready for matching. Only what has changed is prepared again."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,7 +12,7 @@ from biofuse.plugin import Batch, Features
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.codec import encode
 from biofuse.plugin.discovery import Modalities
-from biofuse.scoring.cohort import Cohort, Member, Standing, cohort_sample
+from biofuse.scoring.cohort import Cohort, Member, Standing, cohort_size
 from biofuse.scoring.matcher import Matcher, matcher_without_cohort
 from biofuse.scoring.trials import Trials, match
 
@@ -92,7 +91,7 @@ class Population:
             return cohort
         with store.database.reading():
             store.refresh()
-            places = cohort_sample(modality, store.last_number(), partial(store.people_from, name))
+            places = store.drawn_people(name, cohort_size(modality))
             if cohort is None:
                 cohort = _GalleryCohort(modality, self._members(name, places, {}), None)
             elif places != list(cohort.places):

@@ -109,8 +109,8 @@ def calibration_of(
         for rate, score in shipped.thresholds.items()
         if rate < last / 2 and score > end
     }
-    one, next_one = shipped.scores(evidence_of(min(last, shipped.lowest_rate) / np.array([10, 100])))
-    return Calibration({**site.thresholds, **tail}, eer, shipped.cohort, scale * float(next_one - one))
+    one, next_one = shipped.scores(evidence_of(min(last, *shipped.thresholds) / np.array([10, 100])))
+    return Calibration({**site.thresholds, **tail}, eer, shipped.cohort, scale * float(next_one - one), last)
 
 
 def check_support(study: Study, names: Sequence[str], target_fmr: float) -> None:

@@ -189,7 +189,7 @@ class Experiment:
     @cached_property
     def _matchers(self) -> dict[str, Matcher]:
         return {
-            name: matcher_of(modality, self.study.enrolled_features(name))
+            name: matcher_of(modality, self.study.enrolled_features(name), self.study.enrolments)
             for name, modality in self.modalities.items()
         }
 

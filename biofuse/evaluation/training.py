@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from biofuse.config import Config, as_config
 from biofuse.ecg import Ecg
-from biofuse.ecg.encoder import CARD_FILE, ENCODER_FILE, JOINT_FILE, SHIPPED, Card, load_model
+from biofuse.ecg.encoder import CARD_FILE, ENCODER_FILE, JOINT_FILE, SHIPPED, Card, Model, load_model
 from biofuse.ecg.training.examples import Example, examples_of
 from biofuse.ecg.training.lead_levels import measure_lead_levels
 from biofuse.errors import BiofuseError, InputError
@@ -228,7 +228,8 @@ def _calibrated(folder: Path, learning: Sequence[Extracted], study: Study) -> Ch
     bare = Ecg(folder)
     usable = (each for each in [*study.rows(), *learning] if each.attempt.captures)
     everyone = {each.row.subject: each.attempt.captures["ecg"].features for each in usable}
-    card = Card(model_id=bare.model_id, lead_levels=measure_lead_levels(bare, list(everyone.values())))
+    levels = measure_lead_levels(bare, list(everyone.values()))
+    card = Card(model_id=Model(folder).model_id, lead_levels=levels)
     card.save(folder)
     raw = study.compare(CheckedModality("ecg", Ecg(folder)), stale=True, alone=True).raw
     card.model_copy(update={"calibration": calibration_of("ecg", raw, study.truth, Ecg().calibration)}).save(

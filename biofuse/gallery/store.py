@@ -30,12 +30,14 @@ from biofuse.gallery.sql.opening import open_gallery
 from biofuse.gallery.sql.schema import CHANGES, DELETED, PEOPLE, SALTS, TEMPLATES
 from biofuse.gallery.sql.statements import INSERT, ROWS_OF
 from biofuse.plugin.checked import CheckedModality
+from biofuse.scoring.cohort import lot_of
 
 #: People are read in bulk by ranges of this many numbers.
 BLOCK = 1 << 14
 _RECENT_PEOPLE, _RECENT_MARK_BYTES = 256, 128 << 20
 #: For each person. The oldest makes way.
 _STORED_ATTEMPTS = 16
+_LOTS = 2048
 _SWEEP_SECONDS = 60
 _MAX_CONTEXT = 1000
 _log = logging.getLogger("biofuse")
@@ -68,6 +70,7 @@ class Store:
         self.revision = self.stamp = -1
         self._swept = -math.inf
         self._recent = _Recent()
+        self._lots: dict[str, dict[bytes, bytes]] = {}
         try:
             self.keyring = open_gallery(self.database, self.keys, create)
         except BaseException:
@@ -197,9 +200,23 @@ class Store:
     def was_deleted(self, name: str) -> bool:
         return bool(self.database.rows(statements.WAS_DELETED, tag=self.keyring.tag(name, b"deleted")))
 
-    def people_from(self, modality: str, number: int, count: int) -> list[tuple[int, int]]:
-        """The numbers and template stamps of the first people with this modality, from this number on."""
-        return self.database.rows(statements.PEOPLE_FROM, modality=modality, start=number, count=count)
+    def drawn_people(self, modality: str, count: int) -> list[tuple[int, int]]:
+        """The numbers and template stamps of so many people with this modality, drawn by lot.
+
+        A lot needs a name, which must be unsealed. So a very large gallery offers only its lowest tags.
+        """
+        rows = self.database.rows(statements.DRAWN_PEOPLE, modality=modality, count=max(count, _LOTS))
+        if len(rows) > count:
+            known = self._lots.get(modality, {})
+            lots = {tag: known.get(tag) or self._lot(salt, tag, sealed) for _, _, salt, tag, sealed in rows}
+            self._lots[modality], rows = lots, sorted(rows, key=lambda row: lots[row[3]])[:count]
+        return [row[:2] for row in rows]
+
+    def _lot(self, salt: bytes, tag: bytes, sealed: bytes) -> bytes:
+        try:
+            return lot_of(sealing.open_head(self.keyring.cipher(salt), tag, sealed).name)
+        except DamagedRecordError:
+            return tag
 
     def names(self) -> list[str]:
         return sorted(self.accesses())

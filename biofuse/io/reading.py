@@ -47,6 +47,7 @@ def read(
     fs: float | None = None,
     dpi: float | None = None,
     excerpts: Excerpts | None = None,
+    sensor: str | None = None,
 ) -> Signal | Image:
     """Read a recording or a picture. The format is recognised by the content, whatever the file is called.
 
@@ -57,6 +58,7 @@ def read(
         fs: The sampling rate in hertz. It overrules the file's own header, notes and time column.
         dpi: A picture's resolution. It overrules the file, where editors often leave a screen's.
         excerpts: Decode only these stretches of a longer recording, joined end to end.
+        sensor: Your name for the kind of device that recorded a signal, as for `Signal`.
 
     Returns:
         A `Signal` for a recording or sound, in which missing samples are NaN, or an `Image` in grey.
@@ -69,7 +71,7 @@ def read(
     """
     if is_upload(path):
         with as_path(path) as lent:
-            return read(lent, channel=channel, fs=fs, dpi=dpi, excerpts=excerpts)
+            return read(lent, channel=channel, fs=fs, dpi=dpi, excerpts=excerpts, sensor=sensor)
     file = _locate(path)
     fs = None if fs is None else positive(fs, "fs")
     with decoding(file):
@@ -98,7 +100,7 @@ def read(
         values = _load(file, recording, spans, columns)
         names = [recording.channels[column].name for column in columns]
         samples = values[:, 0] if len(columns) == 1 else values
-        return Signal(samples, rate, names if any(names) else None, record=_record_of(file))
+        return Signal(samples, rate, names if any(names) else None, record=_record_of(file), sensor=sensor)
 
 
 def _locate(name: Any) -> Path:

@@ -28,6 +28,7 @@ class Monitor:
         subject: str,
         fs: float,
         channels: Sequence[str] | str | None,
+        sensor: str | None,
         config: Config,
         session: MonitorSession,
     ) -> None:
@@ -35,6 +36,7 @@ class Monitor:
         if not _RATES_HZ[0] <= self.fs <= _RATES_HZ[1]:
             raise InputError(f"fs must be from 100 to {_RATES_HZ[1]} samples a second, not {self.fs:g}.")
         self._channels, self._gap_seconds = channels, config.monitor.gap_seconds
+        self._sensor = Signal([], self.fs, sensor=sensor).sensor
         self._buffer = np.empty((0, 0))
         self._filled = self._received = self._ticks = 0
         self._wearer = Wearer(config, session, self._last)
@@ -101,7 +103,7 @@ class Monitor:
 
     def _last(self, seconds: int) -> Signal:
         start = max(0, self._filled - round(seconds * self.fs))
-        return Signal(self._buffer[start : self._filled], self.fs, self._channels)
+        return Signal(self._buffer[start : self._filled], self.fs, self._channels, sensor=self._sensor)
 
     def _tick(self) -> Change | None:
         self._ticks += 1

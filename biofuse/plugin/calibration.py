@@ -31,12 +31,15 @@ class Calibration:
             the site's own sensor and people. Zero keeps the rates as given.
         per_decade: The score that each further tenfold drop in the rate costs, past the lowest rate listed.
             Without it, each costs somewhat more than the last ones listed did.
+        measured_to: The lowest listed rate that was measured on people whom the model never saw, if others
+            follow it. Those count as extrapolated too.
     """
 
     thresholds: Mapping[float, float]
     eer: float = 0.2
     cohort: int = 200
     per_decade: float | None = None
+    measured_to: float | None = None
 
     def __post_init__(self) -> None:
         rates = sorted(self.thresholds, reverse=True)
@@ -85,7 +88,7 @@ class Calibration:
     @property
     def lowest_rate(self) -> float:
         """The lowest rate that is not extrapolated."""
-        return min(self.thresholds)
+        return max(min(self.thresholds), self.measured_to or 0)
 
     def evidence(self, scores: ArrayLike) -> NDArray[np.float64]:
         """Put scores on the scale where impostors are standard normal, which is what the core combines.

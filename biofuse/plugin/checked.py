@@ -13,13 +13,13 @@ from biofuse.io import as_path, is_upload
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.modality import Finding, Modality
-from biofuse.samples import Source
+from biofuse.plugin.sensor_names import name_of, named, named_after, without_name
+from biofuse.samples import Signal, Source, with_sensor
 
 Returned = TypeVar("Returned")
 
 #: Keeps a person's history small whatever the plugin.
 MAX_MARK_BYTES = 131_072
-_UNKNOWN_SENSOR = np.float32(-1e9)
 _ARRAYS = (np.ndarray, np.generic)
 
 
@@ -59,7 +59,8 @@ class CheckedModality:
         if isinstance(given, str | os.PathLike):
             given = Source(Path(given))
         if isinstance(given, Source):
-            given = self.call(self.plugin.read, given.path, channel=given.channel, fs=given.fs, dpi=given.dpi)
+            read = self.call(self.plugin.read, given.path, channel=given.channel, fs=given.fs, dpi=given.dpi)
+            given = with_sensor(read, given.sensor)
         if not isinstance(given, self.plugin.sample_types):
             kinds = " or ".join(kind.__name__ for kind in self.plugin.sample_types)
             fault = f"{self.name} takes one {kinds}, or a file's path or bytes, not {type(given).__name__}."
@@ -70,19 +71,21 @@ class CheckedModality:
 
     def extract(self, sample: object, beat_times: NDArray[Any] | None = None) -> Features:
         if beat_times is None:
-            return self._checked(self.call(self.plugin.extract, sample), "extract")
-        return self._checked(
-            self.call(self.plugin.extract_with_beats, sample, beat_times), "extract_with_beats"
-        )
+            features = self._checked(self.call(self.plugin.extract, sample), "extract")
+        else:
+            timed = self.call(self.plugin.extract_with_beats, sample, beat_times)
+            features = self._checked(timed, "extract_with_beats")
+        return named(features, sample.sensor if isinstance(sample, Signal) else None)
 
     def rederive(self, features: Features) -> Features:
-        return self._checked(self.call(self.plugin.rederive, features), "rederive")
+        derived = self.call(self.plugin.rederive, without_name(features))
+        return named_after(self._checked(derived, "rederive"), [features])
 
     def merge(self, captures: Sequence[Features]) -> list[Features]:
-        references = self.call(self.plugin.merge, captures)
+        references = self.call(self.plugin.merge, list(map(without_name, captures)))
         if not isinstance(references, Sequence) or not references:
             raise self._fault("merge", "must return a list of at least one set of features")
-        return [self._checked(features, "merge") for features in references]
+        return [named_after(self._checked(features, "merge"), captures) for features in references]
 
     def compare(self, probes: Batch, references: Batch) -> NDArray[Any]:
         shape = (len(probes), len(references))
@@ -109,17 +112,16 @@ class CheckedModality:
             raise self._fault("vector", "must return None or a one-dimensional array of finite numbers")
         return vector
 
-    def sensors(self, captures: Batch) -> NDArray[Any] | None:
-        """A row for each capture. What is unknown gets a value that is far from any that is known."""
-        if not self.offers("sensor"):  # a plugin may well keep a setting under this name
-            return None
-        found = [sensor for each in captures if (sensor := self.call(self.plugin.sensor, each)) is not None]
-        if not found or len(found) < len(captures):
-            return None
-        if len(set(map(np.shape, found))) > 1 or np.ndim(found[0]) != 1:
+    def sensors(self, captures: Batch) -> NDArray[np.float32]:
+        """A row for each capture: its sensor's name, and what the plugin says. NaN is unknown."""
+        offered = self.offers("sensor")  # a plugin may well keep a setting under this name
+        said = [self.call(self.plugin.sensor, each) if offered else None for each in captures]
+        shapes = {np.shape(each) for each in said if each is not None} or {(1,)}
+        if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
             raise self._fault("sensor", "must return None or one-dimensional arrays of one length")
-        sensors = np.array(found, dtype=np.float32)
-        return np.where(np.isfinite(sensors), sensors, _UNKNOWN_SENSOR)
+        unknown = np.full(shape, np.nan)
+        known = np.array([unknown if each is None else each for each in said], np.float32)
+        return np.hstack([list(map(name_of, captures)), np.where(np.isfinite(known), known, np.nan)])
 
     def beat_times(self, features: Features) -> NDArray[Any] | None:
         times = self.call(self.plugin.beat_times, features)

@@ -187,7 +187,7 @@ class Modality(ABC):
 
         Returns:
             A few numbers, such as the sampling rate and the noise, scaled so that none differs by more than 1
-            within one sensor. NaN is unknown. With None, the default, a gallery only makes scores stricter.
+            within one sensor. With None, the default, or NaN, the sensor is unknown and like no other.
         """
         return None
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from biofuse.plugin import Batch, Calibration, Features
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.cohort import Cohort, Member, cohort_sample, refine
+from biofuse.scoring.cohort import Cohort, Member, cohort_size, lot_of
 from biofuse.scoring.evidence import with_tries
 
 #: Bounds the temporary arrays of a large evaluation.
@@ -63,19 +63,15 @@ class Matcher:
         return Scores(raw, evidence, self._cohort.calibration)
 
     def _score_block(self, probes: Batch) -> NDArray[np.float32]:
-        cohort, calibration, members = self._cohort, self._cohort.calibration, self._standings[2]
-        among = cohort.scores(probes)
+        cohort, among = self._cohort, self._cohort.scores(probes)
+        crowding, members = self._standings
         if among is not None and members is not None:  # the cohort's scores hold those that are wanted
             scores = among.take(members, axis=1)
         else:
             scores = cohort.compare(probes, self._references)
         both = np.empty((2, len(probes), len(self._enrolled)), dtype=np.float32)
         both[0] = self._best(scores)
-        if calibration is None:
-            both[1] = np.nan
-        else:
-            crowding = cohort.crowding(probes, among)
-            both[1] = self._of_people(refine(calibration.evidence(scores), crowding, *self._standings[:2]))
+        both[1] = self._of_people(cohort.evidence(scores, cohort.crowding(probes, among), crowding))
         np.copyto(both, np.nan, where=both[0] == -np.inf)
         return both
 
@@ -95,22 +91,22 @@ class Matcher:
         )
 
     @cached_property
-    def _standings(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.intp] | None]:
+    def _standings(self) -> tuple[NDArray[np.float64], NDArray[np.intp] | None]:
         """Each field of the references' `Standing`. The last is None unless all of them are members."""
-        crowding, least, members = map(np.array, zip(*self._cohort.standings(self._references), strict=True))
-        return crowding, least, members if members.min() >= 0 else None
+        crowding, members = map(np.array, zip(*self._cohort.standings(self._references), strict=True))
+        return crowding, members if members.min() >= 0 else None
 
 
-def matcher_of(modality: CheckedModality, people: Sequence[Sequence[Features]]) -> Matcher:
-    """For a whole gallery, from each person's captures in the order in which they enrolled."""
+def matcher_of(
+    modality: CheckedModality, people: Sequence[Sequence[Features]], names: Iterable[str] = ()
+) -> Matcher:
+    """For a whole gallery, from each person's captures. Their `names` choose a large one's cohort."""
     if modality.offers("fitted_to"):
         return matcher_without_cohort(modality.fitted_to(people), people)
     references = [modality.merge(captures) if captures else [] for captures in people]
-    enrolled = [column for column, captures in enumerate(people) if captures]
-    sample = cohort_sample(
-        modality, len(enrolled), lambda number, count: enrolled[number - 1 : number - 1 + count]
-    )
-    members = [Member(people[column][0], references[column][0]) for column in sample]
+    lots = list(map(lot_of, names or range(len(people))))
+    drawn = sorted((column for column, captures in enumerate(people) if captures), key=lots.__getitem__)
+    members = [Member(people[column][0], references[column][0]) for column in drawn[: cohort_size(modality)]]
     return Matcher(Cohort(modality, members), references)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from biofuse.plugin import Calibration, Features
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.cohort import crowding, refine
+from biofuse.scoring.crowding import Peers, crowding, refine
 from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.matcher import Matcher, Spread
 
@@ -85,7 +85,7 @@ def comparisons_of_scores(
     evidence = calibration.evidence(scores)
     if calibration.cohort:
         probes, people = (
-            crowding(side, calibration, np.ones(side.shape, dtype=bool) if may_loosen else None)
+            crowding(side, calibration, Peers(np.full(side.shape, may_loosen), 1.0))
             for side in (scores, scores.T)
         )
         evidence = refine(evidence, probes, people)

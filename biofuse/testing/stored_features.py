@@ -115,11 +115,10 @@ def gallery(specimen: Specimen) -> str | None:
         "among() changed the instance that it was called on.",
     )
     before, after = (modality.sensors(Batch(each)) for each in (captures, references))
-    if before is not None:
-        require(
-            after is not None and after.shape == before.shape and (np.abs(before - after) <= 1).all(),
-            "sensor() takes a merged reference for another sensor's than its capture.",
-        )
+    require(
+        after.shape == before.shape and np.allclose(before, after, rtol=0, atol=1, equal_nan=True),
+        "sensor() takes a merged reference for another sensor's than its capture.",
+    )
     return None
 
 

@@ -60,7 +60,7 @@ def test_training_is_seeded_and_learns(leads, joint):
     def loss_after(steps):
         torch.manual_seed(0)
         network, pairs = JointNetwork() if joint else LeadNetwork(), Pairs(examples, joint)
-        lesson = pairs.batch(200)
+        lesson = pairs.batch(200, 8)
         teach(network, pairs, steps)
         return loss_of(network.train(), lesson).item()
 

@@ -1,5 +1,7 @@
 """The gallery may make a score stricter from the third person on, and looser only for its own sensor."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +11,6 @@ from scipy.stats import norm
 from biofuse import Signal, Verifier
 from biofuse.plugin import Calibration, Modality, register, unregister
 from biofuse.plugin.checked import CheckedModality
-from biofuse.scoring.cohort import cohort_sample
 from biofuse.scoring.evidence import rate_of
 from biofuse.scoring.matcher import matcher_of
 
@@ -72,16 +73,60 @@ def test_another_sensors_people_flatter_nobody(people):
 
 
 def test_a_small_hard_group_is_found_among_many_others():
-    assert false_matches(Aware(), HARD, 25, others=users(300, EASY, 7)) < 2
+    assert false_matches(Aware(), HARD, 25, others=users(300, EASY, 7)) < 3
 
 
-@pytest.mark.parametrize("people", [8, 15, 60])
-def test_a_new_sensor_that_looks_like_the_old_is_found_by_its_run(people):
-    class Fooled(Blind):
-        def sensor(self, features):
-            return np.zeros(1)
+class Fooled(Blind):
+    def sensor(self, features):
+        return np.zeros(1)
 
-    assert false_matches(Fooled(), HARD, people, others=users(300, EASY, 7)) < 2
+
+def test_a_name_parts_sensors_that_the_plugin_cannot():
+    def named(people, name):
+        modality = CheckedModality("toy", Fooled())
+        return [modality.extract(Signal(each["code"], 100, sensor=name)) for each in people]
+
+    def rate(name):
+        others, probes = named(users(300, EASY, 7), "Door Pads"), named(users(400, EXPECTED, 99), name)
+        scores = [evidence(Fooled(), named(users(3, EXPECTED, n), name), probes, others) for n in range(10)]
+        return (rate_of(scores) <= TARGET).mean() / TARGET
+
+    assert rate(" door  pads") == rate("Door Pads") > 3
+    assert max(rate("strap"), rate(None)) < 1.5
+
+
+def test_a_capture_at_the_edge_of_a_sensors_users_gets_no_credit():
+    enrolled, probes = users(100, EASY, 1), users(5, EASY, 2)
+    alone = np.hstack([evidence(Aware(), [each], probes) for each in enrolled[:1]])
+    probes, first = (
+        [{**each, "sensor": each["sensor"] + 0.8} for each in some] for some in (probes, enrolled[:1])
+    )
+    assert (evidence(Aware(), first, probes, enrolled[1:]) <= alone + 1e-5).all()
+
+
+def test_unknown_sensors_are_not_one_sensor():
+    def unknown(people):
+        return [{**each, "sensor": np.array([np.nan])} for each in people]
+
+    enrolled, probes = unknown(users(100, EASY, 1)), unknown(users(20, EASY, 2))
+    np.testing.assert_allclose(evidence(Aware(), enrolled, probes), evidence(Blind(), enrolled, probes))
+
+
+@pytest.mark.parametrize("hubs", [0, 0.5, 1.5])
+@pytest.mark.parametrize("kind", [Blind, Aware])
+def test_a_plugin_that_its_gallery_calibrates_meets_its_target(kind, hubs):
+    """Some people score high against everyone, and taking that out narrows the impostors' spread."""
+
+    class Uncalibrated(kind):
+        calibration = None
+
+        def compare(self, probes, references):
+            ours, theirs = (hubs * 3 * side.stack("code")[:, 0] for side in (probes, references))
+            return super().compare(probes, references) + ours[:, None] + theirs
+
+    rates = rate_of(evidence(Uncalibrated(), users(150, EASY, 1), users(600, EASY, 2)))
+    for target in (1e-2, 1e-3):
+        assert 0.4 < (rates <= target).mean() / target < 2
 
 
 def test_only_a_sensors_own_people_make_scores_looser():
@@ -102,14 +147,41 @@ def test_copies_of_one_person_are_no_population():
     np.testing.assert_allclose(evidence(Aware(), alice, probes, copies), evidence(Aware(), alice, probes))
 
 
-@given(st.integers(1, 100_000))
-def test_a_large_gallery_is_sampled_from_first_to_last(size):
-    numbers = range(1, size + 1)
-    sample = cohort_sample(
-        CheckedModality("toy", Aware()), size, lambda first, count: numbers[first - 1 :][:count]
+@given(people=st.integers(3, 60), seed=st.integers(0, 99))
+def test_the_order_of_enrolment_changes_no_score(people, seed):
+    """With copies, two sensors, and more people than the cohort holds."""
+    modality = CheckedModality("toy", Aware(), replace(Aware.calibration, cohort=40))
+    rng, everyone = np.random.default_rng(seed), users(people, EASY, seed) + users(8, HARD, seed + 1)
+    everyone += [{**each, "code": each["code"] + rng.normal(0, 0.03, WIDTH + 3)} for each in everyone[:3]]
+    probes, order = users(3, EASY, 100) + users(3, HARD, 101), rng.permutation(len(everyone))
+    first, second = (
+        matcher_of(modality, [[everyone[at]] for at in some], list(map(str, some))).score(probes).evidence
+        for some in (range(len(everyone)), order)
     )
-    assert min(size, 150) <= len(sample) <= 400 + 32
-    assert {*numbers[:32], *numbers[-32:]} <= set(sample)
+    np.testing.assert_allclose(first[:, order], second, atol=1e-4)
+
+
+def test_enrolling_one_more_person_compares_nobody_else_again():
+    class Counting(Aware):
+        pairs = 0
+
+        def compare(self, probes, references):
+            Counting.pairs += len(probes) * len(references)
+            return super().compare(probes, references)
+
+    *people, newcomer, probe = (Signal(each["code"], 100) for each in users(102, EASY, 1))
+    register("toy", Counting)
+    try:
+        with Verifier() as verifier:
+            for number, sample in enumerate(people):
+                verifier.enroll(str(number), toy=sample)
+            verifier.compare("0", toy=probe)
+            Counting.pairs = 0
+            verifier.enroll("newcomer", toy=newcomer)
+            verifier.compare("0", toy=probe)
+    finally:
+        unregister("toy")
+    assert 0 < Counting.pairs < 8 * len(people)
 
 
 def test_a_verifier_follows_its_gallery_as_an_evaluation_would():

@@ -33,6 +33,8 @@ FEWEST_ERRORS = 20
 #: Every other source stays below them, and would pay for more caution with rejections.
 ALLOWANCE = np.where(RATES <= 0.01, 1.5, 1)
 EXPECTED_EER, COHORT = 0.05, 512
+#: No test source shows a lower rate than this.
+MEASURED_TO = 1e-3
 PATIENTS = 5000
 
 
@@ -42,7 +44,9 @@ def calibration(without: Collection[str] = ()) -> Calibration:
     worst = np.max([_levels(name) for name, sources in SOURCES.items() if not sources & left_out], axis=0)
     levels = worst.round(4).tolist()
     per_decade = round(levels[-2] - levels[-3], 4)  # the steps shrink, so an earlier one is cautious
-    return Calibration(dict(zip(RATES.tolist(), levels, strict=True)), EXPECTED_EER, COHORT, per_decade)
+    return Calibration(
+        dict(zip(RATES.tolist(), levels, strict=True)), EXPECTED_EER, COHORT, per_decade, MEASURED_TO
+    )
 
 
 @cache

@@ -11,11 +11,12 @@ from biofuse.ecg import Ecg
 from biofuse.ecg.averaging import BEAT_OFFSETS
 from biofuse.ecg.conditioning import RATE
 from biofuse.ecg.methods.arrays import Array, centred, unit
-from biofuse.ecg.methods.describing import Describer, Description, Recorder
+from biofuse.ecg.methods.describing import Describer, Description
 from biofuse.ecg.methods.rates import GalleryMatcher, people_needed
 from biofuse.ecg.methods.recipes import Methods, Recipe, find_recipes
 from biofuse.ecg.methods.segments import Record
 from biofuse.ecg.methods.sensors import FEWEST_PEOPLE
+from biofuse.ecg.sensors import recorder_of
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
 from biofuse.plugin import Batch, Features, Modality
 from biofuse.samples import Signal
@@ -65,9 +66,6 @@ class MethodEcg(Ecg):
 
     def search_vectors(self, features: Features) -> None:
         """None, as for `vector`."""
-
-    def learn(self, people: Sequence[Sequence[Sequence[Features]]]) -> None:
-        """Nothing for `biofuse fit` to keep: the method learns from the gallery itself."""
 
     def people_needed(self, rate: float) -> int:
         return people_needed(rate)
@@ -132,19 +130,12 @@ def _described(recipe: Recipe, captures: Sequence[Features]) -> list[Description
         Description(
             tuple(features["method_channels"].tolist()),
             features["method_rows"],
-            _recorder(features),
+            recorder_of(features) or (),
             _beat(features),
         )
         for features in captures
         if features.get("method") == recipe.features_id
     ]
-
-
-def _recorder(features: Features) -> Recorder:
-    """Rounded, so that a large gallery has few different ones."""
-    if "recorder" not in features or not np.isfinite(features["recorder"]).all():
-        return ()
-    return tuple(features["recorder"].astype(np.float64).round(1).tolist())
 
 
 def _beat(features: Features) -> Array:

@@ -1,6 +1,6 @@
 """Sorts a gallery's captures by the sensor that made them.
 
-A recorder's sampling rate and gain tell most sensors apart. Those that share both may still filter or place
+A recorder's sampling rate and name tell most sensors apart. Those that share both may still filter or place
 their electrodes differently, and then their users' beats form clusters with a gap between them.
 """
 

@@ -12,14 +12,19 @@ from biofuse.ecg.training.pairs import Lesson, Pairs
 from biofuse.parallel import tracked
 
 _PEOPLE_PER_STEP = 384
+_SITES, _JOINT_SITES = 8, 5
 _TEMPERATURE, _JOINT_TEMPERATURE = 0.04, 0.05
 #: In temperatures: by how much a person's own pair must win.
 _MARGIN = 3.5
 #: Strangers from another site are easy to tell apart, so they count for less.
-_OTHER_SITES = 0.3
+_OTHER_SITES = 0.5
+#: Strangers count for this much behind each `Channel`, as a margin for sensors outside the family.
+_CAUTION = torch.tensor([1.0, 1.0, 4.0])
+#: This share of a person's rivals have a heart rate like theirs, to within about this ratio's logarithm.
+_OF_ONE_PACE, _PACE = 0.35, 0.1
 #: A pair must beat its own rivals, and for this share the whole batch's. So one threshold suits every sensor,
-#: and a beat that says little gets a short vector. Sets of leads are put on one scale afterwards instead.
-_POOLED = 0.5
+#: and a beat that says little gets a short vector. Sets of leads are put on one scale afterwards.
+_POOLED, _JOINT_POOLED = 0.5, 0.2
 _MATRIX_RATE, _OTHER_RATE, _DECAY, _MOMENTUM = 0.015, 3e-3, 0.1, 0.95
 _WARM_UP = 0.04
 #: Fine-tuning takes steps this much smaller, so that a few people do not undo what thousands taught.
@@ -40,7 +45,9 @@ def teach(network: BeatNetwork, pairs: Pairs, steps: int, fine_tune: bool = Fals
         size = min((step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP), 1)
         size *= _FINE_TUNING if fine_tune else 1
         network.zero_grad()
-        torch.autograd.backward(loss_of(network, pairs.batch(_PEOPLE_PER_STEP)))
+        torch.autograd.backward(
+            loss_of(network, pairs.batch(_PEOPLE_PER_STEP, _SITES if network.leads == 1 else _JOINT_SITES))
+        )
         adam.param_groups[0]["lr"] = size * _OTHER_RATE
         adam.step()
         with torch.no_grad():
@@ -54,13 +61,21 @@ def loss_of(network: BeatNetwork, lesson: Lesson) -> Tensor:
     temperature = _TEMPERATURE if network.leads == 1 else _JOINT_TEMPERATURE
     scores = (first @ second.T - certainty * NEUTRAL_COSINE) / temperature
     own = scores.diagonal() - certainty.diagonal() * _MARGIN
-    weights = (lesson.persons[:, None] != lesson.persons) * torch.where(
-        lesson.sites[:, None] == lesson.sites, 1.0, _OTHER_SITES
-    )
-    rivals = scores.exp() * (weights * (len(own) / weights.sum(1, keepdim=True)))
+    rivals = scores.exp() * _rivalry(lesson)
     each = torch.stack([rivals.sum(0), rivals.sum(1)])
-    rivalry = each.lerp(each.mean(), _POOLED) if network.leads == 1 else each
+    rivalry = each.lerp(each.mean(), _POOLED if network.leads == 1 else _JOINT_POOLED)
     return 2 * functional.softplus(rivalry.log() - own).mean()
+
+
+def _rivalry(lesson: Lesson) -> Tensor:
+    """How much each pair of strangers counts."""
+    same_site = lesson.sites[:, None] == lesson.sites
+    pace = lesson.intervals.log().flatten(1)
+    alike = torch.exp(-0.5 * ((pace[0, :, None] - pace[1]) / _PACE) ** 2) + 1e-3
+    alike = alike / (alike.mean(0) * alike.mean(1, keepdim=True)).sqrt()
+    weights = (lesson.persons[:, None] != lesson.persons) * torch.where(same_site, 1.0, _OTHER_SITES)
+    weights = weights * (1 - _OF_ONE_PACE + _OF_ONE_PACE * alike) / weights.mean(1, keepdim=True)
+    return weights * torch.where(same_site, _CAUTION[lesson.channels], 1.0)
 
 
 def _muon_step(matrices: Sequence[Tensor], momenta: Sequence[Tensor], rate: float, bfloat16: bool) -> None:

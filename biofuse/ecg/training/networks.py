@@ -1,4 +1,4 @@
-"""The two encoders: one for a lead alone, and one for any of the eight independent leads together."""
+"""The networks: an encoder for a lead alone, one for several leads together, and a reader of channels."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -27,38 +27,16 @@ _QT_EXPONENT, _STEADY_INTERVALS = 0.45, (0.5, 1.5)
 #: Which way the QRS complex usually points in each of `JOINT_LEADS`.
 _USUAL_SIGNS = torch.tensor([1, 1, -1, 0.01, 0.01, 0.5, 1, 1])[:, None]
 _DOUBT = 0.12
+CHANNEL_NUMBERS = 12
+_BANDS_HZ = torch.arange(1.0, 46, 1.5)
+_PHASES = 2 * torch.pi * TIME[:, None] * _BANDS_HZ
+_BANDS = torch.hann_window(len(TIME))[:, None].sqrt() * torch.cat([_PHASES.cos(), _PHASES.sin()], 1)
 
 
-class BeatNetwork(nn.Module):
-    """Gives a vector whose direction says who it is, and whose length, up to 1, how certain that is.
-
-    Gain, polarity and heart rate are dealt with inside, so that training and use take the same steps.
-    """
+class StoredNetwork(nn.Module):
+    """Takes beats of so many `leads`, and their intervals. It is stored as ONNX."""
 
     leads: int
-    #: Whether to train in half precision, which is quick only on a CPU that has instructions for it.
-    half_precision = False
-
-    def __init__(self, features: int) -> None:
-        super().__init__()
-        self.first = nn.Sequential(nn.BatchNorm1d(features + 1), nn.Linear(features + 1, _WIDTH))
-        self.mixing = nn.Sequential(
-            nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, _WIDTH)
-        )
-        self.norm = nn.LayerNorm(_WIDTH)
-        self.identity = nn.Sequential(nn.Linear(_WIDTH, DIMENSIONS), nn.BatchNorm1d(DIMENSIONS, affine=False))
-        self.certainty = nn.Linear(_WIDTH, 1)
-
-    def forward(self, beats: Tensor, interval: Tensor) -> Tensor:
-        """Vectors for beats shaped (records, samples), or (records, 8, samples) with absent leads zero."""
-        shape = _on_the_grid(beats.reshape(-1, self.leads, len(TIME)), interval[:, None])
-        height = rms(shape[..., _QRS])
-        shape = shape / (height + 0.02 * height.amax(1, keepdim=True))
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.training and self.half_precision):
-            hidden = self._hidden(shape, height, (interval / USUAL_INTERVAL).log())
-            hidden = hidden + self.mixing(hidden)
-        hidden = self.norm(hidden.float())
-        return functional.normalize(self.identity(hidden)) * torch.sigmoid(self.certainty(hidden) + 2)
 
     def save(self, path: Path) -> None:
         """Writes the network as ONNX, with its weights under their own names for `load`."""
@@ -89,7 +67,7 @@ class BeatNetwork(nn.Module):
     @classmethod
     def load(cls, path: Path) -> Self:
         """The network that `save` wrote. Raises `InputError` for any other."""
-        network = cls()  # type: ignore[call-arg]
+        network = cls()
         stored = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
         for name, tensor in network.state_dict().items():
             if tensor.is_floating_point():
@@ -99,6 +77,37 @@ class BeatNetwork(nn.Module):
                     )
                 tensor.copy_(torch.tensor(stored[name]))
         return network
+
+
+class BeatNetwork(StoredNetwork):
+    """Gives a vector whose direction says who it is, and whose length, up to 1, how certain that is.
+
+    Gain, polarity and heart rate are dealt with inside, so that training and use take the same steps.
+    """
+
+    #: Whether to train in half precision, which is quick only on a CPU that has instructions for it.
+    half_precision = False
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.first = nn.Sequential(nn.BatchNorm1d(features + 1), nn.Linear(features + 1, _WIDTH))
+        self.mixing = nn.Sequential(
+            nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, _WIDTH), nn.SiLU(), nn.Linear(_WIDTH, _WIDTH)
+        )
+        self.norm = nn.LayerNorm(_WIDTH)
+        self.identity = nn.Sequential(nn.Linear(_WIDTH, DIMENSIONS), nn.BatchNorm1d(DIMENSIONS, affine=False))
+        self.certainty = nn.Linear(_WIDTH, 1)
+
+    def forward(self, beats: Tensor, interval: Tensor) -> Tensor:
+        """Vectors for beats shaped (records, samples), or (records, 8, samples) with absent leads zero."""
+        shape = _on_the_grid(beats.reshape(-1, self.leads, len(TIME)), interval[:, None])
+        height = rms(shape[..., _QRS])
+        shape = shape / (height + 0.02 * height.amax(1, keepdim=True))
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.training and self.half_precision):
+            hidden = self._hidden(shape, height, (interval / USUAL_INTERVAL).log())
+            hidden = hidden + self.mixing(hidden)
+        hidden = self.norm(hidden.float())
+        return functional.normalize(self.identity(hidden)) * torch.sigmoid(self.certainty(hidden) + 2)
 
     def _hidden(self, shape: Tensor, height: Tensor, rate: Tensor) -> Tensor:
         """`_WIDTH` numbers for each record, which are the same if it is inverted."""
@@ -156,6 +165,31 @@ class JointNetwork(BeatNetwork):
         features = torch.cat([alone, shape[..., ::2] * relative, relative, present], 2).flatten(1)
         hidden: Tensor = self.first(torch.cat([features, rate], 1))
         return hidden
+
+
+class ChannelNetwork(StoredNetwork):
+    """Describes the sensor that one lead came through. No number differs by more than 1 within a sensor."""
+
+    leads = 1
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.waves = nn.Sequential(nn.Linear(2 * len(_GRID), 128), nn.ReLU())
+        self.layers = nn.Sequential(
+            nn.BatchNorm1d(128 + len(_BANDS_HZ)),
+            *(nn.Linear(128 + len(_BANDS_HZ), 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU()),
+            nn.Linear(64, CHANNEL_NUMBERS),
+        )
+
+    def forward(self, beats: Tensor, interval: Tensor) -> Tensor:
+        beats = beats.reshape(-1, 1, len(TIME))
+        shape = _on_the_grid(beats, interval[:, None])[:, 0]
+        shape = shape / rms(shape[:, _QRS])
+        views = torch.cat([_small_waves(shape), 3 * slope(shape)], 1)
+        power = (slope(beats[:, 0]) @ _BANDS).square().unflatten(1, (2, -1)).sum(1)
+        spectrum = (power / (power.mean(1, keepdim=True) + 1e-12) + 1e-4).log()
+        numbers: Tensor = self.layers(torch.cat([self.waves(views) + self.waves(-views), spectrum], 1))
+        return numbers
 
 
 def _on_the_grid(beats: Tensor, interval: Tensor) -> Tensor:

@@ -8,11 +8,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
 from biofuse.ecg.conditioning import LOW_PASS_EDGE_HZ, RATE
+from biofuse.ecg.training.channels import Channel, through
 from biofuse.ecg.training.corpus import Drawn, Records
 from biofuse.ecg.training.examples import Example
 from biofuse.ecg.training.waves import QRS_SAMPLES, TIME, USUAL_INTERVAL, qrs_height, rms, sample_at
@@ -31,12 +33,10 @@ _CHANGED_WAVE_SHARE = 0.02
 #: The share of views that get what is left of the noise in one of the noisiest real records.
 _REAL_NOISE_SHARE = 0.15
 _NOISE, _HEAVY_NOISE_SHARE, _HEAVY_NOISE, _JOINT_HEAVY_NOISE = 0.008, 0.08, 0.3, 0.12
-#: A batch's people are dealt to this many sites. Records of a single lead have two more of their own.
-_SITES, _JOINT_SITES = 10, 4
 #: How far one person's lead departs from the site's.
 _PLACEMENT = 0.15
-#: The share of sites that show a tall T wave, that clip, and that filter from above and from below.
-_DISTORTED_SHARES = (0.1, 0.1, 0.18, 0.18)
+#: The share of sites with each kind of `Channel`, and of those whose electrodes show a tall T wave.
+_CHANNEL_SHARES, _TALL_T_SHARE = (0.5, 0.28, 0.22), 0.1
 
 
 def _bells(centres: Tensor, width: float | Tensor) -> Tensor:
@@ -67,12 +67,16 @@ _HZ = torch.fft.rfftfreq(_PADDED, 1 / RATE)
 
 
 class Lesson(NamedTuple):
-    """A batch. `sites` is equal for people who share a sensor and leads, as a gallery's people do."""
+    """A batch. `sites` is equal for people who share a sensor and leads, as a gallery's people do.
+
+    `channels` holds each person's kind of `Channel`.
+    """
 
     beats: Tensor
     intervals: Tensor
     persons: Tensor
     sites: Tensor
+    channels: Tensor
 
 
 class Pairs:
@@ -100,9 +104,9 @@ class Pairs:
         noisiest = left_over[rms(left_over)[:, 0].topk(len(left_over) // 20 + 1).indices]
         self._real_noises = noisiest / rms(noisiest)
 
-    def batch(self, people: int) -> Lesson:
-        """About this many people, some of whom may be drawn twice."""
-        parts, sites, site_count = [], [], _JOINT_SITES if self._joint else _SITES
+    def batch(self, people: int, site_count: int) -> Lesson:
+        """About this many people, some of whom may be drawn twice. Single leads have two more sites."""
+        parts, sites = [], []
         leads = _some_lead(site_count)
         for (records, pool, repeated), share in zip(self._pools, self._shares, strict=True):
             if count := round(share * people):
@@ -117,9 +121,12 @@ class Pairs:
         beats = self._new_people(beats, real)
         beats, intervals, effort = self._on_another_day(beats, intervals, real, severity)
         beats = self._noisy(beats, effort)
+        if not self._joint:
+            beats = _with_tall_t_waves(beats, intervals, site)
+        beats, channels = _through_sensors(beats, site)
         if self._joint:
-            return Lesson(beats * _lead_masks(site_count)[site], intervals, persons[0], site)
-        return Lesson(_through_sensors(beats, intervals, site), intervals, persons[0], site)
+            beats *= _lead_masks(site_count)[site]
+        return Lesson(beats, intervals, persons[0], site, channels)
 
     def _placed(self, drawn: Drawn, real: bool, lead: Tensor) -> tuple[Tensor, ...]:
         """Through electrodes that lie a little differently each time, and with the size of the change."""
@@ -232,40 +239,28 @@ def _movement(*shape: int) -> Tensor:
     return turn + _SLIDE * slide + _LEAKAGE * torch.randn(*shape, 8, 8)
 
 
-def _through_sensors(beats: Tensor, intervals: Tensor, site: Tensor) -> Tensor:
-    """A site's sensor may show a tall T wave, clip, or filter heavily."""
+def _with_tall_t_waves(beats: Tensor, intervals: Tensor, site: Tensor) -> Tensor:
+    """Some electrode positions give everyone much the same T wave."""
     each = (int(site.max()) + 1, 1, 1)
-    tall, clips, smooths, thins = (_chance(share, *each) for share in _DISTORTED_SHARES)
-    height = (tall * _uniform(0.5, 5, *each))[site] * (1 + _normal(0.1, *intervals.shape))
+    height = (_chance(_TALL_T_SHARE, *each) * _uniform(0.5, 5, *each))[site]
     stretch = (intervals / USUAL_INTERVAL) ** (0.4 * _chance(0.5, *each)[site])
-    beats = beats + height * _bells(
-        _uniform(0.21, 0.3, *each)[site] * stretch, _uniform(0.025, 0.06, *each)[site]
-    )
-    limit = torch.where(clips, _uniform(0.4, 2, *each), 1000)[site] * _normal(0.15, *intervals.shape).exp()
-    low_pass = torch.where(smooths, _uniform(12, 35, *each), 200)
-    high_pass = torch.where(
-        thins, _uniform(0.5, 2.5, *each) ** 2, _chance(0.3, *each) * _uniform(0, 0.7, *each)
-    )
-    causal, steep = _chance(0.6, 2, *each)
-    shared = _filter(low_pass, high_pass, causal, steep)[site]
-    never = torch.tensor(False)
-    mild = _filter(
-        _uniform(28, 110, 64, 1, 1), _chance(0.4, 64, 1, 1) * _uniform(0, 0.3, 64, 1, 1), never, never
-    )
+    wave = _bells(_uniform(0.21, 0.3, *each)[site] * stretch, _uniform(0.025, 0.06, *each)[site])
+    return beats + height * (1 + _normal(0.1, *intervals.shape)) * wave
+
+
+def _through_sensors(beats: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
+    """Each site has a channel of its own, and each view a slightly different bandwidth."""
+    rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
+    channels = rng.choice(len(Channel), int(site.max()) + 1, p=_CHANNEL_SHARES)
+    low_pass, high_pass = _uniform(28, 110, 64, 1, 1), _chance(0.4, 64, 1, 1) * _uniform(0, 0.3, 64, 1, 1)
+    mild = (1 + (_HZ / low_pass) ** 4) ** -0.5 / (1 + high_pass / (1j * _HZ + 1e-4))
     step = beats[..., -1:] * _T_WAVE
-    spectrum = torch.fft.rfft((beats - step).clamp(-limit, limit), _PADDED) * shared
-    filtered: Tensor = torch.fft.irfft(spectrum * mild[torch.randint(64, beats.shape[:2])])[..., : len(TIME)]
-    return filtered + step
-
-
-def _filter(low_pass_hz: Tensor, high_pass_hz: Tensor, causal: Tensor, steep: Tensor) -> Tensor:
-    """Butterworth filters. The high-pass is an analogue one, which bends the ST segment."""
-    rising = 1j * _HZ + 1e-4
-    low, high = rising / low_pass_hz, high_pass_hz / rising
-    smooth = (math.sqrt(2) * low).exp() / (1 + math.sqrt(2) * low + low**2)  # without its delay
-    thin = 1 / torch.where(steep, 1 + math.sqrt(2) * high + high**2, 1 + high)
-    response: Tensor = torch.where(causal, smooth, smooth.abs()) * thin
-    return response
+    spectrum = torch.fft.rfft(beats - step, _PADDED) * mild[torch.randint(64, beats.shape[:2])]
+    beats = torch.fft.irfft(spectrum)[..., : len(TIME)] + step
+    for number in site.unique().tolist():
+        own = site == number
+        beats[:, own] = torch.from_numpy(through(Channel(channels[number]), beats[:, own].numpy(), rng))
+    return beats, torch.from_numpy(channels)[site]
 
 
 def _lead_masks(sites: int) -> Tensor:

@@ -82,7 +82,7 @@ class FeatureCache:
         """What `extract` would give for this sample."""
         if (content := content_of(sample)) is None:
             return extract()
-        stated = repr([getattr(sample, name, None) for name in ("fs", "channels", "dpi")])
+        stated = repr([getattr(sample, name, None) for name in ("fs", "channels", "dpi", "sensor")])
         derived = blake2b(
             content + stated.encode() + (b"" if beat_times is None else beat_times.tobytes())
         ).digest()

@@ -26,7 +26,7 @@ ROLES |= dict.fromkeys(("enrol", "enrollment", "enrolment"), ROLES["enroll"])
 ORIGINS = ("real", "virtual", "simulated")
 REQUIRED = ("subject", "session")
 FIXED = (*REQUIRED, "role", "origin")
-OPTIONS = ("channel", "fs", "dpi")
+OPTIONS = ("channel", "fs", "dpi", "sensor")
 SAMPLED_CELLS = 20
 #: How alike an extra column's name must be to a known one to count as a slip.
 SLIP = 0.8
@@ -201,6 +201,7 @@ def _sources(table: TextTable, record: TableRow, layout: ModalityColumns, folder
             record.cells.get(columns.get("channel", "")) or None,
             _amount(table, record, columns.get("fs", "")),
             _amount(table, record, columns.get("dpi", "")),
+            record.cells.get(columns.get("sensor", "")) or None,
         )
         for name, columns in layout.items()
         if record.cells[columns["path"]]

@@ -126,7 +126,9 @@ class Study:
             probes = [
                 probe and replace(probe, features=modality.rederive(probe.features)) for probe in probes
             ]
-        return match((matcher_without_cohort if alone else matcher_of)(modality, people), probes, spread)
+        if alone:
+            return match(matcher_without_cohort(modality, people), probes, spread)
+        return match(matcher_of(modality, people, self.enrolments), probes, spread)
 
     def same_visit_share(self) -> float:
         """Of the genuine trials, those whose probe comes from a visit that also enrolled."""

@@ -89,10 +89,12 @@ FORGET_ATTEMPT = sql.delete(ATTEMPTS).where(_where(ATTEMPTS, "person", "attempt"
 FORGET_ENDED = sql.delete(ATTEMPTS).where(ATTEMPTS.c.ends < given("now"))
 WAS_DELETED = sql.select(DELETED.c.tag).where(_where(DELETED, "tag"))
 MODALITIES = sql.select(TEMPLATES.c.modality).distinct()
-PEOPLE_FROM = (
-    sql.select(TEMPLATES.c.person, TEMPLATES.c.stamp)
-    .where(_where(TEMPLATES, "modality"), TEMPLATES.c.person >= given("start"))
-    .order_by(TEMPLATES.c.person)
+DRAWN_PEOPLE = (
+    sql.select(TEMPLATES.c.person, TEMPLATES.c.stamp, SALTS.c.salt, PEOPLE.c.tag, PEOPLE.c.sealed)
+    .join_from(PEOPLE, TEMPLATES, TEMPLATES.c.person == PEOPLE.c.person)
+    .join(SALTS, SALTS.c.person == PEOPLE.c.person)
+    .where(_where(TEMPLATES, "modality"))
+    .order_by(PEOPLE.c.tag)
     .suffix_with(sql.text("LIMIT :count"))
 )
 
