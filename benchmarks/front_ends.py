@@ -3,9 +3,11 @@
 These are simulations written from data sheets and firmware, with no sight of the training code. None was
 compared with a physical device. A source that begins "As recalled:" was not checked against a document, and
 settings that a source leaves out are plausible choices. Samples are (samples, leads), in millivolts.
+
+FRONT_ENDS was in view when the gallery's rule was tuned, and BLIND_FRONT_ENDS was written afterwards.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -178,5 +180,112 @@ FRONT_ENDS: dict[str, FrontEnd] = {
     ),
     "auto-scaled display": _bending(
         "As recalled: SSD1306 ECG sketches that map the latest range to 64 rows.", 120, *_MONITOR, _auto_scale
+    ),
+}
+
+
+def _iir(b: np.ndarray | list[float], a: np.ndarray | list[float]) -> Stage:
+    return lambda x, fs: signal.lfilter(b, a, x, axis=0)
+
+
+def _kalman(x: np.ndarray, fs: float) -> np.ndarray:
+    def track(lead: list[float]) -> Iterator[float]:
+        estimate, error = lead[0], 0.006
+        for value in lead:
+            gain = error / (error + 0.006)  # two 10-bit counts of measurement error
+            move = gain * (value - estimate)
+            # The error grows with each move, so the filter opens on a QRS complex and closes between beats.
+            estimate, error = estimate + move, (1 - gain) * error + 0.01 * abs(move)
+            yield estimate
+
+    return np.column_stack([list(track(lead)) for lead in x.T.tolist()])
+
+
+def _plateaus(x: np.ndarray, fs: float) -> np.ndarray:
+    def code(lead: list[float]) -> list[float]:
+        out: list[float] = []
+        low = high = lead[0]
+        for index, value in enumerate(lead):
+            if value > low + 0.1 or value < high - 0.1:
+                out += [(low + high) / 2] * (index - len(out))
+                low = high = value
+            elif value < low:
+                low = value
+            elif value > high:
+                high = value
+        return out + [(low + high) / 2] * (len(lead) - len(out))
+
+    return np.column_stack([code(lead) for lead in x.T.tolist()])
+
+
+def _hampel(x: np.ndarray, fs: float) -> np.ndarray:
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, ((5, 5), (0, 0)), mode="edge"), 11, axis=0)
+    middle = _median(x, 11)
+    spread = 1.4826 * np.sort(np.abs(windows - middle[..., None]))[..., 5]
+    return np.where(np.abs(x - middle) > 3 * spread, middle, x)
+
+
+def _morphological_baseline(x: np.ndarray, fs: float) -> np.ndarray:
+    opened = ndimage.grey_opening(x, size=(round(0.2 * fs), 1))
+    return x - ndimage.grey_closing(opened, size=(round(0.3 * fs), 1))
+
+
+BLIND_FRONT_ENDS: dict[str, FrontEnd] = {
+    "MAX86150 sketch": _device(
+        "MAX86150 sketch in Blkhrts/cufless_bpm: a 13-tap FIR band-pass, taken to run at 200 Hz.",
+        200,
+        _fir(np.array([-364, -103, -42, 60, 173, 262, 295, 262, 173, 60, -42, -103, -364]) / 2048),
+        noise=0.008,
+    ),
+    "ESAT4B3 sketch": _device(
+        "ECG-filter sketch in tttapa/ESAT4B3: DC blocker, five-pole low-pass, three-tap 50 Hz notch.",
+        360,
+        *(_iir([1, -1], [1, -0.995]), _butter(5, 35, "lowpass"), _fir(np.array([1.4, -1.8, 1.4]))),
+    ),
+    "ringing chest strap": _device(
+        "As recalled: chest straps that stream at 130 Hz, here with an elliptic 0.7 to 40 Hz band-pass.",
+        130,
+        _iir(*signal.ellip(4, 1, 40, (0.7, 40), "bandpass", fs=130)),
+    ),
+    "surgical mode": _device(
+        "As recalled: bedside monitors' surgical mode, 1 to 20 Hz, here with a Chebyshev low-pass.",
+        500,
+        *(_butter(2, 1, "highpass"), _iir(*signal.cheby1(4, 0.5, 20, fs=500))),
+    ),
+    "comb notch": _device(
+        "As recalled: a recursive comb for drift and 50 Hz hum.", 250, _iir(*signal.iircomb(50, 10, fs=250))
+    ),
+    "exponential smoothing": _device(
+        "As recalled: Arduino band-pass sketches, a fast exponential mean (0.2) less a slow one (0.02).",
+        200,
+        lambda x, fs: _iir([0.2], [1, -0.8])(x, fs) - _iir([0.02], [1, -0.98])(x, fs),
+        noise=0.015,
+    ),
+    "BITalino 6-bit": _bending(
+        "BITalino ECG data sheet: 1.5 mV either way, in six bits on the last two channels.",
+        100,
+        *(*_MONITOR, _adc(3 / 64, -1.5, 1.5 - 3 / 64)),
+    ),
+    "Kalman sketch": _bending(
+        "As recalled: Arduino's SimpleKalmanFilter at its example's settings.", 200, *_MONITOR, _kalman
+    ),
+    "AZTEC plateaus": _bending(
+        "As recalled: AZTEC's first stage, a 0.1 mV aperture, with its seven-point parabolic smoother.",
+        200,
+        *(_butter(1, 0.5, "highpass"), _plateaus, _fir(signal.savgol_coeffs(7, 2))),
+    ),
+    "Hampel despiking": _bending(
+        "As recalled: an app's Hampel filter on Movesense's 125 Hz stream.", 125, *_MONITOR, _hampel
+    ),
+    "morphological baseline": _bending(
+        "As recalled: Sun, Chan and Krishnan's baseline, a 200 ms opening and then a 300 ms closing.",
+        256,
+        *(_butter(2, 40, "lowpass"), _morphological_baseline),
+    ),
+    "overdriven audio link": _bending(
+        "As recalled: ECG into a microphone input, a soft limiter at 0.6 mV and then coupling at 2 Hz.",
+        300,
+        *(*_MONITOR, lambda x, fs: 0.6 * np.tanh(x / 0.6), _butter(1, 2, "highpass")),
+        noise=0.01,
     ),
 }
