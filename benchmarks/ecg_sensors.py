@@ -16,6 +16,7 @@ from scipy.signal import resample_poly
 
 from benchmarks.ecg_sets import SOURCES, experiment, print_table
 from benchmarks.false_matches import Site, extracted, sites_of
+from benchmarks.front_ends import BLIND_FRONT_ENDS, FRONT_ENDS, FrontEnd
 from biofuse import Signal
 from biofuse.ecg.analysis import analyse
 from biofuse.plugin.checked import CheckedModality
@@ -107,13 +108,11 @@ def errors(modality: CheckedModality, users: Site, others: Site, offered: Site) 
     return found
 
 
-def front_ends() -> None:
-    from benchmarks.front_ends import FRONT_ENDS
-
+def front_ends(devices: dict[str, FrontEnd]) -> None:
     modality = Modalities()["ecg"]
     for manifest in MANIFESTS:
         site, plain, rows = in_millivolts(modality, manifest), {}, []
-        for name, front_end in FRONT_ENDS.items():
+        for name, front_end in devices.items():
             recorded = through(front_end.apply)
             fs = recorded(site.probes[0][1], np.random.default_rng(0)).fs
             if fs not in plain:
@@ -158,4 +157,5 @@ def heart_rates() -> None:
 
 if __name__ == "__main__":
     heart_rates()
-    front_ends()
+    front_ends(BLIND_FRONT_ENDS)
+    front_ends(FRONT_ENDS)

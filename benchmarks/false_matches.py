@@ -96,10 +96,9 @@ def impostor_scores(
     modality: CheckedModality,
     site: Site,
     size: int | None,
-    before: Sequence[list[Features]] = (),
-    after: Sequence[list[Features]] = (),
+    others: Sequence[list[Features]] = (),
 ) -> np.ndarray:
-    """Of the site's probes against its other people, in galleries that hold `size` of them between others."""
+    """Of the site's probes against its other people, in galleries of `size` of them and the `others`."""
     names = np.random.default_rng(0).permutation(list(site.enrolments))
     size = min(size or len(names), len(names))
     probes = [Capture(features, modality.quality(features)) for _, features in site.probes]
@@ -108,9 +107,9 @@ def impostor_scores(
         range(0, min(len(names) - size + 1, _PEOPLE_IN_SMALL_GALLERIES), size) if size and probes else ()
     ):
         enrolled = names[start : start + size]
-        matcher = matcher_of(modality, [*before, *(site.enrolments[name] for name in enrolled), *after])
+        matcher = matcher_of(modality, [*(site.enrolments[name] for name in enrolled), *others])
         decided = Policy(Config(), WeightedEvidence()).decide({modality.name: match(matcher, probes)})
-        found.append(decided.score[:, len(before) : len(before) + size][owners[:, None] != enrolled])
+        found.append(decided.score[:, :size][owners[:, None] != enrolled])
     scores = np.concatenate(found)
     return scores[~np.isnan(scores)]
 
@@ -140,22 +139,22 @@ def cells(name: str) -> Iterator[tuple[str, str, str, float | None, int]]:
             conditions[f"{leads} alone"] = fewer = extracted(modality, samples, subset)
             conditions[f"{leads} against all leads"] = replace(fewer, enrolments=clean.enrolments)
         for condition, site in conditions.items():
-            galleries = {str(size or "all"): (size, (), ()) for size in SIZES}
+            galleries = {str(size or "all"): (size, ()) for size in SIZES}
             if samples.name != first.name:
                 others = list(first.enrolments.values())
-                galleries |= {"25 after others": (25, others, ()), "all before others": (None, (), others)}
+                galleries |= {"25 among others": (25, others), "all among others": (None, others)}
                 if condition == "clean":
-                    galleries["5 after others"] = (5, others, ())
+                    galleries["5 among others"] = (5, others)
             elif condition != "clean":  # a source's damaged people, among its other half undamaged
                 half = len(site.enrolments) // 2
                 damaged = dict(list(site.enrolments.items())[:half])
                 others = [own for person, own in clean.enrolments.items() if person not in damaged]
                 mixed = impostor_scores(modality, replace(site, enrolments=damaged), 25, others)
-                yield site.name, condition, "25 after others", excess(mixed), _limit(min(half, 25))
+                yield site.name, condition, "25 among others", excess(mixed), _limit(min(half, 25))
             if not modality.calibration.cohort:  # the gallery has no say
                 galleries = {"all": galleries["all"]}
-            for gallery, (size, before, after) in galleries.items():
-                scores = impostor_scores(modality, site, size, before, after)
+            for gallery, (size, others) in galleries.items():
+                scores = impostor_scores(modality, site, size, others)
                 people = min(size or len(site.enrolments), len(site.enrolments))
                 yield site.name, condition, gallery, excess(scores), _limit(people)
 

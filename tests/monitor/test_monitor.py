@@ -245,7 +245,7 @@ def test_lists_single_numbers_and_several_leads(verifier):
     monitor = verifier.monitor("alice", fs=FS)
     assert not any(monitor.feed(chunk) for chunk in ([], 0.1, [0.2, 0.1]))
     assert monitor.status.seconds == 3 / FS
-    both = np.c_[strap(person=2), strap()]
+    both = np.c_[strap() - 0.9 * np.roll(strap(), 3), strap()]
     assert verifier.monitor("alice", fs=FS, channels=["V1", "I"]).feed(both)
 
 

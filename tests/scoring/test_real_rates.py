@@ -1,12 +1,16 @@
 """A slice of `benchmarks/false_matches.py`, under the shipped calibrations."""
 
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
+import numpy as np
 import pytest
 
-from benchmarks import false_matches
+from benchmarks import ecg_sensors, false_matches
+from benchmarks.front_ends import BLIND_FRONT_ENDS, FRONT_ENDS
 from biofuse.plugin.discovery import Modalities
+from biofuse.plugin.sensor_names import named
 
 pytestmark = pytest.mark.usefixtures("data")
 
@@ -21,8 +25,8 @@ def site(name, manifest, damage=None, people=None):
     return false_matches.extracted(modality, false_matches.Site(manifest, enrolments, probes), harm)
 
 
-def excess(name, users, size, before=(), after=()):
-    return false_matches.excess(false_matches.impostor_scores(Modalities()[name], users, size, before, after))
+def excess(name, users, size, others=()):
+    return false_matches.excess(false_matches.impostor_scores(Modalities()[name], users, size, others))
 
 
 @pytest.mark.parametrize(
@@ -44,11 +48,33 @@ def test_the_rate_holds_under_shared_damage(name, manifest, damage):
     assert excess(name, users, None) <= false_matches.LIMIT
 
 
-@pytest.mark.parametrize("place", ["before", "after"])
-@pytest.mark.parametrize(
-    ("manifest", "damage"),
-    [("heartprint", None), ("wearable", None), ("heartprint", "disguised as the hospital's")],
-)
-def test_the_rate_holds_beside_another_sensors_people(manifest, damage, place):
+@pytest.mark.parametrize("manifest", ["heartprint", "wearable"])
+def test_the_rate_holds_beside_another_sensors_people(manifest):
     patients = list(site("ecg", "ptb-xl-b-lead-i").enrolments.values())
-    assert excess("ecg", site("ecg", manifest, damage, 40), 20, **{place: patients}) <= false_matches.LIMIT
+    assert excess("ecg", site("ecg", manifest, None, 40), 20, patients) <= false_matches.LIMIT
+
+
+def test_a_name_parts_a_sensor_from_one_that_records_just_like_it():
+    patients = site("ecg", "ptb-xl-b-lead-i").enrolments.values()
+    named_patients = [[named(each, "ward") for each in own] for own in patients]
+    users = site("ecg", "heartprint", "disguised as the hospital's", 40)
+    assert excess("ecg", users, 20, named_patients) <= false_matches.LIMIT
+
+
+@pytest.mark.parametrize(
+    "name", ["AD8232 sports", "AD8232 on ESP32, clipped", "ringing chest strap", "Kalman sketch"]
+)
+def test_the_ecg_rate_holds_behind_a_front_end_outside_the_training_family(name):
+    modality, front_end = Modalities()["ecg"], (FRONT_ENDS | BLIND_FRONT_ENDS)[name]
+    offered = fingers()
+    users = false_matches.extracted(modality, offered, ecg_sensors.through(front_end.apply))
+    fs = front_end.apply(np.zeros((2500, 1)), 250, np.random.default_rng(0))[1]
+    others = false_matches.extracted(modality, replace(offered, probes=[]), ecg_sensors.resampled_to(fs))
+    alone, few, many, everyone = (rate for rate, _ in ecg_sensors.errors(modality, users, others, offered))
+    assert max(alone, few) <= (10 if front_end.bends else 5)
+    assert max(many, everyone) <= 3
+
+
+@cache
+def fingers():
+    return ecg_sensors.in_millivolts(Modalities()["ecg"], "heartprint")
