@@ -17,7 +17,7 @@ from biofuse.scoring.crowding import SAME_PERSON, Peers, Sensors, crowding, refi
 #: A modality that ships no calibration takes one from this many people, or more, up to the second number.
 _FEWEST_TO_CALIBRATE, _MOST_TO_CALIBRATE = 20, 200
 _FEWEST_TO_REFINE = 3
-#: With no calibration, a copy scores within this share of the way from a self-match down to the usual score.
+#: A copy matches as the same person, or lies within this share of the way from a self-match to the usual.
 _COPY_MARGIN = 0.02
 _PEOPLE_AT_ONCE = 256
 
@@ -121,9 +121,12 @@ class Cohort:
         scores, strangers = self.compare(captures, self._references), ~np.eye(len(captures), dtype=bool)
         try:
             plain = _of_pairs(scores[strangers])
+            # Each capture stands for a stranger's, who has no reference of their own.
             sides = (
-                crowding(self.compare(side, self._references), plain, self._peers(side))
-                for side in (captures, self._references)
+                crowding(np.where(strangers, scores, -np.inf), plain, self._peers(captures)),
+                crowding(
+                    self.compare(self._references, self._references), plain, self._peers(self._references)
+                ),
             )
             return plain, _of_pairs(refine(plain.evidence(scores), *sides)[strangers], caution=1)
         except InputError:  # the scores hardly vary
@@ -161,11 +164,11 @@ class Cohort:
     def _copies(self) -> NDArray[np.bool_]:
         """Copies of one person would pass for a population. The one most like itself stands for all."""
         scores, itself = self._plain, self._plain.diagonal()
+        usual = scores[scores > -np.inf].mean() if (scores > -np.inf).any() else 0
+        least = itself - _COPY_MARGIN * (itself.clip(min=usual) - usual)
         if self.modality.calibration is not None:
-            alike = scores >= self.modality.calibration.scores(SAME_PERSON)
-        else:
-            usual = np.median(scores[scores > -np.inf]) if (scores > -np.inf).any() else 0
-            alike = scores >= (itself - _COPY_MARGIN * np.abs(itself.clip(min=usual) - usual))[:, None]
+            least = np.minimum(least, self.modality.calibration.scores(SAME_PERSON))
+        alike = scores >= least[:, None]
         alike = (alike | alike.T) & ~np.eye(len(scores), dtype=bool)
         is_copy = np.zeros(len(scores), dtype=bool)
         twins = np.flatnonzero(alike.any(axis=1)).tolist()

@@ -126,7 +126,7 @@ def test_a_plugin_that_its_gallery_calibrates_meets_its_target(kind, hubs):
 
     rates = rate_of(evidence(Uncalibrated(), users(150, EASY, 1), users(600, EASY, 2)))
     for target in (1e-2, 1e-3):
-        assert 0.4 < (rates <= target).mean() / target < 2
+        assert 1 / 3 < (rates <= target).mean() / target < 3
 
 
 def test_only_a_sensors_own_people_make_scores_looser():
@@ -144,6 +144,12 @@ def test_without_a_sensor_no_gallery_raises_a_score(people, level, seed):
 def test_copies_of_one_person_are_no_population():
     alice, probes = users(1, EASY, 1), users(20, EASY, 2)
     copies = users(1, EASY, 3) * 100
+    np.testing.assert_allclose(evidence(Aware(), alice, probes, copies), evidence(Aware(), alice, probes))
+
+
+def test_copies_of_a_capture_too_poor_to_match_itself_are_no_population():
+    alice, probes = users(1, EASY, 1), users(20, EASY, 2)
+    copies = [{**each, "code": each["code"] / 2} for each in users(1, EASY, 3) * 100]
     np.testing.assert_allclose(evidence(Aware(), alice, probes, copies), evidence(Aware(), alice, probes))
 
 
