@@ -126,7 +126,7 @@ def test_a_plugin_that_its_gallery_calibrates_meets_its_target(kind, hubs):
 
     rates = rate_of(evidence(Uncalibrated(), users(150, EASY, 1), users(600, EASY, 2)))
     for target in (1e-2, 1e-3):
-        assert 1 / 3 < (rates <= target).mean() / target < 3
+        assert 0.4 < (rates <= target).mean() / target < 2
 
 
 def test_only_a_sensors_own_people_make_scores_looser():
