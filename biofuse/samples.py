@@ -14,6 +14,8 @@ from biofuse.errors import InputError
 
 MAX_CHANNELS = 256
 MAX_PIXELS = 50_000_000
+#: What a manifest or a command may say of a file: the fields of `Source` after its path.
+SOURCE_OPTIONS = ("channel", "fs", "dpi", "sensor")
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)

@@ -44,7 +44,6 @@ SupervisedOption = Annotated[
     bool, typer.Option("--supervised", help="You saw the person give these samples: store even unusual ones.")
 ]
 
-_DETAILS = ("channel", "fs", "dpi", "sensor")
 #: For commands that take samples: a plugin's name is an option as soon as the plugin is installed.
 TAKES_SAMPLES: dict[str, Any] = {
     "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
@@ -142,7 +141,7 @@ def parse_expiry(text: str | None) -> date | None:
 
 def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Source"]]]:
     """The plain words before the first option, and the files after each `--MODALITY`."""
-    from biofuse.samples import Source, positive
+    from biofuse.samples import SOURCE_OPTIONS, Source, positive
 
     plain: list[str] = []
     options: dict[str, list[str]] = {}
@@ -157,17 +156,19 @@ def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Sour
             values.append(word)
     for option, given in options.items():
         modality, dot, detail = option.partition(".")
-        if dot and (modality not in options or detail not in _DETAILS or len(given) != 1):
+        if dot and (modality not in options or detail not in SOURCE_OPTIONS or len(given) != 1):
             raise InputError(
                 f"--{option} must be one value for the channel, fs, dpi or sensor of a --{modality} FILE."
             )
-        if option in _DETAILS:
+        if option in SOURCE_OPTIONS:
             raise InputError(f"Say which modality --{option} is for, as in: --ecg.{option}")
         if not given:
             raise InputError(f"--{option} is not an option, or lacks its file.")
 
     def source(modality: str, file: str) -> Source:
-        channel, fs, dpi, sensor = (options.get(f"{modality}.{detail}", [None])[0] for detail in _DETAILS)
+        channel, fs, dpi, sensor = (
+            options.get(f"{modality}.{detail}", [None])[0] for detail in SOURCE_OPTIONS
+        )
         rate, resolution = positive(fs, "fs") if fs else None, positive(dpi, "dpi") if dpi else None
         return Source(Path(file), channel, rate, resolution, sensor)
 

@@ -37,6 +37,7 @@ BLOCK = 1 << 14
 _RECENT_PEOPLE, _RECENT_MARK_BYTES = 256, 128 << 20
 #: For each person. The oldest makes way.
 _STORED_ATTEMPTS = 16
+#: At most so many people's names are unsealed to draw a cohort.
 _LOTS = 2048
 _SWEEP_SECONDS = 60
 _MAX_CONTEXT = 1000

@@ -27,7 +27,7 @@ _QT_EXPONENT, _STEADY_INTERVALS = 0.45, (0.5, 1.5)
 #: Which way the QRS complex usually points in each of `JOINT_LEADS`.
 _USUAL_SIGNS = torch.tensor([1, 1, -1, 0.01, 0.01, 0.5, 1, 1])[:, None]
 _DOUBT = 0.12
-CHANNEL_NUMBERS = 12
+_CHANNEL_NUMBERS = 12
 _BANDS_HZ = torch.arange(1.0, 46, 1.5)
 _PHASES = 2 * torch.pi * TIME[:, None] * _BANDS_HZ
 _BANDS = torch.hann_window(len(TIME))[:, None].sqrt() * torch.cat([_PHASES.cos(), _PHASES.sin()], 1)
@@ -178,7 +178,7 @@ class ChannelNetwork(StoredNetwork):
         self.layers = nn.Sequential(
             nn.BatchNorm1d(128 + len(_BANDS_HZ)),
             *(nn.Linear(128 + len(_BANDS_HZ), 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU()),
-            nn.Linear(64, CHANNEL_NUMBERS),
+            nn.Linear(64, _CHANNEL_NUMBERS),
         )
 
     def forward(self, beats: Tensor, interval: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from biofuse.evaluation.protocol import visits
 from biofuse.io.formats import SUFFIXES
 from biofuse.io.tables.table import TableRow, TextTable, frame_table, read_table, write_table
 from biofuse.io.text import printable
-from biofuse.samples import Source, positive
+from biofuse.samples import SOURCE_OPTIONS, Source, positive
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,6 @@ ROLES |= dict.fromkeys(("enrol", "enrollment", "enrolment"), ROLES["enroll"])
 ORIGINS = ("real", "virtual", "simulated")
 REQUIRED = ("subject", "session")
 FIXED = (*REQUIRED, "role", "origin")
-OPTIONS = ("channel", "fs", "dpi", "sensor")
 SAMPLED_CELLS = 20
 #: How alike an extra column's name must be to a known one to count as a slip.
 SLIP = 0.8
@@ -126,7 +125,7 @@ def _cells(row: Row, folder: Path) -> dict[str, object]:
         file = source.path.parent.resolve() / source.path.name
         # Windows has no relative path from one drive to another.
         cells[name] = Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
-        for option in OPTIONS:
+        for option in SOURCE_OPTIONS:
             if (value := getattr(source, option)) is not None:
                 cells[f"{name}.{option}"] = value if isinstance(value, str) else f"{value:.10g}"
     return cells
@@ -258,7 +257,7 @@ def _modality_columns(
     layout: ModalityColumns = {names[column]: {"path": column} for column in table.columns if column in names}
     extra = []
     for column in table.columns:
-        option = re.fullmatch(rf"(.+?)[ ._:-]+({'|'.join(OPTIONS)})", column)
+        option = re.fullmatch(rf"(.+?)[ ._:-]+({'|'.join(SOURCE_OPTIONS)})", column)
         if option and names.get(option[1]) in layout:
             if layout[names[option[1]]].setdefault(option[2], column) != column:
                 raise ManifestError(f"{table.path}: column {column!r} occurs twice, in two spellings.")
@@ -300,13 +299,15 @@ def _holds_paths(table: TextTable, column: str) -> bool:
 
 
 def _refuse_slip(table: TextTable, column: str, layout: ModalityColumns, installed: Collection[str]) -> None:
-    options = [f"{name}.{option}" for name in layout for option in OPTIONS if option not in layout[name]]
+    options = [
+        f"{name}.{option}" for name in layout for option in SOURCE_OPTIONS if option not in layout[name]
+    ]
     absent = [name for name in (*FIXED, *installed) if name not in table.columns]
     stem, dot, option = column.rpartition(".")
     values = {cell.casefold() for cell in _sample(table, column)}
     if "role" in absent and values & {"enroll", "enrol", "probe"}:
         hint = " Did you mean 'role'?"
-    elif option in OPTIONS or (dot and stem in layout):
+    elif option in SOURCE_OPTIONS or (dot and stem in layout):
         hint = suggestion(column, options, cutoff=0) or " It belongs to no column of paths."
     else:
         hint = suggestion(column, [*absent, *options], cutoff=SLIP)
