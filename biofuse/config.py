@@ -46,12 +46,7 @@ class GallerySettings(_Settings):
 
 
 class AttemptSettings(_Settings):
-    """The `[attempt]` table: the limits of `Verifier.attempt`.
-
-    Attributes:
-        samples: An attempt ends once it has taken this many usable samples.
-        seconds: It also ends this long after it began.
-    """
+    """The `[attempt]` table: an attempt ends after so many usable `samples`, or after `seconds`."""
 
     samples: Annotated[int, Field(ge=1, le=20)] = 6
     seconds: Annotated[float, Field(gt=0, le=86400)] = 180
@@ -78,10 +73,8 @@ class LockoutSettings(_Settings):
 class UpdateSettings(_Settings):
     """The `[update]` table.
 
-    Attributes:
-        enabled: Whether a confident accept adds its samples to the template.
-        margin: How far an accept must score above the threshold, or above 30 if that is higher.
-        keep: How many learnt samples a template holds beside its enrolment. The oldest makes way.
+    If it is `enabled`, an accept adds its samples to the template when it scores `margin` above the
+    threshold, or above 30 if that is higher. A template holds `keep` of those, and the oldest makes way.
     """
 
     enabled: bool = False
@@ -90,12 +83,9 @@ class UpdateSettings(_Settings):
 
 
 class LivenessSettings(_Settings):
-    """The `[liveness]` table.
+    """The `[liveness]` table. The checks run if it is `enabled`.
 
-    Attributes:
-        enabled: Whether samples are checked at all.
-        required: The names of the checks that must have run and passed.
-        skipped: The names of the checks to leave out.
+    `required` names those that must have run and passed, and `skipped` those to leave out.
     """
 
     enabled: bool = True
@@ -152,10 +142,9 @@ class _Keywords(TypedDict, total=False):
 
 
 class Config(_Settings):
-    """Settings for a `Verifier` and for `biofuse eval`. A table is given as a dict.
+    """The `settings` for a `Verifier` and for `biofuse eval`. A table is given as a dict.
 
-    Args:
-        **settings: Any of the attributes.
+    One that is unknown or out of range raises `ConfigError`.
 
     Attributes:
         target_fmr: The share of impostors that may be accepted, or of strangers that `identify` may name.
@@ -171,9 +160,6 @@ class Config(_Settings):
         update: When templates learn.
         monitor: The timings of continuous verification.
         gallery: The replay history, the search and waiting for the database.
-
-    Raises:
-        ConfigError: A setting is unknown or out of range.
     """
 
     target_fmr: Annotated[float, Field(ge=1e-12, le=0.5)] = 1e-3
@@ -199,17 +185,7 @@ class Config(_Settings):
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Self:
-        """Read settings from a file.
-
-        Args:
-            path: A TOML file. A `profile` in it is relative to the file.
-
-        Returns:
-            The settings.
-
-        Raises:
-            ConfigError: The file cannot be read, or a setting is unknown or out of range.
-        """
+        """Read the TOML file at `path`, or raise `ConfigError`. A `profile` in it is relative to the file."""
         try:
             config = cls(**tomllib.loads(read_text(Path(path), MAX_HEADER_BYTES)))
         except ReadError as error:
@@ -219,17 +195,7 @@ class Config(_Settings):
         return config.with_changes(profile=config.profile and Path(path).parent / config.profile)
 
     def with_changes(self, **settings: Any) -> Self:
-        """Make a copy with other values.
-
-        Args:
-            **settings: The new values. None leaves a setting as it is, and a table is replaced whole.
-
-        Returns:
-            The copy.
-
-        Raises:
-            ConfigError: A setting is unknown or out of range.
-        """
+        """Give a copy with other `settings`. None leaves one as it is, and a table is replaced whole."""
         changes = {name: value for name, value in settings.items() if value is not None}
         return type(self)(**(dict(self) | changes)) if changes else self
 

@@ -47,9 +47,7 @@ class MixedEnrolmentError(InputError):
 class UnusableSampleError(BiofuseError):
     """A capture was read but is too poor, or the wrong kind of signal, to recognise anyone by.
 
-    Args:
-        problem: A short stable code, such as "too_short". It is an attribute too.
-        reason: Why, and what to do. It is the message, and an attribute too.
+    `problem` is a short stable code, such as "too_short". `reason` is the message: why, and what to do.
     """
 
     def __init__(self, problem: str, reason: str) -> None:

@@ -6,15 +6,7 @@ from biofuse.errors import MissingExtraError
 
 
 def require_extra(extra: str, *modules: str) -> None:
-    """Raise with the install command unless every top-level module can be imported. It imports nothing.
-
-    Args:
-        extra: The extra of biofuse that supplies the modules.
-        modules: Their names.
-
-    Raises:
-        MissingExtraError: A module is not installed.
-    """
+    """Raise `MissingExtraError` unless the top-level `modules` of biofuse's `extra` are installed."""
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         raise MissingExtraError(

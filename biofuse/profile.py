@@ -49,11 +49,8 @@ class RuleProfile(_Frozen):
 class Profile(_Frozen):
     """What `biofuse fit` learnt about one site. It holds fitted parameters, and no one's name or features.
 
-    Attributes:
-        biofuse_profile: The version of the file's format.
-        fusion: The rule that did best.
-        modalities: Each modality's calibration, and whatever its `learn` returned.
-        rules: The parameters of each rule that was trained.
+    `fusion` is the rule that did best, and `rules` has the parameters of each that was trained. `modalities`
+    has each one's calibration, and whatever its `learn` returned.
     """
 
     biofuse_profile: int = FORMAT_VERSION
@@ -63,17 +60,7 @@ class Profile(_Frozen):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a profile.
-
-        Args:
-            path: A file from `biofuse fit`.
-
-        Returns:
-            The profile.
-
-        Raises:
-            ConfigError: The file is missing or damaged, or was written by a newer biofuse.
-        """
+        """Read the file at `path`. One that is missing, damaged or too new raises `ConfigError`."""
         try:
             text = Path(path).read_bytes()
             if _Header.model_validate_json(text).biofuse_profile > FORMAT_VERSION:
@@ -85,14 +72,7 @@ class Profile(_Frozen):
             raise ConfigError(f"{path} is not a profile from `biofuse fit`, or is damaged.") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the profile as JSON. An earlier file is replaced whole or not at all.
-
-        Args:
-            path: Where to write.
-
-        Raises:
-            BiofuseError: The file cannot be written.
-        """
+        """Write JSON to `path`, or raise `BiofuseError`. An earlier file is replaced whole or not at all."""
         unfinished = Path(f"{path}.unfinished")
         try:
             unfinished.write_text(self.model_dump_json(indent=1), encoding="utf-8")
@@ -102,25 +82,11 @@ class Profile(_Frozen):
             raise BiofuseError(f"The profile {path} cannot be written: {error.strerror}.") from None
 
     def changes(self, modality: str) -> bool:
-        """Say whether this profile changes a modality's features.
-
-        Args:
-            modality: Its name.
-
-        Returns:
-            Whether features that were extracted without the profile must be re-derived.
-        """
+        """Say whether the named `modality`'s features must be re-derived under this profile."""
         return modality in self.modalities and self.modalities[modality].learnt is not None
 
     def adapt(self, modality: CheckedModality) -> CheckedModality:
-        """Apply the profile to a modality. One whose model has changed keeps its defaults, with a warning.
-
-        Args:
-            modality: As it was loaded.
-
-        Returns:
-            The modality with the site's calibration and parameters.
-        """
+        """Give the `modality` as fitted to the site. If its model has changed, it warns and stays as is."""
         fitted = self.modalities.get(modality.name)
         if fitted is None:
             return modality
@@ -134,18 +100,10 @@ class Profile(_Frozen):
         return modality.adapted(fitted.learnt, fitted.calibration)
 
     def rule(self, name: str | None, modalities: ModalitiesByName) -> Rule:
-        """Choose the fusion rule.
+        """Give the fusion rule of this `name`, or with None the best, for the adapted `modalities`.
 
-        Args:
-            name: The rule's name, or None for the one that did best.
-            modalities: As this profile adapted them.
-
-        Returns:
-            The rule, with what it learnt. If a model has changed since the fit, a rule that needs training
-            gives way to the default, with a warning.
-
-        Raises:
-            ConfigError: There is no such rule, or it needs training that this profile does not hold.
+        If a model has changed since the fit, a rule that needs training gives way to the default, with a
+        warning. One that is unknown, or needs training that this profile lacks, raises `ConfigError`.
         """
         rule = find_rule(name or self.fusion)
         fitted = next((each for known, each in self.rules.items() if find_rule(known) is rule), None)

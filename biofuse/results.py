@@ -96,19 +96,11 @@ class Result:
     """What all results can do."""
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the fields as plain values.
-
-        Returns:
-            A dict that holds only dicts, lists, text, numbers, booleans and None.
-        """
+        """Give the fields as a dict that holds only dicts, lists, text, numbers, booleans and None."""
         return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
 
     def to_json(self) -> str:
-        """Give the fields as JSON.
-
-        Returns:
-            `to_dict` as one line of text.
-        """
+        """Give `to_dict` as one line of JSON."""
         return json.dumps(self.to_dict(), allow_nan=False)
 
 
@@ -124,13 +116,9 @@ def _plain(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Check(Result):
-    """One liveness check.
+    """One liveness check of some `modalities`, under the `name` by which the `[liveness]` settings know it.
 
-    Attributes:
-        name: What the `[liveness]` settings call it.
-        modalities: The samples that it judged.
-        passed: The verdict, or None when the check lacked the evidence to say.
-        reason: One sentence.
+    `passed` is None when it lacked the evidence to say. `reason` is one sentence.
     """
 
     name: str
@@ -141,12 +129,9 @@ class Check(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Liveness(Result):
-    """All the liveness checks of some samples. It is true when `live` is.
+    """All the `checks` that ran on some samples, and one sentence of `reason`.
 
-    Attributes:
-        live: No check failed, and every required check passed.
-        reason: One sentence.
-        checks: Each check that ran.
+    It is true, and `live`, when no check failed and every required one passed.
     """
 
     live: bool
@@ -207,13 +192,9 @@ class Match(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Enrolment(Result):
-    """What `Verifier.enroll` stored.
+    """What `Verifier.enroll` stored of the `subject`: for each modality, the new captures' `qualities`.
 
-    Attributes:
-        subject: The person's name.
-        qualities: For each modality, the quality of each capture that this call stored.
-        matches: The other enrolled people whom `identify` could name by one of these samples, best first.
-            This may be one person under two names.
+    `matches` are the others whom `identify` could name by one of them: perhaps one person under two names.
     """
 
     subject: str
@@ -261,32 +242,22 @@ class Decision(Result):
         return self.accepted
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the fields as plain values.
-
-        Returns:
-            As for any result, with `accepted` too.
-        """
+        """Give the fields as plain values, with `accepted` too."""
         return {"accepted": self.accepted, **super().to_dict()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verification(Decision):
-    """The answer to "is this `subject`?".
-
-    Attributes:
-        subject: The name that was claimed.
-    """
+    """The answer to "is this `subject`?"."""
 
     subject: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Identification(Decision):
-    """The answer to "who is this?". The scores are the first candidate's, who is not thereby recognised.
+    """The answer to "who is this?": the `subject`, or None, and the nearest `candidates`, best first.
 
-    Attributes:
-        subject: Who was recognised, or None.
-        candidates: The nearest people, best first.
+    The scores are the first candidate's, who is not thereby recognised.
     """
 
     subject: str | None = None
@@ -351,13 +322,9 @@ class Event(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Health(Result):
-    """What a check of the gallery found. It is true when `faults` is empty.
+    """What a check of a gallery of so many `people` found. It is true when no sentence is in `faults`.
 
-    Attributes:
-        people: How many are enrolled.
-        faults: A sentence for each thing that is damaged.
-        outdated: For each modality, how many templates are of an earlier model.
-        uninstalled: For each modality whose plugin is missing, how many templates there are.
+    By modality, `outdated` counts the templates of an earlier model, and `uninstalled` those with no plugin.
     """
 
     people: int
@@ -371,13 +338,9 @@ class Health(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Copied(Result):
-    """What a backup, an export or an import did.
+    """How many `people` a backup, export or import copied, and the `key_file` if the key was copied too.
 
-    Attributes:
-        people: How many were copied.
-        skipped: How many were not imported because they were enrolled already.
-        deleted: The names that were not imported because they had been deleted from this gallery.
-        key_file: A copy of the key, if one was made.
+    An import `skipped` so many who were enrolled already, and left out the names that were `deleted` here.
     """
 
     people: int
@@ -388,13 +351,9 @@ class Copied(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class BulkEnrolment(Result):
-    """What `enroll_many` did.
+    """How many people `enroll_many` has `enrolled`, and how many it `skipped` as enrolled already.
 
-    Attributes:
-        enrolled: How many people were stored.
-        skipped: How many were enrolled already.
-        refused: For each person who could not be enrolled, the reason.
-        matches: For each new person whose samples match other people's, those people's names.
+    By name, `refused` gives each reason, and `matches` the other people whom a newcomer's samples match.
     """
 
     enrolled: int

@@ -20,7 +20,9 @@ SOURCE_OPTIONS = ("channel", "fs", "dpi", "sensor")
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Signal:
-    """A recording, such as an ECG or a sound, in any unit.
+    """A recording, such as an ECG or a sound, in any unit. Its arguments become its attributes.
+
+    Samples of another shape or kind, over 256 channels, or an argument that does not fit raise `InputError`.
 
     Args:
         samples: Numbers of shape (n,), (n, channels) or (channels, n): an array, a list, or a pandas object,
@@ -30,17 +32,6 @@ class Signal:
         record: Identifies the file that the signal came from. Signals that share it are simultaneous.
         sensor: Your name for the kind of device that recorded it. People who were recorded with different
             sensors do not speak for each other when the gallery refines a false-match rate.
-
-    Attributes:
-        samples: The values, of shape (n,) or (n, channels).
-        fs: The sampling rate.
-        channels: The names, or None.
-        record: The file's identity, or None.
-        sensor: The sensor's name, or None.
-
-    Raises:
-        InputError: The samples are not real numbers of such a shape, there are over 256 channels, the names
-            do not fit them, `fs` is not above zero, or `sensor` is not text.
     """
 
     samples: NDArray[Any]
@@ -92,17 +83,7 @@ class Signal:
         return len(self.samples) / self.fs
 
     def pick(self, indices: Sequence[int]) -> "Signal":
-        """Keep some of the channels.
-
-        Args:
-            indices: Their positions, counted from 0.
-
-        Returns:
-            The same recording with only those channels.
-
-        Raises:
-            IndexError: There is no channel at one of the positions.
-        """
+        """Give the same recording with only the channels at these `indices`, counted from 0."""
         names = None if self.channels is None else [self.channels[index] for index in indices]
         values = self.columns[:, indices[0]] if len(indices) == 1 else self.columns[:, list(indices)]
         return Signal(values, self.fs, names, record=self.record, sensor=self.sensor)
@@ -113,19 +94,10 @@ class Signal:
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Image:
-    """A picture, such as a fingerprint.
+    """A picture, such as a fingerprint, with its resolution in `dpi` if that is known.
 
-    Args:
-        pixels: Numbers of shape (height, width), or (height, width, 3 or 4) for RGB or RGBA.
-        dpi: The resolution in dots per inch, if it is known.
-
-    Attributes:
-        pixels: The values, in the shape that they came in.
-        dpi: The resolution, or None.
-
-    Raises:
-        InputError: The pixels are not real numbers of such a shape, there are over 50 million, or `dpi` is
-            not above zero.
+    `pixels` is shaped (height, width), or (height, width, 3 or 4) for RGB or RGBA. Any other shape, over 50
+    million pixels, or a `dpi` that is not above zero raises `InputError`.
     """
 
     pixels: NDArray[Any]
@@ -200,14 +172,9 @@ def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class Source:
-    """A file and how to read it, given in place of a sample. The modality reads it with its own reader.
+    """A file's `path` and how to read it, given in place of a sample. The modality's own reader reads it.
 
-    Attributes:
-        path: The file.
-        channel: The channel to keep.
-        fs: The sampling rate, which overrules the file's own.
-        dpi: A picture's resolution, which overrules the file's own.
-        sensor: The name of the sensor that recorded it.
+    `channel`, `fs`, `dpi` and `sensor` are as for `read`.
     """
 
     path: Path

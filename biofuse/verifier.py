@@ -34,13 +34,14 @@ if TYPE_CHECKING:
 class Verifier:
     """Enrols people and recognises them. Threads may share one instance, and processes one gallery.
 
-    Samples are keywords named after their modality, such as `ecg=`. Each is a `Signal`, an `Image`, a path, a
-    `Source`, or a file's content as bytes or an open binary file. None counts as not offered. For a type
-    checker, cast a plugin's own kind of sample to `Any`.
-
-    A call that leaves an event in the audit log takes `context`: a small dict, such as
-    `{"device": "door-3"}`, that is stored unencrypted with the event. Every call raises `GalleryError` if the
-    gallery cannot be used.
+    The methods share some arguments. `subject` is a person's name, and one that is not enrolled raises
+    `UnknownSubjectError`. The `samples` are keywords named after their modality, such as `ecg=`: each a
+    `Signal`, an `Image`, a path, a `Source`, or a file's bytes or open binary file. None counts as not
+    offered, and one that cannot be read raises `InputError`. For a type checker, cast a plugin's own kind of
+    sample to `Any`. `simultaneous` says that the signals began together, as those of one record always do.
+    `target_fmr` is a target for that call alone, as for a riskier action, and `NotCalibratedError` says that
+    a modality cannot show it. `context` is a small dict, such as `{"device": "door-3"}`, that is stored
+    unencrypted with the audit log's event. Every call raises `GalleryError` if the gallery cannot be used.
 
     Args:
         gallery: A SQLite file or a PostgreSQL URL. With none, people are kept in memory.
@@ -111,15 +112,10 @@ class Verifier:
         self._store.close()
 
     def warm_up(self, *modalities: str, search: bool = False) -> None:
-        """Load now what the first call would otherwise wait for. Nothing is stored or logged.
+        """Load now what the first call would otherwise wait for, and with `search` the search index too.
 
-        Args:
-            *modalities: Their names. With none, those that anyone enrolled, or all in an empty gallery.
-            search: Load the search index too, for `identify` and for enrolment.
-
-        Raises:
-            UnknownModalityError: A named modality is not installed.
-            PluginError: It fails to load.
+        Without named `modalities`, it takes those that anyone enrolled, or all in an empty gallery. A named
+        one that fails to load raises. Nothing is stored or logged.
         """
         known = () if modalities else self._store.modalities() or self._modalities.names()
         names = modalities or [name for name in known if self._modalities.get(name)]
@@ -140,7 +136,7 @@ class Verifier:
         context: Context = None,
         **samples: Sample | Sequence[Sample] | None,
     ) -> Enrolment:
-        """Store a person. All is stored, or nothing.
+        """Store a person, all or nothing, and give the samples' quality and any other people whom they match.
 
         Args:
             subject: Their name, which is any text of up to 256 characters.
@@ -152,9 +148,6 @@ class Verifier:
             simultaneous: The signals began together. Of lists, the first ones did, and so on.
             context: For the audit log.
             **samples: For each modality, one sample or a list of up to 100.
-
-        Returns:
-            The samples' quality, and any other enrolled people whom they match.
 
         Raises:
             AlreadyEnrolledError: The name is taken, and neither `add` nor `replace` is set.
@@ -183,23 +176,7 @@ class Verifier:
         context: Context = None,
         **samples: Sample | None,
     ) -> Verification:
-        """Decide whether the samples are this person's. To take samples one by one, use `attempt`.
-
-        Args:
-            subject: The name that is claimed.
-            target_fmr: A target for this call alone, as for a riskier action.
-            simultaneous: The signals began together. Those of one record always count as such.
-            context: For the audit log.
-            **samples: One for each modality.
-
-        Returns:
-            The decision. A poor sample gives `UNUSABLE`, not an error.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: A sample cannot be read.
-            NotCalibratedError: A modality has no calibration that shows the target rate.
-        """
+        """Decide whether the samples are this person's. A poor one gives `UNUSABLE`, and no error."""
         given = self._offered(samples)
         with in_context(context):
             return self._recogniser.verify(checked_name(subject), given, simultaneous, target_fmr)
@@ -207,20 +184,10 @@ class Verifier:
     def attempt(
         self, subject: str, *, id: str | None = None, target_fmr: float | None = None, context: Context = None
     ) -> Attempt:
-        """Begin one try that takes samples one by one, or go on with one.
+        """Begin one try that takes samples one by one. Nothing is stored or counted before the first.
 
-        Args:
-            subject: The name that is claimed.
-            id: The `id` of the attempt to go on with, which may have begun in another process.
-            target_fmr: A target for the whole of this attempt. One that is resumed keeps its own.
-            context: For the audit log.
-
-        Returns:
-            The attempt. Nothing is stored or counted before its first sample.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: `id` is not that of an attempt by this person.
+        With its `id`, go on with one, which keeps its own target and may have begun in another process. An id
+        that is not this person's raises `InputError`.
         """
         return Attempt(self._recogniser, checked_name(subject), id, target_fmr, context)
 
@@ -233,23 +200,9 @@ class Verifier:
         context: Context = None,
         **samples: Sample | None,
     ) -> Identification:
-        """Name the person, or nobody. A stranger is named at about the target rate.
+        """Name the person, or nobody, and list the `top` candidates. A stranger is named at about the target.
 
         Failed searches raise the threshold of searches that lead to the same person, and never of `verify`.
-
-        Args:
-            top: How many candidates to list.
-            target_fmr: A target for this call alone.
-            simultaneous: The signals began together.
-            context: For the audit log.
-            **samples: One for each modality.
-
-        Returns:
-            The decision, with the nearest people.
-
-        Raises:
-            InputError: A sample cannot be read.
-            NotCalibratedError: A modality has no calibration that shows the target rate.
         """
         if not isinstance(top, int) or top < 1:
             raise InputError(f"top must be a whole number from 1, not {top!r}.")
@@ -258,20 +211,9 @@ class Verifier:
             return self._recogniser.identify(presented, self._search, top, target_fmr)
 
     def compare(self, subject: str, *, simultaneous: bool = False, **samples: Sample | None) -> Match:
-        """Score samples with no decision, liveness or lockout. It must not face end users.
+        """Give scores with no decision, liveness or lockout, and store nothing. It must not face end users.
 
-        Args:
-            subject: Whom to compare them with.
-            simultaneous: The signals began together.
-            **samples: One for each modality.
-
-        Returns:
-            The scores. Nothing is stored.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            UnusableSampleError: A sample is too poor.
-            InputError: A sample cannot be read, or cannot be compared with what the person enrolled.
+        A poor sample raises `UnusableSampleError`, and one that cannot be compared `InputError`.
         """
         person = self._store.require(checked_name(subject))
         presented = self._acquire(samples, simultaneous)
@@ -286,20 +228,7 @@ class Verifier:
     def check_liveness(
         self, subject: str | None = None, *, simultaneous: bool = False, **samples: Sample | None
     ) -> Liveness:
-        """Run every liveness check that the samples allow, and store nothing.
-
-        Args:
-            subject: Whose samples they are said to be. The replay check needs it.
-            simultaneous: The signals began together.
-            **samples: One for each modality.
-
-        Returns:
-            Each check's verdict.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: A sample cannot be read.
-        """
+        """Give the verdict of each liveness check, and store nothing. The replay check needs a subject."""
         presented = self._acquire(samples, simultaneous)
         if subject is None:
             return self._recogniser.checker.check(presented)
@@ -316,73 +245,31 @@ class Verifier:
         target_fmr: float | None = None,
         context: Context = None,
     ) -> Monitor:
-        """Verify a person continuously, from a stream of ECG.
+        """Give a monitor to feed with a stream of ECG, whose `fs`, `channels` and `sensor` are a `Signal`'s.
 
-        Args:
-            subject: The name that is claimed.
-            fs: The stream's sampling rate, in hertz.
-            channels: The names of its leads.
-            sensor: Your name for the kind of device, as for a `Signal`.
-            target_fmr: A target for this monitor alone.
-            context: For the audit log.
-
-        Returns:
-            The monitor to feed the stream to.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: The person cannot be accepted by an ECG alone.
+        It raises `InputError` if the person cannot be accepted by an ECG alone.
         """
         session = MonitorSession(checked_name(subject), self._recogniser, target_fmr, context)
         return Monitor(subject, fs, channels, sensor, session)
 
     def subjects(self) -> list[str]:
-        """List who is enrolled.
-
-        Returns:
-            The names, sorted.
-        """
+        """List the names of all who are enrolled, in order."""
         return self._store.names()
 
     def status(self, subject: str) -> Status:
-        """Say what a person enrolled, and how their lockout and expiry stand.
-
-        Args:
-            subject: Their name.
-
-        Returns:
-            Their status.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-        """
+        """Say what a person enrolled, and how their lockout and expiry stand."""
         return self._recogniser.status(self._store.require(checked_name(subject)))
 
     def unlock(self, subject: str, *, context: Context = None) -> None:
-        """Clear a person's failures, and with them any delay or disabling.
-
-        Args:
-            subject: Their name.
-            context: For the audit log.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-        """
+        """Clear a person's failures, and with them any delay or disabling."""
         with in_context(context):
             self._registrar.change_access(checked_name(subject), "unlock", cleared)
 
     def expire(self, subject: str, when: Moment | None, *, context: Context = None) -> None:
-        """Set when an enrolment ends. From then on the person is `LOCKED`, until it is extended.
+        """Set `when` an enrolment ends. From then on the person is `LOCKED`, until it is extended.
 
-        Args:
-            subject: Their name.
-            when: A `datetime`, a `timedelta` from now, seconds since 1970, or the last `date` on which it is
-                valid. Without a time zone, local time is meant. With None, it never ends.
-            context: For the audit log.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: `when` is none of those.
+        That is a `datetime`, a `timedelta` from now, seconds since 1970, the last valid `date`, or None for
+        never; anything else raises `InputError`. Without a time zone, local time is meant.
         """
         ends = seconds_of(when, self._store.clock(), "expires")
         with in_context(context):
@@ -391,48 +278,21 @@ class Verifier:
             )
 
     def rollback(self, subject: str, steps: int | None = None, *, context: Context = None) -> int:
-        """Undo template updates, the latest first. The person's running attempts and monitors end.
-
-        Args:
-            subject: Their name.
-            steps: How many to undo. With None, all of them.
-            context: For the audit log.
-
-        Returns:
-            How many were undone.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-        """
+        """Undo all template updates, or the latest `steps`, and count them. Attempts and monitors end."""
         with in_context(context):
             return self._registrar.rollback(checked_name(subject), steps)
 
     def remove(self, subject: str, modality: str, *, context: Context = None) -> None:
-        """Erase one of a person's modalities. From then on they are recognised by the others alone.
+        """Erase one `modality` of a person, whose plugin need not be installed, and keep the others.
 
-        Args:
-            subject: Their name.
-            modality: Its name. Its plugin need not be installed.
-            context: For the audit log.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: They did not enrol this modality, or enrolled no other.
+        It raises `InputError` if they did not enrol that one, or enrolled no other.
         """
         with in_context(context):
             self._registrar.remove(checked_name(subject), modality)
         self._registrar.erase_traces()
 
     def delete(self, subject: str, *, context: Context = None) -> None:
-        """Erase a person, and the link between their name and the audit log.
-
-        Args:
-            subject: Their name.
-            context: For the audit log.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-        """
+        """Erase a person, and the link between their name and the audit log."""
         with in_context(context):
             self._store.delete(checked_name(subject))
         self._registrar.erase_traces()

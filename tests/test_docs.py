@@ -15,7 +15,6 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-from docstring_parser import DocstringStyle, parse
 
 from benchmarks.__main__ import PAGES as FIGURES
 from benchmarks.__main__ import TABLE
@@ -130,15 +129,12 @@ def test_the_api_reference_is_that_of_the_docstrings():
     assert make_api.PAGE.read_text(encoding="utf-8") == make_api.page(), "Run: python docs/make_api.py"
 
 
-def test_public_docstrings_give_every_argument_and_the_result():
-    lacking = []
+def test_public_docstrings_name_every_argument():
+    lacking, classes = [], {name: each for _, name, each in make_api.entries() if inspect.isclass(each)}
     for _, name, each in make_api.entries():
-        described = parse(inspect.getdoc(each) or "", DocstringStyle.GOOGLE)
-        named = {word for one in described.params for word in re.findall(r"\w+", one.arg_name)}
+        # A class may describe, once, the arguments that its methods share.
+        text = (inspect.getdoc(each) or "") + (inspect.getdoc(classes.get(name.rpartition(".")[0])) or "")
+        named = {*re.findall(r"`(\w+)[`\[]", text), *re.findall(r"(?m)^    \**(\w+):", text)}
         lacking += [f"{name}: {one.name}" for one in make_api.parameters(each) if one.name not in named]
-        has_result = inspect.isfunction(each) and each.__annotations__.get("return") is not None
-        if not described.short_description or (
-            has_result and make_api.parameters(each) and not described.returns
-        ):
-            lacking.append(name)
+        lacking += [] if inspect.getdoc(each) else [name]
     assert lacking == []

@@ -35,18 +35,12 @@ _TINY = np.float32(1e-20)
 
 @dataclass(frozen=True, repr=False)
 class Beats:
-    """The beats of one stretch of ECG.
+    """The beats of one stretch of ECG, and the median `interval` between them in seconds.
 
-    Attributes:
-        positions: Every beat's sample at `RATE`, aligned.
-        shifts: The fraction of a sample by which each lies later than that.
-        heights: How much of the usual QRS complex each holds.
-        alike: Which of them have the usual QRS complex.
-        kept: Which of those went into the average.
-        every: All of them, as (beats, leads, `BEAT_OFFSETS`).
-        average: The kept beats' weighted mean, as (leads, `BEAT_OFFSETS`).
-        scatter: For each lead, the power by which a kept beat departs from the average, over the average's.
-        interval: The median time between beats, in seconds.
+    Each lies at its sample in `positions`, plus a fraction in `shifts`, and `heights` says how much of the
+    usual QRS complex it holds. `every` is shaped (beats, leads, `BEAT_OFFSETS`). Those that are `alike` have
+    the usual complex, and the ones `kept` of them give the `average`. `scatter` is, for each lead, the power
+    by which a kept beat departs from that, over its own.
     """
 
     positions: NDArray[np.intp]

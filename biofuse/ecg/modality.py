@@ -32,12 +32,8 @@ if TYPE_CHECKING:
 class Ecg(Modality):
     """Recognises the shape of a person's averaged heartbeat.
 
-    Args:
-        model: A folder from `biofuse train`, or an ONNX encoder, to use instead of the shipped model.
-            A bare encoder has no calibration until a gallery or `biofuse fit` gives it one.
-
-    Raises:
-        ConfigError: The model cannot be read, or breaks the contract in docs/training.md.
+    `model` is a folder from `biofuse train`, or an ONNX encoder, which has no calibration until a gallery or
+    `biofuse fit` gives it one. If it breaks the contract in docs/training.md, that is a `ConfigError`.
     """
 
     sample_types = (Signal,)

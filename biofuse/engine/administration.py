@@ -62,19 +62,15 @@ class Administration:
     ) -> BulkEnrolment:
         """Enrol many people, on all cores. Whoever is enrolled already is skipped, so it can be run again.
 
+        It returns who was refused and why, and who matches someone else. If the gallery fails after some were
+        stored, the rest are refused. A name that is not text of 1 to 256 characters raises `InputError`.
+
         Args:
             people: For each name, the samples by modality, as for `Verifier.enroll`.
             add: Give those who are enrolled the modalities and samples that they do not have yet. Without
                 it, someone who lacks one of the modalities is refused, since they may be a namesake.
             supervised: As for `Verifier.enroll`, for all of them.
             context: For the audit log.
-
-        Returns:
-            How many were enrolled and skipped, who was refused and why, and who matches someone else. If the
-            gallery fails after some were stored, the rest are refused.
-
-        Raises:
-            InputError: A name is not text of 1 to 256 characters.
         """
         self._store.refresh()
         waiting, refused, matches, enrolled, done = [], {}, {}, 0, 0
@@ -129,57 +125,31 @@ class Administration:
         return stored, refused
 
     def check(self) -> Health:
-        """Decrypt and cross-check everything, and change nothing.
-
-        Returns:
-            What is damaged, and how many templates are of another model or a missing plugin.
-        """
+        """Decrypt and cross-check everything, change nothing, and say what is damaged or out of date."""
         with self._store.apart() as store:
             return integrity.check(store, self._modalities)
 
     def backup(self, path: str | os.PathLike[str]) -> Copied:
-        """Copy the gallery, as it stands at one moment, to a new SQLite gallery with the same key.
+        """Copy the gallery, as it stands at one moment, to a new SQLite file at `path` with the same key.
 
-        Args:
-            path: The file to write. If biofuse keeps the key, it is copied to this name plus `.key`.
-
-        Returns:
-            How many people were copied, and where the key was.
-
-        Raises:
-            GalleryError: The file exists already, or cannot be written.
+        If biofuse keeps the key, it is copied to that name plus `.key`. The result counts the people.
         """
         with self._store.apart() as store:
             return copies.backup(store, Path(path))
 
     def export_people(self, path: str | os.PathLike[str]) -> Copied:
-        """Write everyone's templates, replay marks, lockout and expiry as text, under this gallery's key.
+        """Write everyone's templates, replay marks, lockout and expiry to a new text file at `path`.
 
-        Args:
-            path: The file to write. If biofuse keeps the key, it is copied to this name plus `.key`.
-
-        Returns:
-            How many people were written, and where the key was.
-
-        Raises:
-            GalleryError: The file exists already or cannot be written, or a record is damaged.
+        It has this gallery's key, which is copied as for `backup`. A damaged record raises `GalleryError`.
         """
         with self._store.apart() as store:
             return copies.export_people(store, Path(path))
 
     def export_person(self, subject: str, path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
-        """Give what is stored of one person in readable form, as when they ask for their data.
+        """Give what is stored of the `subject` in readable form, as when they ask for their data.
 
-        Args:
-            subject: Their name.
-            path: A new JSON file to write too. Only its owner may read it, and it is not encrypted.
-
-        Returns:
-            Their `status`, their `events`, and their templates and replay marks under `modalities`.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            GalleryError: The file exists already, or cannot be written.
+        That is their `status`, their `events`, and their templates and replay marks under `modalities`. It is
+        also written to a new JSON file at `path`, if given, unencrypted and for its owner alone.
         """
         person = self._store.require(checked_name(subject))
         with in_context(None), nullcontext() if path is None else new_files(Path(path)):
@@ -196,19 +166,11 @@ class Administration:
     def import_people(
         self, path: str | os.PathLike[str], key: str | bytes | None = None, *, restore_deleted: bool = False
     ) -> Copied:
-        """Add the people of an export, all or none. Whoever is enrolled already stays as they are.
+        """Add the people of the export at `path`, all or none. Whoever is enrolled already stays as they are.
 
-        Args:
-            path: A file from `export_people`.
-            key: The export's key. Without it, the key file beside the export or else this gallery's key.
-            restore_deleted: Import even those whose name was deleted from this gallery.
-
-        Returns:
-            How many were imported and skipped, and the names that were left out because they were deleted.
-
-        Raises:
-            GalleryKeyError: The key does not open the export.
-            GalleryError: The file is no export, or is cut short or altered.
+        Without its `key`, the key file beside it serves, or else this gallery's key; a wrong one raises
+        `GalleryKeyError`. Names that were deleted from this gallery are only listed in the result, unless
+        `restore_deleted` is set. A file that is cut short or altered raises `GalleryError`.
         """
         with in_context(None):
             return copies.import_people(self._store, Path(path), key, restore_deleted, self._modalities.get)
@@ -216,33 +178,21 @@ class Administration:
     def rotate_key(self, new_key: str | bytes | None = None) -> None:
         """Encrypt everything anew, in one transaction.
 
-        Args:
-            new_key: A key that you keep from now on. It is written nowhere, and the key file is removed.
-                Without it, the key file gets a random key.
-
-        Raises:
-            GalleryKeyError: The new key is too weak, or there is neither a new key nor a key file.
+        A `new_key` is yours to keep: it is written nowhere, and the key file is removed. Without one, the key
+        file gets a random key. `GalleryKeyError` says that it is too weak, or that there is neither.
         """
         with in_context(None):
             rotation.rotate_key(self._store, new_key)
 
     def rederive(self) -> int:
-        """Store the installed models' vectors, which each process otherwise derives for itself.
-
-        Returns:
-            How many people were brought up to date.
-        """
+        """Store the installed models' vectors, which each process otherwise derives, and count the people."""
         numbers = self._store.numbers()
         batches = (numbers[start : start + _BATCH] for start in range(0, len(numbers), _BATCH))
         with in_context(None):
             return sum(self._store.rederive(batch, self._modalities.get) for batch in batches)
 
     def delete_expired(self) -> list[str]:
-        """Erase everyone whose enrolment has expired, as `Verifier.delete` does, all or none.
-
-        Returns:
-            Their names, sorted.
-        """
+        """Erase everyone whose enrolment has expired, all or none, and give their names in order."""
         with self._store.apart() as store:
             due = sorted(
                 name for name, access in store.accesses().items() if self._lockout.has_expired(access)
@@ -266,21 +216,10 @@ class Administration:
         until: Moment | None = None,
         limit: int | None = None,
     ) -> list[Event]:
-        """Read the audit log.
+        """Give the events of the audit log, oldest first: all, or one `subject`'s, or the latest `limit`.
 
-        Args:
-            subject: Give only this person's events.
-            since: Give those from this time on: a `datetime`, a `date`, seconds since 1970, or a `timedelta`
-                for so long ago. Without a time zone, local time is meant.
-            until: Likewise, give those before this time, or to the end of this date.
-            limit: Give only the latest so many of them.
-
-        Returns:
-            The events, oldest first.
-
-        Raises:
-            UnknownSubjectError: Nobody of this name is enrolled.
-            InputError: A time or the limit is none of those.
+        `since` and `until` are each a `datetime`, a `date`, seconds since 1970, or a `timedelta` for so long
+        ago; anything else raises `InputError`. A date counts whole. Without a zone, local time is meant.
         """
         if limit is not None and (not isinstance(limit, int) or limit < 0):
             raise InputError(f"limit must be a whole number from 0, not {limit!r:.60}.")
@@ -292,14 +231,7 @@ class Administration:
             return audit.read(store.database, pseudonym, *span, limit)
 
     def prune_audit(self, before: float) -> int:
-        """Drop old events from the audit log.
-
-        Args:
-            before: The time from which events are kept, in seconds since 1970.
-
-        Returns:
-            How many were dropped.
-        """
+        """Drop the events from `before` this time, in seconds since 1970, and say how many they were."""
         with in_context(None), self._store.changing():
             dropped = self._store.database.run(statements.PRUNE_EVENTS, before=float(before))
             self._store.log("", "prune-audit", "done")

@@ -22,13 +22,9 @@ _OVER_ENTRY = Entry("attempt", "over", Code.ATTEMPT_OVER)
 class Attempt:
     """One try by one person, however many samples it takes. `Verifier.attempt` begins or resumes one.
 
-    The false-match target holds over the whole attempt, and it counts as one failure at most. It ends with
-    an accept, a spoof or `confirm`, or when it has used up its samples or its time. Its state is in the
-    gallery, encrypted, and holds no recording.
-
-    Args:
-        recogniser: The `Verifier`'s engine.
-        subject, id, target_fmr, context: As for `Verifier.attempt`, which is the way to make one.
+    The false-match target holds over the whole attempt, and it counts as one failure at most. It ends with an
+    accept, a spoof or `confirm`, or when it has used up its samples or its time. Its state is in the gallery,
+    encrypted, and holds no recording.
 
     Attributes:
         id: Resumes it in any process that shares the gallery. It looks like `secrets.token_urlsafe(60)`.
@@ -68,43 +64,24 @@ class Attempt:
     def add(
         self, *, simultaneous: bool = False, context: Context = None, **samples: Sample | None
     ) -> Verification:
-        """Take one or more samples, and decide on the latest of each modality.
+        """Take one or more `samples`, and give the decision on the latest of each modality.
 
-        A request that this attempt has had before gets the same answer again, and a sample that it has had
-        before may come again beside a new one. An unusable sample uses up nothing.
-
-        Args:
-            simultaneous: The signals of this call began together.
-            context: Added to the attempt's context, for the audit log.
-            **samples: As for `Verifier.verify`.
-
-        Returns:
-            The decision so far. While `needs` is not empty the attempt is open, and a sample of any
-            modality in it would help. Each answer with a score costs the next one 3 points.
-
-        Raises:
-            InputError: A sample cannot be read, or the person has been deleted.
-            NotCalibratedError: A modality has no calibration that shows the target rate.
-            GalleryError: The gallery cannot be read or written.
+        They, `simultaneous` and the errors are as for `Verifier.verify`; `context` adds to the attempt's.
+        While the result's `needs` is not empty the attempt is open, and a sample of any modality in it would
+        help. Each answer with a score costs the next one 3 points, and an unusable sample uses up nothing. A
+        repeated request gets the same answer, and a sample may come again beside a new one.
         """
         given = offered(self._recogniser.population.modalities, samples)
         with in_context(self._context), in_context(context):
             return self._take(given, simultaneous)
 
     def confirm(self) -> tuple[str, ...]:
-        """Say that you proved by other means who this was, so that their template learns from the samples.
+        """Say that you proved by other means who this was, and get the modalities whose templates learnt.
 
         It ends the attempt and clears the person's failures, as an accept does. It learns even when template
         update is off, and `Verifier.rollback` undoes it. A sample is learnt only if it was checked as live
         and bears some likeness to the enrolment. Nothing happens after a spoof, for a person who was locked
-        out by other attempts, or once the attempt's time is up.
-
-        Returns:
-            The modalities whose templates learnt something.
-
-        Raises:
-            UnknownSubjectError: The person has been deleted.
-            GalleryError: The gallery cannot be read or written.
+        out by other attempts, or once the time is up. A deleted person raises `UnknownSubjectError`.
         """
         with in_context(self._context):
             while True:

@@ -20,15 +20,11 @@ def compare(
     config: Config | str | os.PathLike[str] | None = None,
     **samples: tuple[Sample, Sample] | list[Sample] | None,
 ) -> Match:
-    """Score two samples, with no gallery, decision, liveness or lockout. It must not face end users.
+    """Score two `samples` of each modality, as in `ecg=(first, second)`. It must not face end users.
 
-    Args:
-        simultaneous: The first signals began together, and so did the second ones.
-        config: The settings, or a TOML file of them. Its `profile`, `fusion` and `options` count.
-        **samples: Two for each modality, as in `ecg=(first, second)`. Several modalities are fused.
-
-    Returns:
-        The scores that the second samples would get if only the first were enrolled. `subject` is empty.
+    There is no gallery, decision, liveness or lockout: the result is what the second samples would get if
+    only the first were enrolled. Several modalities are fused. With `simultaneous`, the first signals began
+    together, and so did the second. Of `config`, the `profile`, `fusion` and `options` count.
 
     Raises:
         UnusableSampleError: A sample is too poor.

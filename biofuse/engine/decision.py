@@ -26,16 +26,10 @@ _LENIENCY = 2
 
 @dataclass(frozen=True, repr=False)
 class Decisions:
-    """What was decided of each trial. Every array is shaped (probes, people).
+    """What was decided of each trial, in arrays shaped (probes, people). `score` is NaN where none was made.
 
-    Attributes:
-        score: -10 log10 of the false-match rate, or NaN where nothing could be compared.
-        rank: What orders the people for each probe, highest first.
-        threshold: The score that accepts.
-        lacking: For each modality, the trials that cannot be accepted without it.
-        vetoes: For each modality that may veto, the trials in which it clearly does not match.
-        doubts: Likewise, those in which it does not match, but is too poor to speak against the person.
-        obstacle: Why these scores cannot decide at this target, if they cannot.
+    By modality: the trials that are `lacking` it, those that it `vetoes`, and those that it `doubts`, being
+    too poor to speak against the person. `obstacle` says why the scores cannot decide, if they cannot.
     """
 
     score: Array
@@ -137,18 +131,11 @@ class Policy:
         look: int | None = None,
         evidence: Array | None = None,
     ) -> Decisions:
-        """Decide every trial.
+        """Decide every trial, or raise `NotCalibratedError` if a modality's scores have no rates.
 
-        Args:
-            trials: Each offered modality's comparisons.
-            enrolled: For each modality, which of the people enrolled it. Without it, all enrolled all.
-            among: For a search, the number of people in the gallery, any of whom a stranger might match.
-            look: In an attempt that takes samples one by one, the number of this decision, from 1. The first
-                spends half of the target rate, the second a quarter, and so on, so that all keep to it.
-            evidence: Stands in for the rule's own, as when it was cross-validated.
-
-        Raises:
-            NotCalibratedError: A modality's scores have no false-match rate.
+        `enrolled` marks who has each modality, and `among` is the size of a gallery that is searched. `look`
+        numbers an attempt's decisions from 1: the first spends half of the target rate, the second a quarter,
+        and so on. `evidence` stands in for the rule's own, as when it was cross-validated.
         """
         for name, compared in trials.items():
             if compared.calibration is None:

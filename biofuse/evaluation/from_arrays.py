@@ -20,22 +20,12 @@ _NO_THRESHOLD = "None was given."
 def measure(
     genuine: ArrayLike, impostor: ArrayLike, *, threshold: float | None = None, seed: int = 0
 ) -> Figures:
-    """Error rates, with intervals, from two lists of scores.
+    """Give the error rates of `genuine` and `impostor` scores, which are higher for more alike.
 
-    The intervals take every trial to be independent. Where people occur in several trials they are too
-    narrow, so prefer `measure_matrix`, or give `evaluate` a table of scores with the people's names.
-
-    Args:
-        genuine: The scores of people against themselves, higher for more alike. NaN is a failure.
-        impostor: The scores of people against others. NaN is left out.
-        threshold: The lowest score that is accepted, for the figures at the threshold.
-        seed: Of the resampling.
-
-    Returns:
-        The verification figures.
-
-    Raises:
-        InputError: The scores are not numbers, there are none of one kind, or they look like distances.
+    A genuine NaN is a failure, and an impostor's is left out. `threshold` is the lowest score that is
+    accepted, and `seed` that of the resampling. Scores that are no numbers, lack a kind or look like
+    distances raise `InputError`. The intervals take every trial to be independent. Where people occur in
+    several they are too narrow, so prefer `measure_matrix`, or give `evaluate` a table with their names.
     """
     _check_threshold(threshold)
     own, others = as_numbers(genuine).ravel(), as_numbers(impostor).ravel()
@@ -50,20 +40,10 @@ def measure(
 def measure_matrix(
     scores: ArrayLike, truth: ArrayLike, *, threshold: float | None = None, seed: int = 0
 ) -> Figures:
-    """Error rates, with intervals, from the scores of every probe against every enrolled person.
+    """Give the verification and identification figures of `scores`, shaped (probes, people).
 
-    Args:
-        scores: Shaped (probes, people), higher for more alike. NaN is a comparison that failed.
-        truth: Each probe's own column, or -1 for someone who is not enrolled.
-        threshold: The lowest score that is accepted or named, for the figures at the threshold.
-        seed: Of the resampling.
-
-    Returns:
-        The verification and identification figures.
-
-    Raises:
-        InputError: The scores are not a matrix of numbers, `truth` does not fit them, there are none of one
-            kind, or they look like distances.
+    `truth` is each probe's own column, or -1 for someone who is not enrolled. NaN is a comparison that
+    failed. `threshold`, `seed` and the errors are as for `measure`.
     """
     _check_threshold(threshold)
     matrix, own = checked_matrix(scores, truth)

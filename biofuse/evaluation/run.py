@@ -58,7 +58,7 @@ def evaluate(
     scheduler: str | None = None,
     config: Config | str | os.PathLike[str] | None = None,
 ) -> Report:
-    """Measure how well people are recognised.
+    """Measure how well people are recognised, and give the report.
 
     Args:
         source: A manifest of captures or a table of scores, as a file or a DataFrame. Or two files: PyEER's
@@ -82,9 +82,6 @@ def evaluate(
         cache: Keep the extracted features, encrypted, for the next run.
         scheduler: The address of a Dask scheduler on which to extract and score.
         config: The settings, or a TOML file of them.
-
-    Returns:
-        The report.
 
     Raises:
         ManifestError: The table is malformed, or uses a recording or a person on both sides of a test.
@@ -151,24 +148,12 @@ def fit(
     fusion: Sequence[str] = (),
     config: Config | str | os.PathLike[str] | None = None,
 ) -> tuple[Profile, Report]:
-    """Adapt to a site's own sensor and people.
+    """Adapt to the sensor and people of a `manifest` with repeat visits, given as a file or a DataFrame.
 
-    Args:
-        manifest: The site's captures, with repeat visits, as a file or a DataFrame.
-        out: Where to save the profile. With None, nothing is written.
-        modalities: Fit only these.
-        fusion: The rules to train and keep; "logistic" unless given. The best becomes the profile's own,
-            unless the default beats it.
-        config: The settings, or a TOML file of them.
-
-    Returns:
-        The profile, and a report with cross-validated figures before and after.
-
-    Raises:
-        ManifestError: The manifest is malformed.
-        InputError: There are no repeat visits or too few people, or `out` is some other file.
-        ConfigError: A setting or a fusion rule is unknown.
-        BiofuseError: The profile cannot be written.
+    It gives the profile, which is saved to `out` if that is set, and a report with cross-validated figures
+    before and after. `fusion` names the rules to train and keep, "logistic" unless given; the best becomes
+    the profile's own, unless the default beats it. `modalities`, `config` and the errors are as for
+    `evaluate`. Too few people, or an `out` that is some other file, raise `InputError`.
     """
     settings = as_config(config)
     asked, modalities = asked_rules(fusion), _listed(modalities) or None

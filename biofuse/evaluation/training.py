@@ -44,12 +44,7 @@ _ERRORS_TO_DIFFER = 2
 
 
 class HeldOutErrors(BaseModel, frozen=True):
-    """One model's errors on the people who were held out. An unusable sample counts as a miss.
-
-    Attributes:
-        eer: The equal error rate.
-        misses: The share of genuine trials that are missed when 0.1% of the impostors pass.
-    """
+    """The held-out people's `eer`, and their `misses` when 0.1% of impostors pass. Failures count."""
 
     eer: float
     misses: float
@@ -87,7 +82,7 @@ def train(
     seed: int = 0,
     config: Config | str | os.PathLike[str] | None = None,
 ) -> Training:
-    """Train an ECG model on your own recordings, calibrate it, and compare it with the shipped one.
+    """Train an ECG model on your own recordings, and say how it and the shipped one do on people held out.
 
     Args:
         manifest: The recordings, with their subjects and sessions. If it has `train` rows beside `enroll`
@@ -99,9 +94,6 @@ def train(
         hold_out: The share of people to keep back, where the manifest's roles do not say.
         seed: Chooses those people, and the batches.
         config: Settings, or the path of a file of them.
-
-    Returns:
-        The errors of both models on the people who were held out, and a verdict.
 
     Raises:
         MissingExtraError: The `train` extra is not installed.

@@ -50,13 +50,8 @@ class Learner(Rule):
         """The statistic at rates that the trials are too few to show.
 
         The modalities' calibrations reach that far, so impostors who are drawn from them give the tail its
-        shape. The real ones place it, and stretch it if they spread more, as where two matchers agree.
-
-        Args:
-            learnt: The rule's parameters.
-            trials: What it learnt from.
-            seen: The real impostors' median statistic, and that of the lowest rate that they show.
-            further: The evidence of that rate, and of each one that is wanted.
+        shape. The real ones place it, and stretch it if they spread more, as where two matchers agree. `seen`
+        is their median and their lowest rate's statistic; `further` is the evidence from that rate on.
         """
         variance = 1 + _FAR_OUT / len(trials)
         drawn = np.random.default_rng(0).normal(0, np.sqrt(variance), (len(trials), *_IMAGINED_TAIL))

@@ -59,7 +59,9 @@ def read(
     excerpts: Excerpts | None = None,
     sensor: str | None = None,
 ) -> SignalOrImage:
-    """Read a recording or a picture. The format is recognised by the content, whatever the file is called.
+    """Give a file's recording as a `Signal`, with NaN for missing samples, or its picture as a grey `Image`.
+
+    The format is recognised by the content, whatever the file is called.
 
     Args:
         path: A local file's path, or a file's content as bytes or as a file open in binary mode.
@@ -69,9 +71,6 @@ def read(
         dpi: A picture's resolution. It overrules the file, where editors often leave a screen's.
         excerpts: Decode only these stretches of a longer recording, joined end to end.
         sensor: Your name for the kind of device that recorded a signal, as for `Signal`.
-
-    Returns:
-        A `Signal` for a recording or sound, in which missing samples are NaN, or an `Image` in grey.
 
     Raises:
         ReadError: The file is missing, damaged, beyond a limit or of another format, has no such channel,

@@ -69,26 +69,13 @@ class Recording:
 
 @dataclass(frozen=True)
 class Excerpts:
-    """Stretches spread evenly over a recording, for `read` to decode in place of the whole.
-
-    Attributes:
-        count: The most stretches to take.
-        seconds: The length of each.
-    """
+    """At most `count` stretches of so many `seconds`, spread evenly, for `read` to decode of a recording."""
 
     count: int
     seconds: float
 
     def spans(self, length: int, fs: float) -> list[slice]:
-        """Place the stretches. Applied to the stretches joined end to end, it finds them again.
-
-        Args:
-            length: The recording's number of samples.
-            fs: Its sampling rate.
-
-        Returns:
-            The samples of each stretch, in order.
-        """
+        """Give each stretch's samples, of `length` at `fs`. Joined end to end, they give the same again."""
         size = max(1, round(self.seconds * fs))
         if length <= size:
             return [slice(0, length)]
@@ -96,15 +83,7 @@ class Excerpts:
         return [slice(start, start + size) for start in starts.tolist()]
 
     def shortens(self, length: int, fs: float) -> bool:
-        """Tell whether the stretches leave anything out.
-
-        Args:
-            length: The recording's number of samples.
-            fs: Its sampling rate.
-
-        Returns:
-            Whether the recording is longer than all the stretches together.
-        """
+        """Tell whether a recording of this `length` and `fs` is longer than all the stretches together."""
         return length > self.count * round(self.seconds * fs)
 
 

@@ -23,34 +23,17 @@ _NAME = re.compile(rf"{limits.UPLOAD_PREFIX}[0-9a-f]{{32}}")
 
 
 def is_upload(given: object) -> TypeGuard[Upload]:
-    """Tell the content of a file from a path or a sample.
-
-    Args:
-        given: Anything that a caller passed as a sample.
-
-    Returns:
-        Whether it is bytes or an open file.
-    """
+    """Whether it is a file's content, as bytes or an open file, and not a path or a sample."""
     return isinstance(given, bytes | bytearray | memoryview) or callable(getattr(given, "read", None))
 
 
 @contextmanager
 def as_path(upload: Upload) -> Iterator[Path]:
-    """Lend an upload a path, for code that reads files.
+    """Lend an upload a path without a suffix, for code that reads files.
 
-    On Linux the file exists only in this process's memory. Elsewhere it lies in a private temporary folder
-    until the block ends. An `InputError` raised in the block says "The upload" in place of the path.
-
-    Args:
-        upload: Bytes, or a file open in binary mode. A file is read from where it stands, or from its start
-            if it stands at its end, and is left open.
-
-    Yields:
-        A path without a suffix, which is valid inside the block.
-
-    Raises:
-        ReadError: The upload is over the limit of 128 MiB.
-        InputError: The file is closed, or is not open for reading bytes.
+    On Linux the file exists only in this process's memory, and elsewhere in a private temporary folder. An
+    open file is read from where it stands, or from its start if that is its end, and is left open. An
+    `InputError` raised in the block says "The upload" in place of the path.
     """
     content = _content(upload)
     with _transient_file(f"{limits.UPLOAD_PREFIX}{hashlib.sha256(content).hexdigest()[:32]}") as path:

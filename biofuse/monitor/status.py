@@ -39,13 +39,7 @@ FINAL = frozenset({State.SPOOF, State.REVOKED})
 
 @dataclass(frozen=True, kw_only=True)
 class Change(Result):
-    """The beginning of a state.
-
-    Attributes:
-        state: The new state.
-        reason: Why it began, in a sentence.
-        seconds: When it began, from the start of the stream.
-    """
+    """A `state` that began so many `seconds` into the stream, and the `reason`, in a sentence."""
 
     state: State
     reason: str

@@ -52,18 +52,10 @@ class Monitor:
         return self._status(())
 
     def feed(self, chunk: ArrayLike) -> MonitorStatus:
-        """Take the next samples of the stream.
+        """Take the next `chunk` of the stream, and give the status after it, with each change of state.
 
-        Args:
-            chunk: Any number of samples, shaped (n,) or (n, channels). Lost ones may be NaN, zeros,
-                a held value, or left out.
-
-        Returns:
-            The status after the last of them, with every change of state that they brought.
-
-        Raises:
-            InputError: The chunk is not numeric, or has other channels than the stream. Any error ends the
-                verified state.
+        It is any number of samples, shaped (n,) or (n, channels); anything else raises `InputError`. Lost
+        ones may be NaN, zeros, a held value, or left out. Any error ends the verified state.
         """
         changes = []
         with self._failing_closed():
@@ -81,10 +73,7 @@ class Monitor:
         """Say that you have just proved by other means, such as a PIN, that the person wears the sensor.
 
         The monitor then follows whoever is in contact, and the person's failures are cleared. It does not
-        overrule a signal with no heartbeat, a lockout, a spoof or a revocation.
-
-        Returns:
-            The status, which is true if the wearer is now verified.
+        overrule a signal with no heartbeat, a lockout, a spoof or a revocation, so check the status it gives.
         """
         with self._failing_closed():
             change = self._step(self._wearer.confirm)

@@ -13,13 +13,10 @@ _MOST_LAYOUTS, _MISSING = 64, object()
 
 
 class Batch(tuple[Features, ...]):
-    """A tuple of features that remembers how a matcher laid it out.
+    """A tuple of the features of some `captures`, which remembers how a matcher laid it out.
 
-    The core reuses one batch for many calls, so packing it through `stack` or `prepared` is paid once.
-    Do not write to what they return.
-
-    Args:
-        captures: The features of each capture.
+    The core reuses one batch for many calls, so packing it through `stack` or `prepared` is paid once. Do not
+    write to what they return.
     """
 
     def __init__(self, captures: Iterable[Features] = ()) -> None:
@@ -29,25 +26,13 @@ class Batch(tuple[Features, ...]):
         return Batch, (tuple(self),)  # a layout may hold what cannot travel to a worker
 
     def stack(self, name: str) -> NDArray[Any]:
-        """Gather one array from every capture.
-
-        Args:
-            name: The array's name. It must have one shape in all of them.
-
-        Returns:
-            An array with a row for each capture.
-        """
+        """Give the array of this `name` with a row for each capture. It must have one shape in all."""
         return self.prepared(_stacked, name)
 
     def prepared(self, prepare: Callable[..., Prepared], *settings: Hashable) -> Prepared:
-        """Lay the batch out in a way of your own, once.
+        """Give what `prepare(batch, *settings)` returned the first time that it had these `settings`.
 
-        Args:
-            prepare: A named function or method that takes the batch. A fresh lambda is never found again.
-            *settings: Further arguments for it. Each set of them has a layout of its own.
-
-        Returns:
-            What `prepare` returned the first time.
+        `prepare` must be a named function or method, since a fresh lambda is never found again.
         """
         if (layout := self._layouts.get(key := (prepare, *settings), _MISSING)) is _MISSING:
             if len(self._layouts) >= _MOST_LAYOUTS:

@@ -59,19 +59,10 @@ class Calibration:
     def from_impostors(
         cls, scores: ArrayLike, *, eer: float = 0.2, cohort: int = 200, caution: float = 0.0
     ) -> "Calibration":
-        """Tabulate the scores of comparisons between different people, as far as their number allows.
+        """Tabulate each rate that three or more of these `scores` between different people reached.
 
-        Args:
-            scores: The impostors' scores, in any shape. Those that are not finite are left out.
-            eer: The equal error rate to expect across visits.
-            cohort: The most enrolled people who refine the rates for a site.
-            caution: Sets each score higher by this many standard errors of the count of impostors above it.
-
-        Returns:
-            A calibration that lists each rate that at least three of the impostors reached.
-
-        Raises:
-            InputError: The scores are too few, or vary too little.
+        Scores that are not finite are left out, and too few or too even ones raise `InputError`. `caution`
+        sets each score higher by so many standard errors. `eer` and `cohort` are the attributes.
         """
         values = np.asarray(scores, dtype=np.float64).ravel()
         values = values[np.isfinite(values)]
@@ -89,22 +80,11 @@ class Calibration:
 
     @classmethod
     def load(cls, path: Path) -> "Calibration":
-        """Read what `save` wrote.
-
-        Args:
-            path: The file.
-
-        Returns:
-            The calibration.
-        """
+        """Read what `save` wrote to `path`."""
         return TypeAdapter(cls).validate_json(path.read_bytes())
 
     def save(self, path: Path) -> None:
-        """Write it as JSON, for a plugin to ship.
-
-        Args:
-            path: The file.
-        """
+        """Write it to `path` as JSON, for a plugin to ship."""
         path.write_bytes(TypeAdapter(Calibration).dump_json(self) + b"\n")
 
     @property
@@ -113,27 +93,13 @@ class Calibration:
         return max(min(self.thresholds), self.measured_to or 0)
 
     def evidence(self, scores: ArrayLike) -> NDArray[np.float64]:
-        """Put scores on the scale where impostors are standard normal, which is what the core combines.
-
-        Args:
-            scores: On the matcher's own scale.
-
-        Returns:
-            The evidence, in the same shape.
-        """
+        """Put the matcher's `scores`, of any shape, on the scale where impostors are standard normal."""
         values = np.asarray(scores, dtype=np.float64)
         levels, deviates = self._curve
         return np.where(np.isneginf(values), -np.inf, np.interp(values, levels, deviates))
 
     def scores(self, evidence: ArrayLike) -> NDArray[np.float64]:
-        """Undo `evidence`.
-
-        Args:
-            evidence: On the scale where impostors are standard normal.
-
-        Returns:
-            The matcher's own scores, in the same shape.
-        """
+        """Put `evidence` back on the matcher's own scale."""
         levels, deviates = self._curve
         return np.asarray(np.interp(np.asarray(evidence, dtype=np.float64), deviates, levels))
 

@@ -49,16 +49,10 @@ _REGISTERED: dict[str, _Registered] = {}
 
 
 def register(name: str, modality: type[Modality] | Modality) -> None:
-    """Add a modality to this process without installing it, as from a notebook.
+    """Add a `modality`, a subclass of `Modality` or an instance, to this process without installing it.
 
-    Every `Verifier` and evaluation that starts afterwards has it. Registering a name again replaces it.
-
-    Args:
-        name: The modality's name, a lower-case identifier.
-        modality: A subclass of `Modality`, or an instance, which then takes no options.
-
-    Raises:
-        PluginError: The name is reserved or is an installed plugin's, or this is no `Modality`.
+    Every `Verifier` and evaluation that starts afterwards has it under this `name`, a lower-case identifier.
+    Registering a name again replaces it. One that is reserved or installed raises `PluginError`.
     """
     if fault := name_fault(name):
         raise PluginError(fault)
@@ -70,11 +64,7 @@ def register(name: str, modality: type[Modality] | Modality) -> None:
 
 
 def unregister(name: str) -> None:
-    """Take back what `register` added. Nothing happens if the name is not registered.
-
-    Args:
-        name: The modality's name.
-    """
+    """Take back what `register` added under this `name`, if anything."""
     _REGISTERED.pop(name, None)
 
 

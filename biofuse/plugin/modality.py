@@ -21,12 +21,9 @@ CONTRACT_VERSION = 1
 
 
 class Finding(NamedTuple):
-    """What one liveness check of a plugin found.
+    """What one liveness check of a plugin found, under the `name` by which the `[liveness]` settings know it.
 
-    Attributes:
-        name: What the `[liveness]` settings and a `SPOOF` result call the check.
-        passed: The verdict, or None when the capture holds too little evidence to say.
-        reason: One sentence.
+    `passed` is None when the capture holds too little evidence to say. `reason` is one sentence.
     """
 
     name: str
@@ -67,144 +64,74 @@ class Modality(ABC):
 
     @abstractmethod
     def extract(self, sample: Any) -> Features:
-        """Describe one capture.
+        """Describe a `sample`, of one of `sample_types`, as named numeric arrays; never as the raw recording.
 
-        Args:
-            sample: One of `sample_types`.
-
-        Returns:
-            Named numeric arrays, never the raw recording. An array whose name starts with an underscore
-            serves this attempt's liveness checks and is not stored.
-
-        Raises:
-            UnusableSampleError: The capture is too poor to use, or is the wrong kind of signal.
-            InputError: The caller made a mistake.
+        An array whose name starts with an underscore serves this attempt's liveness checks and is not stored.
+        Raise `UnusableSampleError` for a poor capture or the wrong kind of signal, and `InputError` for a
+        caller's mistake.
         """
 
     @abstractmethod
     def compare(self, probes: Batch, references: Batch) -> NDArray[np.floating[Any]]:
-        """Score every pair. Each score depends on its pair alone, and a poor capture must not raise it.
+        """Give an array shaped (`probes`, `references`), higher for more alike.
 
-        Args:
-            probes: The features of one or more captures or merged references.
-            references: The same, for the other side.
-
-        Returns:
-            An array shaped (probes, references), higher for more alike. Minus infinity marks a pair that
-            cannot be compared, such as two ECGs with no lead in common.
+        Either side may be captures or merged references. Each score depends on its pair alone, and a poor
+        capture must not raise it. Minus infinity marks a pair that cannot be compared.
         """
 
     def read(
         self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
     ) -> Any:
-        """Read a file. Override this for a format of your own.
+        """Give the sample in the file at `path`, or raise `ReadError`. Override it for a format of your own.
 
-        Args:
-            path: The file.
-            channel: The channel that the user asked for.
-            fs: The sampling rate that the user stated.
-            dpi: The resolution that the user stated.
-
-        Returns:
-            One of `sample_types`. By default, what `biofuse.read` gives.
-
-        Raises:
-            ReadError: The file is missing or damaged.
+        `channel`, `fs` and `dpi` are what the user stated, as for `biofuse.read`, which it calls by default.
         """
         return read(path, channel=channel, fs=fs, dpi=dpi)
 
     def merge(self, captures: Sequence[Features]) -> Sequence[Features]:
-        """Make the references that stand for one person.
+        """Give one or more references for a person's stored `captures`; by default, the captures.
 
-        Args:
-            captures: The person's stored captures.
-
-        Returns:
-            One or more references; by default, the captures. The best score among them counts, and the core
-            corrects its false-match rate for their number.
+        The best score among them counts, and the core corrects its false-match rate for their number.
         """
         return captures
 
     def rederive(self, features: Features) -> Features:
-        """Bring stored features up to this model.
-
-        Args:
-            features: Stored under another `model_id`.
-
-        Returns:
-            The features as `extract` would give them today; by default, unchanged.
-        """
+        """Give `features` that were stored under another `model_id` as `extract` would give them today."""
         return features
 
     def quality(self, features: Features) -> float | None:
-        """Grade a capture.
-
-        Args:
-            features: The capture's.
-
-        Returns:
-            From 0, barely usable, to 1, as good as this sensor gets; by default, None.
-        """
+        """Grade a capture's `features` from 0, barely usable, to 1, as good as this sensor gets."""
         return None
 
     def vector(self, features: Features) -> NDArray[np.floating[Any]] | None:
-        """Sum a capture up, for feature fusion and fast search. Without it, `identify` compares everyone.
+        """Give a fixed-length vector for a capture's or a reference's `features`, for fusion and search.
 
-        Args:
-            features: A capture's or a merged reference's.
-
-        Returns:
-            A fixed-length vector whose cosine approximates `compare`; by default, None.
+        Its cosine should approximate `compare`. Without it, `identify` compares everyone.
         """
         return None
 
     def liveness(self, features: Features) -> Sequence[Finding]:
-        """Check that a capture came from a living person. Judge all that `compare` uses, not a part of it.
-
-        Args:
-            features: A fresh capture's, with its underscore arrays.
-
-        Returns:
-            A finding for each check; by default, none.
-        """
+        """Give a finding for each check of a fresh capture's `features`. Judge all that `compare` uses."""
         return ()
 
     def mark(self, features: Features) -> Features | None:
-        """Make the trace by which `repeats` knows this recording again.
+        """Give at most 128 KiB of arrays that hold what is chance in a fresh capture's `features`.
 
-        It must cover every part of the sample that `compare` uses, or a replay could hide in the rest.
-
-        Args:
-            features: A fresh capture's, with its underscore arrays.
-
-        Returns:
-            At most 128 KiB of arrays that hold what is chance in this capture; by default, None.
-            Further arrays whose names start with an underscore reach `repeats`, and are not stored.
+        They must cover every part of the sample that `compare` uses, or a replay could hide in the rest.
+        Further arrays whose names start with an underscore reach `repeats`, and are not stored.
         """
         return None
 
     def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
-        """Find a replay, even if padded, cut, spliced or changed in speed, as long as it still matches.
+        """Say for each of a person's `earlier` marks, up to about a hundred, whether `mark` is its replay.
 
-        Args:
-            mark: The fresh capture's.
-            earlier: One person's earlier marks. It is never empty, and may hold about a hundred.
-
-        Returns:
-            For each earlier mark, whether it is of the same recording; None if `mark` says too little.
-
-        Raises:
-            UnusableSampleError: It is too like one to pass, yet too little to accuse, so another is needed.
+        Find it even if padded, cut, spliced or changed in speed, as long as it still matches. Give None if it
+        says too little, and raise `UnusableSampleError` if it is too like one to pass or to accuse.
         """
         return None
 
     def plot(self, sample: Any, figure: "Figure") -> None:
-        """Draw what `extract` sees, for `biofuse inspect`. By default, that is the raw sample.
-
-        Args:
-            sample: One of `sample_types`. An unusable one must be drawn too.
-            figure: The matplotlib figure to draw on.
-        """
+        """Draw what `extract` sees in a `sample`, even an unusable one, on the matplotlib `figure`."""
         axes = figure.subplots()
         if isinstance(sample, Signal):
             axes.plot(np.arange(len(sample.samples)) / sample.fs, sample.samples, linewidth=0.6)
@@ -213,13 +140,8 @@ class Modality(ABC):
             axes.imshow(sample.pixels, cmap="gray")
 
     def simulate(self, person: np.random.Generator, capture: np.random.Generator) -> Signal | Image | None:
-        """Make a capture up, for `biofuse demo` and the conformance kit.
+        """Make a capture up for the demo and the conformance kit.
 
-        Args:
-            person: The generator from which to draw what stays the same for a person.
-            capture: The one from which to draw what varies.
-
-        Returns:
-            The sample; by default, None.
+        Draw what stays the same for someone from the generator `person`, and what varies from `capture`.
         """
         return None

@@ -9,19 +9,10 @@ from biofuse.errors import PluginError
 
 
 class Network:
-    """An ONNX model on one CPU thread: inputs are small, and callers parallelise over captures.
+    """The ONNX model at `path`, on one CPU thread, since callers parallelise. Threads may share it.
 
-    Safe to call from several threads.
-
-    Args:
-        path: The model's file.
-
-    Attributes:
-        inputs: Each input's name and shape. A free dimension is a string or None.
-        metadata: The properties that the model's author stored in it.
-
-    Raises:
-        PluginError: The file is no ONNX model.
+    `inputs` has each input's name and shape, in which a free dimension is a string or None. `metadata` has
+    the properties that its author stored. A file that is no model raises `PluginError`.
     """
 
     def __init__(self, path: Path) -> None:
@@ -40,12 +31,5 @@ class Network:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[Any]:
-        """Run the model.
-
-        Args:
-            inputs: In their declared order.
-
-        Returns:
-            The model's first output.
-        """
+        """Give the model's first output for these `inputs`, in their declared order."""
         return cast(NDArray[Any], self._session.run(None, dict(zip(self.inputs, inputs, strict=True)))[0])

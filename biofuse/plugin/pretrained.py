@@ -15,12 +15,8 @@ def user_cache() -> Path:
 class Pretrained:
     """Declares a published model, as a modality's `pretrained`. Nothing is downloaded until the user asks.
 
-    Attributes:
-        title: Its name, maker and licence, as `biofuse models` lists them.
-        folder_url: Where its publisher keeps it, at a fixed revision.
-        file: Its name there, and here.
-        sha256: The digest that a download must have.
-        megabytes: Its size.
+    `title` gives its name, maker and licence. The `file`, of so many `megabytes`, must have this `sha256`,
+    and `folder_url` is where its publisher keeps it, at a fixed revision.
     """
 
     title: str

@@ -15,15 +15,9 @@ _CLEARLY_BETTER = 0.75
 
 
 def keeps_time(r_peaks: NDArray[Any], beats: NDArray[Any], within: float = 0.03) -> bool | None:
-    """Say whether some beats follow an ECG's at a steady delay, as `in_step` does by default.
+    """Say whether `beats` follow an ECG's `r_peaks` at a delay that is steady `within` so many seconds.
 
-    Args:
-        r_peaks: The ECG's beats, in seconds.
-        beats: The other signal's.
-        within: The seconds by which the delay may vary.
-
-    Returns:
-        None with too few beats in common, or a rhythm so even that its intervals would fit in any order.
+    It gives None with too few beats in common, or a rhythm so even that its intervals would fit in any order.
     """
     if len(beats) < _FEWEST_BEATS:
         return None
@@ -39,14 +33,7 @@ def keeps_time(r_peaks: NDArray[Any], beats: NDArray[Any], within: float = 0.03)
 
 
 def reordered(times: NDArray[Any]) -> NDArray[Any]:
-    """Shuffle a rhythm, to measure what `in_step` finds by chance.
-
-    Args:
-        times: Beat times, in seconds.
-
-    Returns:
-        Rows of beat times with the same intervals in other orders, as that heart might beat another time.
-    """
+    """Give rows of beats with the intervals of these `times` in other orders, to show what chance finds."""
     intervals = np.diff(times)
     rolled = np.array([np.roll(intervals, roll) for roll in _ROLLS if roll % len(intervals)])
     return np.asarray(times[0] + np.pad(rolled.cumsum(axis=1), ((0, 0), (1, 0))))

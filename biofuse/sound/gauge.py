@@ -13,27 +13,17 @@ class DamageGauge:
     """A small network that reads the signs of noise, echoes, filters and codecs in one capture.
 
     Damage that two captures share makes strangers alike. The gauge is fitted so that the product of their
-    readings is what that adds to their likeness, and `compare` takes the product off.
-
-    Attributes:
-        arrays: The signs' `centre` and `scale`, and the `common` directions in which clean captures differ.
-            What lies outside those is the novelty, which also gives away damage that was never fitted on.
-            `hidden` weighs each standardised sign, then its size, the novelty and a constant. `output`
-            weighs the hidden units, the novelty and a constant. Up to `tolerance` a capture counts as
-            clean, and `gain` scales the rest.
+    readings is what that adds to their likeness, and `compare` takes the product off. Its `arrays` are the
+    signs' `centre` and `scale`, and the `common` directions in which clean captures differ. What lies outside
+    those is the novelty, which also gives away damage that was never fitted on. `hidden` weighs each
+    standardised sign, then its size, the novelty and a constant. `output` weighs the hidden units, the
+    novelty and a constant. Up to `tolerance` a capture counts as clean, and `gain` scales the rest.
     """
 
     arrays: Mapping[str, NDArray[Any]]
 
     def __call__(self, signs: NDArray[Any]) -> float:
-        """Read one capture.
-
-        Args:
-            signs: Its statistics, as in fitting.
-
-        Returns:
-            Zero for a clean capture, and more for a damaged one.
-        """
+        """Give zero for a clean capture's `signs`, which are as in fitting, and more for a damaged one's."""
         arrays = self.arrays
         standard = (signs - arrays["centre"]) / arrays["scale"]
         novelty = float(np.linalg.norm(standard - arrays["common"] @ standard @ arrays["common"]))

@@ -43,29 +43,17 @@ _COPY = 0.45
 
 
 def sound_mark(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bits:
-    """Make the part of a replay mark that is stored.
+    """Give the "bits" of a replay mark: 125 bytes a second, for the first four minutes of a `wave`.
 
-    Args:
-        wave: One channel.
-        fs: Its sampling rate.
-        hertz: The band in which the sound is strong.
-
-    Returns:
-        The mark's "bits": 125 bytes a second, for the first four minutes.
+    That is one channel at the rate `fs`, and `hertz` is the band in which its sound is strong.
     """
     return _bits(_levels(wave, fs, hertz, (1.0,))[:, 0])
 
 
 def sound_variants(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bits:
-    """Make the part of a replay mark by which a recording is known after a change of speed.
+    """Give a mark's "_variants": its bits before each change of speed, from three quarters to four thirds.
 
-    Args:
-        wave: All of one channel that is matched.
-        fs: Its sampling rate, which should be three times the top of the band or more.
-        hertz: As for `sound_mark`.
-
-    Returns:
-        The mark's "_variants": what its bits were before each change, from three quarters to four thirds.
+    `wave` is all that is matched, and `fs` should be three times the top of the band `hertz`, or more.
     """
     # With these margins the first and last moments fall in the middle of a window too.
     levels = _levels(np.pad(wave, round(_WINDOW_SECONDS * fs / 2)), fs, hertz, tuple(_SPEEDS))
@@ -78,15 +66,10 @@ def sound_variants(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) ->
 
 
 def same_sound(mark: Mark, earlier: Sequence[Mark], least: float) -> NDArray[np.bool_] | None:
-    """Do `Modality.repeats` for a sound: find a second or more of an earlier one anywhere in this one.
+    """Do `Modality.repeats` for a sound: find a second or more of an `earlier` one anywhere in this `mark`.
 
-    Args:
-        mark: The "bits" of a `sound_mark`, and "_variants" if other speeds are to be tried.
-        earlier: Marks that hold "bits".
-        least: The correlation that only a copy keeps up.
-
-    Returns:
-        Which earlier marks it repeats, of the few that are most like it; None if it lasts under a second.
+    Marks hold "bits", and this one "_variants" if other speeds are to be tried. `least` is the correlation
+    that only a copy keeps up. It gives None for a mark of under a second.
     """
     if len(mark["bits"]) < _FEWEST_FRAMES:
         return None

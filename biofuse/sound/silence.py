@@ -12,14 +12,7 @@ _FULL_SCALE = 0.5
 
 
 def is_near_silence(values: NDArray[Any]) -> bool:
-    """Say whether a sound is constant, or only flickers in its recorder's last few bits.
-
-    Args:
-        values: One channel, without gaps and not yet resampled.
-
-    Returns:
-        True if it takes a dozen values at most, unless it is a loud square wave.
-    """
+    """Say whether one channel's `values`, not yet resampled, take a dozen levels at most and are not loud."""
     # Most sounds show more levels than that in a sample of their values, which saves sorting them all.
     if len(np.unique(values[:: len(values) // _SAMPLES_LOOKED_AT + 1])) > _MOST_LEVELS:
         return False

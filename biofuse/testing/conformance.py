@@ -33,12 +33,7 @@ _SKIPPED = "skipped: "
 
 
 class ConformanceError(PluginError, AssertionError):
-    """A plugin failed checks.
-
-    Attributes:
-        plugin: Its name.
-        failures: For each check, what went wrong and the fix.
-    """
+    """The `plugin` failed checks. For each, `failures` has what went wrong and the fix."""
 
     def __init__(self, plugin: str, failures: Mapping[str, str]) -> None:
         super().__init__(plugin, failures)
@@ -51,20 +46,12 @@ class ConformanceError(PluginError, AssertionError):
 
 
 def check_modality(plugin: Plugin, samples: Samples = None, *, skip: Collection[str] = ()) -> dict[str, str]:
-    """Check a plugin against the contract, and raise one `ConformanceError` for all that it fails.
+    """Check a `plugin`, as a class, an instance or an installed name, against the contract.
 
-    Args:
-        plugin: A `Modality` class, an instance, or the name of an installed one.
-        samples: Two or more good samples or paths. Grouped by person, as a dict or a list of lists, they
-            allow more checks than a flat list. With none, the plugin's `simulate` makes them.
-        skip: Names of checks to leave out.
-
-    Returns:
-        For each check: "passed", "not offered", or "skipped" and why.
-
-    Raises:
-        ConformanceError: The plugin failed one or more checks.
-        InputError: The samples are too few or unreadable, or `skip` names no check.
+    `samples` are two or more good samples or paths, or else its `simulate` makes them. Grouped by person, as
+    a dict or a list of lists, they allow more checks. `skip` names checks to leave out. For each check it
+    gives "passed", "not offered", or "skipped" and why. It raises one `ConformanceError` for all that fail,
+    and `InputError` if the samples are too few or unreadable.
     """
     run = _Run(plugin, samples, skip)
     outcomes = {check.name: run.outcome(check) for check in CHECKS}
@@ -78,20 +65,10 @@ def check_modality(plugin: Plugin, samples: Samples = None, *, skip: Collection[
 def parametrize_with_checks(
     plugins: Plugin | Iterable[Plugin], samples: Samples = None, *, skip: Collection[str] = ()
 ) -> "pytest.MarkDecorator":
-    """A decorator that makes a test of each check of each plugin. Nothing is loaded until one runs.
+    """Give a pytest decorator that makes a test of each check of one or more `plugins`.
 
-    Put it on `def test_contract(plugin, check): check(plugin)`.
-
-    Args:
-        plugins: One or more `Modality` classes, instances or installed names.
-        samples: As for `check_modality`.
-        skip: Names of checks to leave out.
-
-    Returns:
-        A pytest decorator.
-
-    Raises:
-        InputError: `samples` is no list or mapping, or `skip` names no check.
+    Put it on `def test_contract(plugin, check): check(plugin)`. `samples` and `skip` are as for
+    `check_modality`. Nothing is loaded until a test runs.
     """
     import pytest
 

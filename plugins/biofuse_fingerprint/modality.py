@@ -24,9 +24,8 @@ NOISE_QUALITY = 0.15
 class Fingerprint(Modality):
     """Matches fingerprint images and minutiae templates.
 
-    Args:
-        neural: Find minutiae with the LEADER network, which is more accurate on poor prints and far slower.
-            Prints enrolled with either setting compare with both.
+    With `neural`, the LEADER network finds the minutiae: better on poor prints, and far slower. Prints
+    enrolled with either setting compare with both.
     """
 
     sample_types = (Image, Minutiae)

@@ -44,11 +44,8 @@ TWIN, USUAL_BEAT = Fit(0.55, 3.0, 1.2), Fit(0.22, 1.35, 1.05)
 def align(grain: Array, timing: Array, *, jump: float, part: float) -> float:
     """The evidence of all paths through their beats.
 
-    Args:
-        grain: The evidence that two beats are one.
-        timing: The evidence that the intervals which end at them are one, for a path that does not jump.
-        jump: The odds that a path jumps.
-        part: The odds that it begins, or ends, inside our beats.
+    `grain` is the evidence that two beats are one, and `timing` that the intervals which end at them are.
+    `jump` is the odds that a path jumps, and `part` that it begins, or ends, inside our beats.
     """
     alike, in_time = np.exp(np.minimum(grain, _MOST_OF_A_BEAT), dtype=float), np.exp(timing, dtype=float)
     places = grain.shape[1]

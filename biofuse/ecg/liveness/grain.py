@@ -33,13 +33,10 @@ _TINY = np.float32(1e-12)
 
 
 class Series(NamedTuple):
-    """One stretch's beats. Complex values are given as real and imaginary parts in turn.
+    """One stretch's beats, at `times` in seconds. Complex values are real and imaginary parts in turn.
 
-    Attributes:
-        times: In seconds, to a fraction of a millisecond.
-        grain: As (leads, beats, 2 * cells), squeezed into the unit circle. A cell that is left out is zero.
-        usual_grain: The usual beat's cells, as (leads, 1, 2 * cells).
-        grain_size: The typical size of a cell before it was squeezed, as (leads, 1, cells).
+    `grain` is (leads, beats, 2 * cells), squeezed into the unit circle, and zero where a cell is left out.
+    `usual_grain` is the usual beat's, and `grain_size` a cell's typical size before it was squeezed.
     """
 
     times: Array

@@ -41,12 +41,7 @@ def mark_of(features: Features) -> Features:
 
 
 class History:
-    """The series of one set of leads from some marks, end to end along the beats.
-
-    Attributes:
-        owners: The index of each series' mark.
-        starts: The place of each series' first beat.
-    """
+    """The series of one set of leads, end to end: their marks are the `owners`, their first beats `starts`."""
 
     def __init__(self, lead_set: int, series: Sequence[tuple[int, Features]]) -> None:
         self.lead_set = lead_set

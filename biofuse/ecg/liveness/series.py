@@ -39,15 +39,10 @@ def series_of(features: Features) -> Series:
 
 
 def _beat_series(analysis: Analysis, fs: float) -> dict[str, Array]:
-    """One stretch's `Series`, and a few more arrays.
+    """One stretch's `Series`, and a few more arrays. Only `steady` is stored with a template.
 
-    Returns:
-        `_lead_set` is a number for these leads, which are in the order of their names.
-        `_shapes`, `_shifts` and `_alike` are the beats, to be described again at another speed.
-        `_averaged` counts the beats that were averaged, and `_sameness` is their `sameness`.
-        `_spread`: the deviation of the heights, the part of it that noise explains, the error that noise
-        gives a time, and the `unevenness`.
-        `steady`: whether the beats keep to a clock. Only this is stored with a template.
+    `_shapes`, `_shifts` and `_alike` let the beats be described again at another speed. `_spread` holds the
+    heights' deviation, the part that noise explains, the error that noise gives a time, and the `unevenness`.
     """
     beats = analysis.beats
     # A complex that the edge of the recording cuts is mistimed.

@@ -8,6 +8,8 @@ Docstrings cite four texts by these short names:
   considering variable signals".
 - umap-stacking: "ECG Identification Based On Nonlinear Manifold Learning".
 
+In every part, `fs` is the rows' sampling rate and `random_state` the seed. A `wavelet` is one of PyWavelets'.
+
 Departures that hold for every method: beats come from biofuse's front end, at 250 Hz and below 47 Hz unless a
 cut says otherwise, and amplitudes are relative to the QRS complex, since a recorder's gain is not known.
 """

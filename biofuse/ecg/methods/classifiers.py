@@ -30,11 +30,7 @@ from biofuse.ecg.methods.scorers import Scorer, ShapeScorer, similarity
 
 
 class NearestNeighbour(Scorer):
-    """Minus the distance to each person's closest row.
-
-    Args:
-        metric: One of the metrics of SciPy's `cdist`.
-    """
+    """Minus the distance to each person's closest row, by a `metric` of SciPy's `cdist`."""
 
     metric: str = "euclidean"
 
@@ -56,11 +52,7 @@ class PatternMatrix(Scorer):
 
 
 class Template(Scorer):
-    """Minus the distance to each person's mean.
-
-    Args:
-        metric: One of the metrics of SciPy's `cdist`.
-    """
+    """Minus the distance to each person's mean, by a `metric` of SciPy's `cdist`."""
 
     metric: str = "euclidean"
 
@@ -71,10 +63,7 @@ class Template(Scorer):
 class Mahalanobis(Scorer):
     """Minus the Mahalanobis distance to each person's mean, under one covariance for all.
 
-    Departure: the covariance is shrunk towards a sphere.
-
-    Args:
-        shrinkage: How far the covariance is drawn towards a sphere, from 0 to 1.
+    Departure: the covariance is drawn towards a sphere, by a `shrinkage` from 0 to 1.
     """
 
     shrinkage: float = 0.05
@@ -90,10 +79,7 @@ class Mahalanobis(Scorer):
 class GaussianBayes(Scorer):
     """The discriminant of a Gaussian for each person, with equal priors (survey, equation 9).
 
-    Departure: each covariance is shrunk towards their mean, since a person has fewer beats than features.
-
-    Args:
-        shrinkage: How far each person's covariance is drawn towards the mean one, from 0 to 1.
+    Departure: with fewer beats than features, each covariance is drawn to their mean by this `shrinkage`.
     """
 
     shrinkage: float = 0.7
@@ -118,11 +104,7 @@ def _distances(rows: Array, others: Array, metric: str) -> Array:
 
 
 class MaxCorrelation(ShapeScorer):
-    """The highest normalised cross-correlation within `lags` samples (Fatemian; survey, equation 10).
-
-    Args:
-        lags: The largest shift either way, in samples.
-    """
+    """The highest normalised cross-correlation within `lags` samples (Fatemian; survey, equation 10)."""
 
     lags: int = 5
 
@@ -152,12 +134,8 @@ class Ccorr(ShapeScorer):
 class Wdist(ShapeScorer):
     """Minus the sum of the wavelet coefficients' differences, each over the unknown's own (Chan).
 
+    `wavelet` and `levels` are as for `Wavelet`, and a coefficient under `floor` counts as that large.
     Departure: the approximation is compared too.
-
-    Args:
-        wavelet: One of PyWavelets' names.
-        levels: How many times the row is split in two bands.
-        floor: A smaller coefficient counts as this large.
     """
 
     wavelet: str = "db3"
@@ -171,13 +149,9 @@ class Wdist(ShapeScorer):
 
 
 class CrossParsing(ShapeScorer):
-    """Minus the phrases, per symbol, needed to spell a row from a person's rows (survey: Coutinho).
+    """Minus the phrases, per symbol, needed to spell a row of `Symbols` from a person's (survey: Coutinho).
 
-    Rows come from `Symbols`. Departure: only the first `n_rows` of a person are kept, because a longer
-    text would spell anything in fewer phrases.
-
-    Args:
-        n_rows: How many of a person's rows to keep.
+    Departure: only their first `n_rows` are kept, since a longer text would spell anything in fewer phrases.
     """
 
     n_rows: int = 4
@@ -209,14 +183,9 @@ def _text(rows: Array) -> bytes:
 class Hierarchy(Scorer):
     """Wang's two stages (survey, "Non-conventional approaches").
 
-    The first `n_analytic` columns, times and amplitudes, shortlist people by LDA; the nearest neighbour
-    among the other columns' principal components decides between them. Departure: the shortlist is the
-    first stage's best `shortlist` for each row, not fixed groups of people whom it confused in training.
-
-    Args:
-        n_analytic: How many columns the first stage sees.
-        shortlist: How many people it passes on.
-        n_components: The second stage's principal components.
+    The first `n_analytic` columns, times and amplitudes, shortlist people by LDA; the nearest neighbour among
+    `n_components` principal components of the others decides between them. Departure: the list is the first
+    stage's best `shortlist` for each row, not fixed groups of people whom it confused in training.
     """
 
     n_analytic: int = 24
@@ -242,11 +211,7 @@ class Hierarchy(Scorer):
 
 
 class OneClassModels(Scorer):
-    """A copy of a density or a one-class model for each person. Its `score_samples` is the similarity.
-
-    Args:
-        model: An unfitted estimator with `score_samples`.
-    """
+    """A copy of a density or a one-class `model` for each person. Its `score_samples` is the similarity."""
 
     model: Any
 
@@ -260,16 +225,10 @@ class OneClassModels(Scorer):
 
 
 class OutOfFold(Reducer):
-    """A classifier's probabilities as features, for a second classifier to learn from (umap-stacking).
+    """A `classifier`'s probabilities as features, for a second classifier to learn from (umap-stacking).
 
-    `fit_transform` gives each row the output of the fold that did not see it, and `transform` the mean of all
-    folds.
-
-    Args:
-        classifier: One with `predict_proba`. With None, extra trees.
-        folds: How many folds.
-        n_estimators: How many of the extra trees.
-        random_state: The seed.
+    By default it is `n_estimators` extra trees. `fit_transform` gives each row the output of that one of the
+    `folds` which did not see it, and `transform` the mean of all.
     """
 
     classifier: Any = None

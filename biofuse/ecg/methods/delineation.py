@@ -178,29 +178,12 @@ class Delineation:
     times: Array
 
     def of(self, mark: Mark) -> Array:
-        """Pick one mark.
-
-        Args:
-            mark: Such as `Mark.T_OFFSET`.
-
-        Returns:
-            Its times, shaped (beats, leads).
-        """
+        """One mark's times, shaped (beats, leads)."""
         return self.times[..., mark]
 
 
 def delineate(signal: Signal) -> Delineation:
-    """The waves of each beat in each lead. Of a long record, the best minute is delineated.
-
-    Args:
-        signal: An ECG.
-
-    Returns:
-        The marks of the leads that are usable.
-
-    Raises:
-        UnusableSampleError: The recording is too short or too noisy, or is not an ECG.
-    """
+    """The waves of each beat in each usable lead, in the best minute. Raises `UnusableSampleError`."""
     analysis = analyse(signal)
     beats, clean = analysis.beats, analysis.traces.clean
     # An ectopic beat is unlike the average, so it is read alone, as the average is.

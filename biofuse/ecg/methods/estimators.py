@@ -59,27 +59,12 @@ class Feature(TransformerMixin, Part):  # type: ignore[misc]
     """Describes each row by itself, so there is nothing to fit."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Note the rows' width, as scikit-learn expects.
-
-        Args:
-            X: An array shaped (rows, samples).
-            y: Ignored.
-
-        Returns:
-            This part.
-        """
+        """Notes the rows' width, as scikit-learn expects."""
         self._checked(X, reset=True)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
-        """Describe each row.
-
-        Args:
-            X: An array shaped (rows, samples).
-
-        Returns:
-            An array shaped (rows, features).
-        """
+        """From (rows, samples) to (rows, features)."""
         return self._describe(self._checked(X, reset=False))
 
     @abstractmethod
@@ -106,18 +91,7 @@ class Supervised(Part):
     """Learns from rows that are labelled by person."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from labelled rows.
-
-        Args:
-            X: An array shaped (rows, features).
-            y: Each row's person.
-
-        Returns:
-            This part.
-
-        Raises:
-            InputError: `y` is continuous.
-        """
+        """`X` is shaped (rows, features), and `y` names each row's person."""
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         # Of whole numbers, it would warn when each person has one row.
         if labels.dtype.kind not in "iuU" and type_of_target(labels, raise_unknown=True) == "continuous":
@@ -144,14 +118,7 @@ class Reducer(TransformerMixin, Supervised):  # type: ignore[misc]
     """Learns fewer or better features from labelled rows."""
 
     def transform(self, X: ArrayLike) -> Array:
-        """Reduce each row.
-
-        Args:
-            X: An array shaped (rows, features).
-
-        Returns:
-            The rows with their new features.
-        """
+        """The rows with their new features."""
         return self._reduce(self._checked(X))
 
     @abstractmethod

@@ -29,13 +29,9 @@ class ExtendedAdjacency(JointFeature):
     """The correlation of every band of every lead with every other, as a square matrix flattened by rows.
 
     Nodes run through the leads within each band, so the diagonal blocks are the within-correlation of one
-    band and the others the cross-correlation of two. One lead gives the correlation between its bands, and
-    gets more of them. Our own choices: Mexican-hat bands from 3 to 28 Hz; and below the diagonal, which
+    band and the others the cross-correlation of two. Unless `bands` is set there are at least three, and
+    enough for 16 nodes. Our own choices: Mexican-hat bands from 3 to 28 Hz; and below the diagonal, which
     would only repeat what is above, the correlation of the bands' magnitudes.
-
-    Args:
-        bands: How many bands. With None, at least three, and enough for 16 nodes.
-        fs: The rows' sampling rate, in Hz.
     """
 
     bands: int | None = None
@@ -170,15 +166,7 @@ def primitives() -> Any:
 
 
 def run_tree(tree: str, maps: Array) -> Array:
-    """A printed tree's output for each map, flattened. Only the operators above may occur in it.
-
-    Args:
-        tree: Such as "convolve(dilate(matrix, cross), edge)".
-        maps: An array shaped (rows, side, side).
-
-    Returns:
-        An array shaped (rows, outputs).
-    """
+    """The flattened output for (rows, side, side) of a tree such as "convolve(relu(matrix), edge)"."""
     gp = library("deap.gp")
     parsed = gp.PrimitiveTree.from_string(tree, primitives())
     return np.asarray(gp.compile(parsed, primitives())(maps).reshape(len(maps), -1))
@@ -211,13 +199,9 @@ class _Trees(Reducer):
 
 
 class ShippedTrees(_Trees):
-    """The trees that `python -m training.ecg.evolution` evolved on patients' repeat visits.
+    """The `trees_` that `python -m training.ecg.evolution` evolved on patients' repeat visits.
 
-    One set was evolved for the matrix of one lead and one for that of twelve. The set whose matrix is nearer
-    in size is used.
-
-    Attributes:
-        trees_: The trees, as text.
+    There is a set for the matrix of one lead and one for that of twelve. The nearer in size is used.
     """
 
     def _learn(self, rows: Array, people: Array) -> None:
@@ -230,21 +214,11 @@ class ShippedTrees(_Trees):
 class EvolvedCnn(_Trees):
     """Evolves a few trees of convolution, pooling and morphology, and gives their outputs side by side.
 
-    Rows are flattened square matrices. Fitness is d': how far the cosine between the two halves of one
-    person's rows lies above that between two people's. List a person's visits in order, and the halves are
-    visits.
-
-    Args:
-        genes: The trees in an individual.
-        population: The individuals in a generation.
-        generations: The most generations.
-        seconds: The most processor time. The seed settles the result only if this is not reached.
-        random_state: The seed.
-        most_people: On how many people at most the fitness is measured.
-
-    Attributes:
-        trees_: The best individual's trees, as text.
-        history_: The best `Individual` of each generation.
+    Rows are flattened square matrices. Fitness is d', on `most_people` at most: how far the cosine between
+    the two halves of one person's rows lies above that between two people's. List a person's visits in order,
+    and the halves are visits. A `population` of individuals, each of so many `genes`, evolves for at most
+    `generations`, or `seconds` of processor time; the seed settles the result only if those are not reached.
+    `trees_` holds the best one's trees as text, and `history_` the best of each generation.
     """
 
     genes: int = 3

@@ -34,13 +34,7 @@ from biofuse.errors import InputError
 
 
 class Span(Feature):
-    """A beat's samples between two times, less their mean.
-
-    Args:
-        start: In seconds from the QRS complex.
-        stop: Likewise.
-        fs: The rows' sampling rate, in Hz.
-    """
+    """A beat's samples from `start` to `stop`, in seconds from the QRS complex, less their mean."""
 
     start: float = -0.24
     stop: float = 0.42
@@ -61,12 +55,7 @@ class Samples(MarkedFeature):
 
 
 class Wave(MarkedFeature):
-    """One delineated wave stretched to a fixed number of points.
-
-    Args:
-        wave: "P", "QRS", "T" or "PQRST".
-        points: Its length afterwards.
-    """
+    """One delineated `wave`, which is "P", "QRS", "T" or "PQRST", stretched to so many `points`."""
 
     wave: str = "QRS"
     points: int = 32
@@ -76,13 +65,9 @@ class Wave(MarkedFeature):
 
 
 class WaveSpectra(MarkedFeature):
-    """The magnitude spectra of delineated waves (survey: Saechia for all three, Hou for the QRS complex).
+    """The first `bins` of the spectra of these `waves` (survey: Saechia for all three, Hou for QRS).
 
     Each wave is padded to half a second, so the bins are 2 Hz apart whatever it lasts.
-
-    Args:
-        waves: Any of "P", "QRS", "T" and "PQRST".
-        bins: How many bins of each to keep, from 0 Hz.
     """
 
     waves: tuple[str, ...] = ("P", "QRS", "T")
@@ -95,11 +80,7 @@ class WaveSpectra(MarkedFeature):
 
 
 class Derivatives(Feature):
-    """Each row, then its derivatives, each of unit length: the terms of Wübbeler's distance (survey).
-
-    Args:
-        order: The highest derivative.
-    """
+    """Each row and its derivatives up to this `order`, each of unit length (survey: Wübbeler)."""
 
     order: int = 2
 
@@ -113,11 +94,8 @@ class Derivatives(Feature):
 class HeartVector(JointFeature):
     """The path of the heart's dipole: its x, y and z one after another (survey: Wübbeler, Fang, Singh).
 
-    Frank's leads are used as they are. Otherwise x and y come from I and II by Einthoven's triangle, and z,
-    a departure, is V2 reversed. With none of these, the first three leads stand in.
-
-    Args:
-        leads: The names of the rows' leads. A recipe supplies them.
+    Frank's `leads` are used as they are. Otherwise x and y come from I and II by Einthoven's triangle, and z,
+    a departure, is V2 reversed. With none of these, the first three stand in. A recipe supplies their names.
     """
 
     leads: tuple[str, ...] = ()
@@ -157,11 +135,7 @@ _POINTS = 32
 
 
 class Intervals(MarkedFeature):
-    """The `INTERVALS` in seconds, then RR (survey, "Temporal features").
-
-    Args:
-        rr: Whether to give RR.
-    """
+    """The `INTERVALS` in seconds, and with `rr` that one too (survey, "Temporal features")."""
 
     rr: bool = True
 
@@ -230,13 +204,7 @@ _CYCLE_BEFORE = 0.36
 
 
 class LinearRate(MarkedFeature):
-    """Scales time so that P onset to T offset lasts `seconds` (Israel).
-
-    The paper divides intervals by that length; scaling the beat does the same for every feature.
-
-    Args:
-        seconds: The beat's length afterwards.
-    """
+    """Scales the beat so that P onset to T offset lasts `seconds`, where Israel scales its intervals."""
 
     seconds: float = 0.56
 
@@ -281,9 +249,6 @@ class FourierResampling(MarkedFeature):
     """One RR cycle, resized to `points` through its Fourier transform (Kim).
 
     Departure: below 66 beats a minute the cycle outlasts the cut beat, and its resting ends are extended.
-
-    Args:
-        points: The cycle's length afterwards.
     """
 
     points: int = 128
@@ -298,14 +263,10 @@ class FourierResampling(MarkedFeature):
 
 
 class TWaveResampling(MarkedFeature):
-    """Resamples the T wave to 120 ms, and then the whole beat to 850 ms (Fatemian and Hatzinakos).
+    """Resamples the T wave to `t_seconds`, and then the whole to `beat_seconds` (Fatemian and Hatzinakos).
 
     Departures: the ST segment is resampled with the T wave, and the beat starts a fixed 240 ms before its
     complex, not at the P onset, whose error would move every later sample.
-
-    Args:
-        t_seconds: The T wave's length after the first step.
-        beat_seconds: The beat's length after the second.
     """
 
     t_seconds: float = 0.12
@@ -321,11 +282,7 @@ class TWaveResampling(MarkedFeature):
 
 
 class Dct(Feature):
-    """The first coefficients of the orthonormal discrete cosine transform (Plataniotis, Fattah, Hou).
-
-    Args:
-        coefficients: How many to keep. None keeps all.
-    """
+    """The first `coefficients` of the orthonormal cosine transform, or all (Plataniotis, Fattah, Hou)."""
 
     coefficients: int | None = None
 
@@ -342,12 +299,9 @@ class Dft(Feature):
 
 
 class Wavelet(Feature):
-    """Discrete wavelet coefficients, coarsest first: "haar" (Chiu), "db4" (Ye), "bior3.5" (Yao and Wan).
+    """The coefficients of a `wavelet`, coarsest first: "haar" (Chiu), "db4" (Ye), "bior3.5" (Yao and Wan).
 
-    Args:
-        wavelet: One of PyWavelets' names.
-        levels: How many times the row is split in two bands.
-        skip: How many of the finest levels to leave out. They hold little after the front end.
+    Of the `levels`, the finest `skip` are left out, since they hold little after the front end.
     """
 
     wavelet: str = "db4"
@@ -363,15 +317,9 @@ class Wavelet(Feature):
 
 
 class Stft(Feature):
-    """The log spectrogram of each row, frame after frame, under a Hamming window (Odinaka).
+    """The log of the first `bins` of a Hamming spectrogram, over a `floor` that hides noise (Odinaka).
 
-    The defaults are 64 ms frames and the bins up to 47 Hz. Departure: frames step by 16 ms, not 10.
-
-    Args:
-        frame: The samples in a frame.
-        step: The samples from one frame to the next.
-        bins: How many bins to keep, from 0 Hz.
-        floor: Added before the logarithm, to hide the noise.
+    `frame` and `step` are in samples: 64 ms and, as a departure from 10, 16 ms. The bins reach 47 Hz.
     """
 
     frame: int = 16
@@ -385,14 +333,9 @@ class Stft(Feature):
 
 
 class HighFrequency(Feature):
-    """What lies between 40 and 300 Hz in each of the `wideband_beats` (Tashiro).
+    """What lies between `low` and `high` Hz in each of the `wideband_beats` (Tashiro).
 
     A recorder that samples below 600 Hz, or filters, supplies only part of that band.
-
-    Args:
-        low: The band's lower edge, in Hz.
-        high: Its upper edge.
-        fs: The rows' sampling rate, in Hz.
     """
 
     low: float = 40.0
@@ -417,11 +360,7 @@ _POINTS_PER_PULSE = 64
 
 
 class Legendre(Feature):
-    """The least-squares Legendre coefficients of each row, laid over -1 to 1 (Khalil and Sufi).
-
-    Args:
-        degree: The highest degree.
-    """
+    """The least-squares Legendre coefficients of each row up to this `degree` (Khalil and Sufi)."""
 
     degree: int = 12
 
@@ -430,13 +369,9 @@ class Legendre(Feature):
 
 
 class Hermite(Feature):
-    """Least-squares coefficients of orthonormal Hermite functions (Li), laid over -`reach` to `reach`.
+    """Least-squares coefficients of Hermite functions up to this `degree`, over -`reach` to `reach` (Li).
 
     Departure: the functions' width is fixed, not fitted to each beat, so that beats share one basis.
-
-    Args:
-        degree: The highest degree.
-        reach: A larger one makes the functions narrower.
     """
 
     degree: int = 15
@@ -449,11 +384,7 @@ class Hermite(Feature):
 
 
 class FirstOrder(Feature):
-    """The heights of the best first-order spline on evenly spaced knots (Tsao).
-
-    Args:
-        knots: How many knots.
-    """
+    """The heights of the best first-order spline on so many evenly spaced `knots` (Tsao)."""
 
     knots: int = 48
 
@@ -463,13 +394,9 @@ class FirstOrder(Feature):
 
 
 class PiecewiseLinear(Feature):
-    """The corners of a piecewise-linear outline: their places from 0 to 1, then their heights (Jun Shen).
+    """The `corners` of an outline, with its ends: their places from 0 to 1, then their heights (Jun Shen).
 
-    The point farthest from the outline becomes the next corner. Departure: the number of corners is fixed,
-    so that outlines compare as vectors.
-
-    Args:
-        corners: How many corners, with the row's two ends.
+    The point farthest from it becomes the next. Departure: their number is fixed, so that they form a vector.
     """
 
     corners: int = 8
@@ -484,14 +411,10 @@ class PiecewiseLinear(Feature):
 
 
 class PulseActiveRatio(Feature):
-    """In each period of a triangular wave, the share of the time that the row lies above it (Safie).
+    """In each of the `periods` of a triangular wave, the share of the time that the row is above it (Safie).
 
-    The triangle rises from the row's lowest value. Departure: the ratio is to the
-    whole period, not to the inactive time, which may be zero.
-
-    Args:
-        periods: How many periods cover the row.
-        modulation: The triangle's height, as a multiple of the row's range.
+    The triangle rises from the row's lowest value by `modulation` times its range. Departure: the ratio is to
+    the whole period, not to the inactive time, which may be zero.
     """
 
     periods: int = 49

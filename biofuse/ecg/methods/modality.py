@@ -27,17 +27,10 @@ _ENROL_AGAIN = "Enrol them again, with replace: a method's features cannot be de
 
 
 class MethodEcg(Ecg):
-    """Stores a recipe's features beside the encoder's.
+    """Stores the features of one `method`, which is anything that `find_recipes` takes, beside the encoder's.
 
     The encoder's still serve the liveness checks and the check that one enrolment is one person, and let a
     gallery go back to the default matcher. They play no part in a score.
-
-    Args:
-        method: One recipe: its name, its TOML file, or anything else that `find_recipes` takes.
-        model: As for `Ecg`.
-
-    Raises:
-        ConfigError: `method` is not exactly one recipe that can work.
     """
 
     def __init__(self, method: Methods, model: str | Path | None = None) -> None:

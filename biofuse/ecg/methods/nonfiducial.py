@@ -14,11 +14,7 @@ from biofuse.ecg.methods.fiducial import hamming_frames, heart_axes
 
 
 class Autocorrelation(Feature):
-    """The normalised autocorrelation from lag 0 (survey, equation 2). The default spans 240 ms.
-
-    Args:
-        lags: How many lags, a sample apart.
-    """
+    """The normalised autocorrelation at so many `lags` from 0 (survey, equation 2), by default 240 ms."""
 
     lags: int = 60
 
@@ -27,16 +23,10 @@ class Autocorrelation(Feature):
 
 
 class LpcSpectrum(Feature):
-    """The first forty points of the log spectrum of a linear predictor (Loong; survey, equations 3 and 4).
+    """The log spectrum of a linear predictor of this `order` (Loong; survey, equations 3 and 4).
 
-    At 250 Hz, the points are 1 Hz apart. Departure: white noise of `floor` times the power is assumed,
-    without which the band that the front end emptied makes the Levinson-Durbin recursion singular.
-
-    Args:
-        order: The predictor's order.
-        points: How many points to keep, from 0 Hz.
-        length: The length of the Fourier transform.
-        floor: The noise's share of the power.
+    It keeps the first `points` of a transform of this `length`. Departure: white noise of `floor` times the
+    power is assumed, or the band that the front end emptied makes the Levinson-Durbin recursion singular.
     """
 
     order: int = 40
@@ -54,17 +44,10 @@ class LpcSpectrum(Feature):
 
 
 class Mfcc(Feature):
-    """Mel-frequency cepstral coefficients under a Hamming window (Aghakabi, Zokaee).
+    """The first `coefficients` of the cepstrum of so many mel `filters` (Aghakabi, Zokaee).
 
-    Departures: the frames' band powers are averaged before the logarithm, so a row gives one vector, and the
-    filters stop at `high` Hz, where the front end does. So low, the mel scale is almost linear.
-
-    Args:
-        coefficients: How many to keep.
-        filters: How many mel bands.
-        frame: The samples in a frame.
-        high: Where the last band ends, in Hz.
-        fs: The rows' sampling rate, in Hz.
+    Departures: the band powers of each Hamming `frame` are averaged before the logarithm, so a row gives one
+    vector, and the filters stop at `high` Hz, as the front end does. So low, the mel scale is almost linear.
     """
 
     coefficients: int = 16
@@ -95,14 +78,9 @@ _MOST_POINTS = 500
 
 
 class PhaseSpace(Feature):
-    """The cells of a 30 x 30 x 30 grid that the path (s(t), s(t + d), s(t + 2d)) visits (Fang).
+    """The `cells` of a cube that (s(t), s(t + d), s(t + 2d)) visits, for a `delay` in samples (Fang).
 
-    Departure: the grid is blurred by `blur` cells, so that two paths a cell apart still overlap.
-
-    Args:
-        delay: In samples: 5 is 20 ms.
-        cells: The cells along each side of the grid.
-        blur: The width of the blur, in cells. Zero gives the paper's grid of ones and zeros.
+    Departure: the grid gets a `blur` of so many cells, so that near paths overlap. Zero gives the paper's.
     """
 
     delay: int = 5
@@ -114,15 +92,9 @@ class PhaseSpace(Feature):
 
 
 class LeadPhaseSpace(JointFeature):
-    """`PhaseSpace` with the heart vector's three axes in place of delays (Fang).
+    """`PhaseSpace`, with its `cells` and `blur`, on the three axes of the `leads`' heart vector (Fang).
 
-    With fewer than three leads, delayed copies of the first make up the number.
-
-    Args:
-        leads: The names of the rows' leads. A recipe supplies them.
-        delay: In samples: 5 is 20 ms.
-        cells: The cells along each side of the grid.
-        blur: The width of the blur, in cells. Zero gives the paper's grid of ones and zeros.
+    With fewer than three leads, copies of the first at this `delay` make up the number.
     """
 
     leads: tuple[str, ...] = ()
@@ -139,13 +111,8 @@ class LeadPhaseSpace(JointFeature):
 class Chaos(Feature):
     """Correlation dimension, largest Lyapunov exponent per sample, and RMS, of each row (Chen).
 
-    The paper's delay is 20 samples, in a plane. The dimension is Grassberger and Procaccia's, and the
+    The paper's `delay` is 20 samples, in two `dimensions`. The first is Grassberger and Procaccia's, and the
     exponent Rosenstein's over `horizon` samples. Departure: both use at most 500 of the path's points.
-
-    Args:
-        delay: In samples.
-        dimensions: Those of the phase space.
-        horizon: For how many samples neighbouring paths are followed.
     """
 
     delay: int = 20
@@ -207,15 +174,7 @@ def decompose(row: Array, modes: int) -> Array:
 
 
 class HilbertSpectrum(Feature):
-    """The modes' amplitude by time and instantaneous frequency, up to `high` Hz (Kouchaki, Zhao).
-
-    Args:
-        modes: How many components the row is split into.
-        times: The cells along the time axis.
-        bands: The cells along the frequency axis.
-        high: The highest frequency, in Hz.
-        fs: The rows' sampling rate, in Hz.
-    """
+    """The amplitude of the `modes`, in cells of `times` by `bands` up to `high` Hz (Kouchaki, Zhao)."""
 
     modes: int = 3
     times: int = 24
@@ -234,11 +193,7 @@ class HilbertSpectrum(Feature):
 
 
 class SlowestMode(Feature):
-    """The slowest of `modes` components alone, which Kouchaki found to carry most of the identity.
-
-    Args:
-        modes: How many components the row is split into.
-    """
+    """The slowest of so many `modes` alone, which Kouchaki found to carry most of the identity."""
 
     modes: int = 2
 
@@ -247,16 +202,9 @@ class SlowestMode(Feature):
 
 
 class EnsembleModeSpectra(Feature):
-    """Welch's amplitude spectrum of each mode, averaged over decompositions with added noise (Zhao).
+    """The first `bins` of Welch's amplitude spectrum of the `modes`, averaged over noisy `trials` (Zhao).
 
-    Departure: there are few `trials`, so the noise comes in opposite pairs, which cancel exactly.
-
-    Args:
-        modes: How many components the row is split into.
-        trials: How many decompositions.
-        noise: Its deviation, as a share of the row's.
-        bins: How many bins of each spectrum to keep.
-        random_state: The seed.
+    `noise` is a share of the row's deviation. Departure: it comes in opposite pairs, so few trials cancel it.
     """
 
     modes: int = 4
@@ -282,11 +230,7 @@ def _shares(places: Array, cells: int) -> Array:
 
 
 class Symbols(Feature):
-    """Each row quantised uniformly over its own range, for `CrossParsing` (survey: Coutinho).
-
-    Args:
-        bits: The bits of a symbol, at most 8.
-    """
+    """Each row quantised over its own range to at most 8 `bits`, for `CrossParsing` (survey: Coutinho)."""
 
     bits: int = 8
 

@@ -74,15 +74,11 @@ class CalibratedMatcher(RecipeMatcher):
 
 
 class GalleryMatcher:
-    """A `CalibratedMatcher` for each sensor that enough people enrolled with.
+    """A `CalibratedMatcher` for each sensor that enough people enrolled with. Those people are `rated`.
 
     Among other sensors' people, a model would tell a sensor's few users apart from the rest by the sensor
-    alone, and take any stranger with that sensor for one of them.
-
-    Attributes:
-        calibration: That of the sensor that shows the lowest rate. All scores are on its scale.
-            None if no sensor has enough people.
-        rated: For each person, whether any of the matchers holds them.
+    alone, and take any stranger with that sensor for one of them. All scores are on the scale of the
+    `calibration` that shows the lowest rate, which is None if no sensor has enough people.
     """
 
     def __init__(self, recipe: Recipe, people: DescribedPeople) -> None:

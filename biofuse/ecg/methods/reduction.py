@@ -40,13 +40,9 @@ class _Selection(Reducer):
 
 
 class StepwiseWilks(_Selection):
-    """Adds the feature that lowers Wilks' lambda most, while the fall is significant (survey: Israel, Wang).
+    """Adds the feature that lowers Wilks' lambda most, up to `n_features` (survey: Israel, Wang).
 
-    `lambdas_` holds lambda after each step. The best feature is kept even if it is not significant.
-
-    Args:
-        n_features: The most features to keep.
-        significance: The largest p-value of a fall that counts.
+    After the first, a fall's p-value must be within `significance`. `lambdas_` holds lambda after each step.
     """
 
     n_features: int = 20
@@ -78,13 +74,8 @@ class StepwiseWilks(_Selection):
 class GainRatio(_Selection):
     """Adds features by information gain ratio while accuracy holds (survey, equations 6 and 7).
 
-    Departures: a feature is cut into `bins` of equal count, and accuracy, that of matching the two halves
-    of each person's rows, is followed up to `n_features` and cut back to its last best, not stopped at its
-    first dip.
-
-    Args:
-        n_features: The most features to keep.
-        bins: Into how many bins a feature is cut.
+    Departures: a feature is cut into `bins` of equal count. The accuracy of matching the halves of each
+    person's rows is followed up to `n_features` and cut back to its last best, not stopped at its first dip.
     """
 
     n_features: int = 20
@@ -110,10 +101,7 @@ class GainRatio(_Selection):
 class SignificantCoefficients(_Selection):
     """The DFT, DWT or DCT coefficients that are "significantly different from zero" (survey).
 
-    The text names no test. These are the largest ones, which together hold `energy` of the whole.
-
-    Args:
-        energy: The share of the energy to keep.
+    The text names no test. These are the largest ones, which together hold this share of the `energy`.
     """
 
     energy: float = 0.999
@@ -125,12 +113,7 @@ class SignificantCoefficients(_Selection):
 
 
 class Pca(TransformerMixin, Part):  # type: ignore[misc]
-    """scikit-learn's PCA (survey, equation 5), for a gallery of any size.
-
-    Args:
-        n_components: The most directions to keep.
-        random_state: The seed.
-    """
+    """scikit-learn's PCA (survey, equation 5) with at most `n_components`, for a gallery of any size."""
 
     n_components: int = 30
     random_state: int = 0
@@ -158,14 +141,9 @@ class _Projection(Reducer):
 
 
 class Lda(_Projection):
-    """The leading eigenvectors of inv(Sw) Sb (survey).
+    """At most `n_components` leading eigenvectors of inv(Sw) Sb (survey). A person may have a single row.
 
-    Departure: Sw is shrunk towards a sphere, since one visit's beats understate how a person varies.
-    Unlike scikit-learn's, it accepts people with a single row.
-
-    Args:
-        n_components: The most directions to keep.
-        shrinkage: How far the covariance is drawn towards a sphere, from 0 to 1.
+    Departure: one visit understates how a person varies, so Sw is drawn to a sphere by this `shrinkage`.
     """
 
     n_components: int = 30
@@ -179,12 +157,8 @@ class Lda(_Projection):
 class HeteroscedasticLda(_Projection):
     """LDA for people whose covariances differ (survey: Li), by Kumar and Andreou's maximum likelihood.
 
-    It is solved by Gales' updates, one axis at a time. Departure: covariances are shrunk towards their mean.
-
-    Args:
-        n_components: The most directions to keep.
-        shrinkage: How far each person's covariance is drawn towards the mean one, from 0 to 1.
-        iterations: How often each axis is updated.
+    It keeps `n_components` after so many `iterations` of Gales' updates. Departure: each covariance is drawn
+    towards their mean, by a `shrinkage` from 0 to 1.
     """
 
     n_components: int = 20
@@ -213,14 +187,8 @@ class HeteroscedasticLda(_Projection):
 class Umap(Reducer):
     """umap-learn's UMAP (umap-stacking), seeded and on one thread. The text gives no settings.
 
-    A row's place depends a little on the rows that are transformed with it.
-
-    Args:
-        n_components: The dimensions of the embedding.
-        n_neighbors: To how many rows each is linked.
-        supervised: Whether the people's labels shape the embedding too.
-        epochs: The rounds of the layout.
-        random_state: The seed.
+    `n_components`, `n_neighbors` and `epochs` are the library's, and `supervised` lets the labels shape it. A
+    row's place depends a little on the rows that are transformed with it.
     """
 
     n_components: int = 10

@@ -30,18 +30,7 @@ class _Running(Scorer):
     """Each person's mean and spread, which follow the rows that are accepted."""
 
     def update(self, X: ArrayLike, person: object) -> Array:
-        """Decide each row in turn, and add it to the person's statistics by Welford's update if it passes.
-
-        Args:
-            X: The rows, in the order in which they came.
-            person: One of the labels that were fitted.
-
-        Returns:
-            Whether each row passed.
-
-        Raises:
-            UnknownSubjectError: The person was not fitted.
-        """
+        """Decide each row in turn, and give which passed. Those join the statistics, after Welford."""
         index, accepted = self._index(person), []
         for row in self._checked(X):
             accepted.append(self._passes(row[None], index)[0])
@@ -74,15 +63,9 @@ class RunningStatistics(_Running):
 
     A row is the person's when every point of [-10, R, +10] lies within `narrow` deviations of its mean, and
     every point of [-50, R, +49] within `wide`. Departures: the paper gives no width for the ranges; no
-    deviation counts as less than `floor`, in QRS heights; only accepted rows update the statistics, where
-    the paper stores every one; and the paper ranks nobody, so the similarity is our own: minus the log size
-    of the person's ranges once scaled to just hold the row. A noisy enrolment's wide ranges thus attract no
-    one.
-
-    Args:
-        narrow: The deviations allowed at the 21 points around R.
-        wide: Those allowed at the others.
-        floor: The least deviation, in QRS heights.
+    deviation counts as less than `floor`, in QRS heights; only accepted rows update the statistics, where the
+    paper stores every one; and the paper ranks nobody, so the similarity is our own: minus the log size of
+    the person's ranges once scaled to just hold the row. So a noisy enrolment attracts no one.
     """
 
     narrow: float = 3.0
@@ -121,16 +104,11 @@ class RunningStatistics(_Running):
 class WhitenedStatistics(_Running):
     """The same running statistics, with one whitened distance in place of a range for each point.
 
-    Neighbouring points rise and fall together, which separate ranges ignore. So each person has a running
-    covariance, along the few directions in which people differ most. The similarity is the log of how much
-    likelier a row is under the person's mean and covariance than under everyone's, and a row is accepted
-    when it is positive. Both are Student's distributions, which forgive a noisy beat.
-
-    Args:
-        n_components: How many directions to keep.
-        shrinkage: How far a person's covariance is drawn towards the usual one.
-        drift: How much a person changes between records, as a share of the covariance between people.
-        freedom: The degrees of freedom. Fewer give heavier tails.
+    Neighbouring points rise and fall together, so each person has a running covariance along the
+    `n_components` in which people differ most. It is drawn to the usual one by `shrinkage`, and `drift` adds
+    that share of the covariance between people. The similarity is the log of how much likelier a row is under
+    the person's mean and covariance than under everyone's, and a row passes when it is positive. Both are
+    Student's distributions with these degrees of `freedom`, which forgive a noisy beat.
     """
 
     n_components: int = 6

@@ -19,14 +19,7 @@ class Scorer(ClassifierMixin, Supervised):  # type: ignore[misc]
     """A classifier whose scores can be compared from one row to the next, as verification needs."""
 
     def similarity(self, X: ArrayLike) -> Array:
-        """Score rows against each person.
-
-        Args:
-            X: An array shaped (rows, features).
-
-        Returns:
-            An array shaped (rows, `classes_`), higher for more alike.
-        """
+        """From (rows, features) to (rows, `classes_`), higher for more alike."""
         return self._similarity(self._checked(X))
 
     def _learn(self, rows: Array, people: Array) -> None:
@@ -54,18 +47,9 @@ class ShapeScorer(Scorer):
 
 
 def similarity(classifier: Any, rows: Array, people: int | None = None) -> Array:
-    """Scores from any fitted classifier or pipeline.
+    """(rows, classes) from any fitted classifier: its scores, its log-probabilities, or one for its choice.
 
-    They are its scores, its log-probabilities, or else one for the class that it predicts and zero for the
-    rest.
-
-    Args:
-        classifier: Fitted already.
-        rows: An array shaped (rows, features).
-        people: The number of classes, counted from zero, for a classifier that does not keep them.
-
-    Returns:
-        An array shaped (rows, classes).
+    `people` is the number of classes, counted from zero, for a classifier that does not keep them.
     """
     if isinstance(classifier, Pipeline):
         reduced = classifier[:-1].transform(rows) if len(classifier) > 1 else rows
@@ -82,15 +66,6 @@ def similarity(classifier: Any, rows: Array, people: int | None = None) -> Array
 
 
 def votes(scores: Array) -> Array:
-    """The share of voters that put each class first.
-
-    The voters' scores break ties, and never outweigh a vote.
-
-    Args:
-        scores: An array shaped (voters, ..., classes).
-
-    Returns:
-        The same shape without the voters.
-    """
+    """From (voters, ..., classes), the share that put each class first. Their scores only break ties."""
     firsts = scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
     return np.asarray(firsts.mean(axis=0) + unit(centred(scores)).mean(axis=0) / (2 * len(scores) + 1))

@@ -29,15 +29,9 @@ _HIGHEST_HARMONIC_HZ = 400
 
 
 class Record:
-    """A recording after the front end, ready to be cut. Amplitudes are in units of the QRS complex's height.
+    """A recording after the front end, in units of the QRS complex's height. Raises `UnusableSampleError`.
 
-    Args:
-        signal: The recording.
-        usable_leads_only: Leave out the leads that are flat or no ECG. Otherwise every lead is kept, in the
-            standard order, so that all captures from one device have the same columns.
-
-    Raises:
-        UnusableSampleError: The recording is too short or too noisy, or is not an ECG.
+    Unless `usable_leads_only`, even flat leads are kept, so that one device's captures have the same columns.
     """
 
     def __init__(self, signal: Signal, *, usable_leads_only: bool = False) -> None:
@@ -172,14 +166,10 @@ _NORMAL_MEDIAN = 0.6745
 
 
 class WaveletDenoising(Feature):
-    """Shrinks each row's wavelet details by Donoho's universal threshold (umap-stacking).
+    """Shrinks so many `levels` of a `wavelet`'s details by Donoho's universal threshold (umap-stacking).
 
-    The text names no settings. Departure: the noise is measured at each level, not at the finest alone,
-    which the front end's low-pass has emptied.
-
-    Args:
-        wavelet: One of PyWavelets' names.
-        levels: How many times the row is split in two bands.
+    The text names no settings. Departure: the noise is measured at each level, not at the finest alone, which
+    the front end's low-pass has emptied.
     """
 
     wavelet: str = "sym8"
@@ -202,18 +192,9 @@ _STRETCH_SECONDS = 2.0
 
 
 def difference_threshold_peaks(trace: Array, fs: float, share: float = 0.5) -> Array:
-    """The samples of the R peaks in one lead (umap-stacking).
+    """The samples of the R peaks in one lead (umap-stacking). The text gives no constants.
 
-    A beat is where the first difference passes `share` of a usual complex's, and R is the highest point
-    near it. The text gives no constants.
-
-    Args:
-        trace: One lead.
-        fs: Its sampling rate, in Hz.
-        share: The share of a usual complex's steepest step that marks a beat.
-
-    Returns:
-        The peaks' samples, in order.
+    R is the highest point near where the first difference passes this `share` of a usual complex's.
     """
     steepness = np.abs(np.diff(trace))
     stretches = np.array_split(steepness, max(1, int(len(steepness) / (_STRETCH_SECONDS * fs))))
@@ -233,42 +214,17 @@ _R_JITTER = np.arange(-round(0.006 * WIDEBAND_RATE), round(0.006 * WIDEBAND_RATE
 
 
 def beats(record: Record, count: int = ROWS, averaged: int = 1) -> Array:
-    """Beats at 250 Hz, from 0.34 s before the complex to 0.58 s after.
-
-    Args:
-        record: The recording.
-        count: The most rows to give.
-        averaged: How many neighbouring beats each row is the mean of.
-
-    Returns:
-        An array shaped (rows, leads, samples).
-    """
+    """Up to `count` means of `averaged` beats at 250 Hz, from 0.34 s before the complex to 0.58 s after."""
     return _means(record.beats, count, averaged)
 
 
 def average(record: Record) -> Array:
-    """The averaged beat, as one row.
-
-    Args:
-        record: The recording.
-
-    Returns:
-        An array shaped (1, leads, samples).
-    """
+    """The averaged beat, as one row."""
     return np.asarray(record.beats.mean(axis=0, keepdims=True))
 
 
 def marked_beats(record: Record, count: int = ROWS, averaged: int = 1) -> Array:
-    """`beats` with their RR intervals and wave marks, as `Marked` lays them out.
-
-    Args:
-        record: The recording.
-        count: The most rows to give.
-        averaged: How many neighbouring beats each row is the mean of.
-
-    Returns:
-        An array shaped (rows, leads, columns).
-    """
+    """The same `count` of `averaged` beats, with RR intervals and wave marks as `Marked` lays them out."""
     samples = beats(record, count, averaged)
     marks = guided_marks(samples, average(record)[0], record.interval)
     intervals = np.broadcast_to(_means(record.intervals, count, averaged)[:, None], samples.shape[:2])
@@ -276,17 +232,9 @@ def marked_beats(record: Record, count: int = ROWS, averaged: int = 1) -> Array:
 
 
 def windows(record: Record, count: int = 8, seconds: float = 5.0) -> Array:
-    """Stretches of the trace at 250 Hz, wherever the beats fall. A short record is repeated to fill one.
+    """Up to `count` stretches of so many `seconds` at 250 Hz. A short record is repeated to fill one.
 
     The papers draw them at random; these are the quieter half of evenly spaced ones, which skips artefacts.
-
-    Args:
-        record: The recording.
-        count: The most rows to give.
-        seconds: The length of each.
-
-    Returns:
-        An array shaped (rows, leads, samples).
     """
     length = round(seconds * RATE)
     starts = spread_evenly(max(1, record.trace.shape[1] - length + 1), 2 * count)
@@ -295,16 +243,7 @@ def windows(record: Record, count: int = 8, seconds: float = 5.0) -> Array:
 
 
 def wideband_beats(record: Record, count: int = ROWS, averaged: int = 4) -> Array:
-    """`beats` at 1 kHz with all the bandwidth that the recorder had.
-
-    Args:
-        record: The recording.
-        count: The most rows to give.
-        averaged: How many neighbouring beats each row is the mean of.
-
-    Returns:
-        An array shaped (rows, leads, samples).
-    """
+    """The same `count` of `averaged` beats at 1 kHz, with all the bandwidth that the recorder had."""
     step = WIDEBAND_RATE // RATE
     offsets = np.arange(step * BEAT_OFFSETS[0], step * (BEAT_OFFSETS[-1] + 1), WIDEBAND_RATE // 1000)
     leads = record.wideband()
@@ -312,17 +251,10 @@ def wideband_beats(record: Record, count: int = ROWS, averaged: int = 4) -> Arra
 
 
 def around_r(record: Record, count: int = 2 * ROWS) -> Array:
-    """The 100 points around each R peak at 2 kHz (running-statistics).
+    """The 100 points around each of up to `count` R peaks, at 2 kHz (running-statistics).
 
     As in the paper, R is the highest point; here it is the first lead's, near where the usual beat has it.
     Departure: heights are measured from the mean of the 120 ms on either side, which takes out wander.
-
-    Args:
-        record: The recording.
-        count: The most rows to give.
-
-    Returns:
-        An array shaped (rows, leads, 100).
     """
     leads = record.wideband()
     lead, places = leads[:1], _aligned(record, leads[:1])
@@ -333,20 +265,10 @@ def around_r(record: Record, count: int = 2 * ROWS) -> Array:
 
 
 def threshold_beats(record: Record, count: int = ROWS) -> Array:
-    """Beats as umap-stacking cuts them: wavelet-threshold denoising, then difference-threshold R detection.
+    """Up to `count` beats after wavelet denoising and difference-threshold detection (umap-stacking).
 
-    Departures: both run on the front end's trace, and of the beats found, the half least like their median
-    are passed over when there are more than `count`.
-
-    Args:
-        record: The recording.
-        count: The most rows to give.
-
-    Returns:
-        An array shaped (rows, leads, samples).
-
-    Raises:
-        UnusableSampleError: The threshold finds fewer than two beats.
+    Departures: both run on the front end's trace, and where there are more beats, the half least like their
+    median are passed over. With fewer than two it raises `UnusableSampleError`.
     """
     trace = WaveletDenoising().transform(record.trace)
     peaks = difference_threshold_peaks(trace[0], RATE)

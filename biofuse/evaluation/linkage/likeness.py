@@ -32,14 +32,10 @@ _MISTAKEN_FOR_A_MEMBER = 0.5
 
 @dataclass(frozen=True, repr=False)
 class Likeness:
-    """What linking needs of all the comparisons.
+    """The `pairs` that may be one person's, the earlier record first, and each record's best `own` score.
 
-    Attributes:
-        pairs: The scores that may be one person's, with the earlier record as the row.
-        own: Each record's best score among its subject's other records, or NaN if none can be compared.
-        compared: How many pairs could be compared.
-        compared_within: How many of those are of one subject.
-        checked: How many scored between the `CHECKED_RATES`.
+    That is NaN if its subject has no other record. The counts are of the pairs that could be compared, those
+    of them within one subject, and those that scored between the `CHECKED_RATES`.
     """
 
     pairs: coo_array

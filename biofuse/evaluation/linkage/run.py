@@ -63,6 +63,8 @@ def link(
 ) -> Links:
     """Find the records that are one person's, and those filed under the wrong subject. Nothing is stored.
 
+    A record that cannot be used is one of the findings, and stops nothing.
+
     Args:
         records: A manifest, as a file or a DataFrame. `subject` and `session` may be absent or empty.
         out: A CSV file for the findings. It replaces only an earlier one. With None, nothing is written.
@@ -70,9 +72,6 @@ def link(
         modalities: Use only these. Several are fused.
         scheduler: The address of a Dask scheduler on which to extract and score.
         config: The settings, or a TOML file of them.
-
-    Returns:
-        The findings. A record that cannot be used is one of them, and stops nothing.
 
     Raises:
         ManifestError: The manifest is malformed.

@@ -12,13 +12,9 @@ from biofuse.scoring.trials import Array
 class Curve:
     """The trade-off between false matches and misses. A trial matches when its score reaches the threshold.
 
-    A genuine score of NaN is a sample that could not be used, and is a miss at every threshold. An impostor
-    score of NaN is left out, so that failures cannot lower the false-match rate.
-
-    Args:
-        genuine: The scores of people against themselves, higher for more alike.
-        impostor: The scores of people against others.
-        weights: If the impostor scores are a sample, how many trials each stands for.
+    A `genuine` score of NaN is a sample that could not be used, and is a miss at every threshold. An
+    `impostor` score of NaN is left out, so that failures cannot lower the false-match rate. If those are a
+    sample, `weights` says how many trials each stands for. Without both kinds it raises `InputError`.
 
     Attributes:
         genuine: The genuine scores in rising order, with minus infinity for a failure.
@@ -28,9 +24,6 @@ class Curve:
         fmr: The false-match rate at each of them.
         fnmr: The share of genuine trials missed at each of them. If some failed, this is ISO's generalised
             false reject rate, and otherwise its false non-match rate.
-
-    Raises:
-        InputError: The scores are not numbers, or there is no genuine or no impostor score.
     """
 
     def __init__(self, genuine: ArrayLike, impostor: ArrayLike, weights: ArrayLike | None = None) -> None:
@@ -49,31 +42,13 @@ class Curve:
 
     @classmethod
     def of_matrix(cls, scores: ArrayLike, truth: ArrayLike) -> Self:
-        """The curve of every probe against every person.
-
-        Args:
-            scores: Shaped (probes, people).
-            truth: Each probe's own column, or -1 if it has none.
-
-        Returns:
-            The curve.
-
-        Raises:
-            InputError: `truth` does not fit `scores`, or there is no genuine or no impostor score.
-        """
+        """Give the curve of `scores`, shaped (probes, people). `truth` is each probe's own column, or -1."""
         matrix, own = checked_matrix(scores, truth)
         genuine = own[:, None] == np.arange(matrix.shape[1])
         return cls(matrix[genuine], matrix[~genuine])
 
     def at(self, threshold: ArrayLike) -> tuple[Array, Array]:
-        """The errors at a threshold.
-
-        Args:
-            threshold: The lowest score that matches, or an array of such.
-
-        Returns:
-            The false-match rate and the share of misses, each shaped like `threshold`.
-        """
+        """Give the false-match rate and the share of misses at a `threshold`, or at an array of them."""
         level = np.asarray(threshold)
         fmr = self._reaching[np.searchsorted(self.impostor, level)] / self._reaching[0]
         return fmr, np.searchsorted(self.genuine, level) / len(self.genuine)
@@ -91,14 +66,7 @@ class Curve:
         return float(1 - np.where(self.genuine > -np.inf, lost, 1).mean())
 
     def fnmr_at(self, fmr: float) -> float:
-        """The share of misses at a false-match rate.
-
-        Args:
-            fmr: The highest false-match rate to allow, from 0 to 1.
-
-        Returns:
-            The lowest share of misses among the thresholds that keep to it.
-        """
+        """Give the lowest share of misses among the thresholds that keep to this `fmr`, from 0 to 1."""
         return float(fewest_misses(fmr, self.fmr, self.fnmr))
 
 

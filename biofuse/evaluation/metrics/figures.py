@@ -99,11 +99,7 @@ class Figures(BaseModel):
     notes: list[str] = []
 
     def flat(self) -> dict[str, Rate]:
-        """Every rate that could be measured.
-
-        Returns:
-            The rates by names such as "eer", "rank_1" and "gfrr_at_fmr_0.001".
-        """
+        """Give every rate that could be measured, by names such as "rank_1" and "gfrr_at_fmr_0.001"."""
         named: dict[str, object] = {}
         for name, field in self:
             parts = field if isinstance(field, dict) else {}

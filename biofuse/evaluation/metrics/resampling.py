@@ -21,13 +21,7 @@ _TAILS = (0.025, 0.975)
 
 
 class Rate(BaseModel):
-    """A figure with its 95% interval, which allows for other people as probes and as references.
-
-    Attributes:
-        value: A share from 0 to 1.
-        low: The interval's lower end.
-        high: Its upper end.
-    """
+    """A `value` from 0 to 1, with a 95% interval from `low` to `high` that allows for other people."""
 
     value: float
     low: float
@@ -37,10 +31,8 @@ class Rate(BaseModel):
 class Contrast(Rate):
     """One system's figure less another's, on the same trials and the same draws of people.
 
-    Attributes:
-        p_value: Two-sided: how easily chance gives such a difference between equally good systems.
-            It is not corrected for the number of comparisons.
-        at_most: Whether `p_value` is only the lowest that the draws can show, which is 0.002.
+    `p_value` is two-sided, and not corrected for the number of comparisons. `at_most` says that it is only
+    the lowest that the draws can show, which is 0.002.
     """
 
     p_value: float

@@ -13,21 +13,10 @@ from biofuse.plugin.discovery import Modalities
 
 
 def pair(manifests: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], seed: int = 0) -> int:
-    """Write a manifest of virtual people, each of whom joins one person of each given manifest.
+    """Write a manifest of virtual people to `out`, a new `.csv` file, and say how many they are.
 
-    No person and no probe is used twice, so the smallest manifest sets the size.
-
-    Args:
-        manifests: Two or more, with no modality in common.
-        out: The manifest to write, a new file that ends in `.csv`.
-        seed: Another seed joins other people.
-
-    Returns:
-        The number of virtual people.
-
-    Raises:
-        ManifestError: A manifest is missing or malformed.
-        InputError: The manifests share a modality or have no probes, or `out` exists or cannot be written.
+    Each joins one person from each of the `manifests`, as the `seed` chooses. No person and no probe is used
+    twice, so the smallest sets the size. Manifests that share a modality or lack probes raise `InputError`.
     """
     installed = Modalities().names()
     given = [read_manifest(path, installed) for path in manifests]

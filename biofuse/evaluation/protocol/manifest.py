@@ -41,16 +41,10 @@ ModalityColumns = dict[str, dict[str, str]]
 
 @dataclass(frozen=True)
 class Row:
-    """One capture.
+    """One capture, in the `line` that a spreadsheet shows. An empty cell gives none of the `sources`.
 
-    Attributes:
-        line: Its row number, as a spreadsheet shows it.
-        subject: The person.
-        session: The visit.
-        role: What the capture is used for.
-        sources: Each modality's file, or its sample in memory. An empty cell gives none.
-        details: The text in each column that describes a capture, by its name in lower case.
-        day: The session, or else a `date` column, as days since 2000 began, if it reads only one way.
+    `details` is the text of each other column, by its name in lower case. `day` is the session, or else a
+    `date` column, as days since 2000 began, if it reads only one way.
     """
 
     line: int
@@ -64,16 +58,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Manifest:
-    """The captures of a study.
-
-    Attributes:
-        path: The file. For a DataFrame it is a name in the current folder, and no file.
-        modalities: The modalities that have a column.
-        rows: The captures, in the table's order.
-        virtual: Whether each subject joins unrelated people.
-        simulated: Whether the subjects are made up.
-        notes: What the user should be told about how the table was read.
-    """
+    """The captures of a study. For a DataFrame, `path` is a name in the current folder, and no file."""
 
     path: Path
     modalities: tuple[str, ...]

@@ -40,15 +40,10 @@ def without_enrolments(rows: Sequence[Row], share: float, seed: int) -> list[Row
 def by_halves(
     score: Callable[[list[Sequence[Capture]]], Array], people: Sequence[Sequence[Capture]], truth: Array
 ) -> tuple[Array, Array]:
-    """Each half of the people enrols in turn, and the other half are its strangers.
+    """Each half of the `people` enrols in turn, and the other half are its strangers.
 
-    Args:
-        score: Fits to some people's captures and scores every probe, with NaN for those who have none.
-        people: Each person's captures.
-        truth: Each probe's own column, or -1.
-
-    Returns:
-        Each person's scores from the half that holds them, and which of those trials are strangers'.
+    `score` fits to some people's captures and scores every probe, with NaN for those who have none. This
+    gives each person's scores from the half that holds them, and which of those trials are strangers'.
     """
     order = np.random.default_rng(0).permutation(len(people))
     half = order[np.argsort(~np.isin(order, truth), kind="stable")].argsort() % 2

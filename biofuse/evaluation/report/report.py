@@ -87,19 +87,11 @@ class Report(Procedure, BaseModel):
         return formats.html("notebook", report=self, tables=self.main_tables())
 
     def to_frame(self, by: str | None = None) -> "pd.DataFrame":
-        """The figures as a table.
+        """Give the figures with a row for each system, or for each system and group of the breakdown `by`.
 
-        Args:
-            by: One of the columns that `evaluate` broke the figures down by.
-
-        Returns:
-            A row for each system, indexed by its name; with `by`, by its name and the group. A rate such as
-            `eer` is a share from 0 to 1, with its interval in `eer_low` and `eer_high` and, after repeats,
-            its standard deviation between seeds in `eer_sd`. NaN is a figure that could not be measured.
-            `level` is that of a fusion, and otherwise empty.
-
-        Raises:
-            InputError: The figures were not broken down by that column.
+        A rate such as `eer` is a share from 0 to 1, with its interval in `eer_low` and `eer_high` and, after
+        repeats, its standard deviation between seeds in `eer_sd`. NaN is a figure that could not be measured.
+        `level` is that of a fusion, and otherwise empty.
         """
         import pandas as pd
 
@@ -111,19 +103,10 @@ class Report(Procedure, BaseModel):
         return pd.DataFrame(rows, pd.MultiIndex.from_tuples(labels, names=["system", column]), columns)
 
     def to_latex(self, by: str | None = None, columns: Sequence[str] | None = None, digits: int = 1) -> str:
-        """Some figures as a LaTeX table, which needs the `booktabs` package.
+        """Give a `tabular` for the `booktabs` package, with rates in % to so many `digits`.
 
-        Args:
-            by: As for `to_frame`.
-            columns: Figures as `to_frame` names them. The first has its interval. By default they are the
-                EER, ISO's FNMR at a fixed FMR and rank 1, which fit one column of a paper that has two.
-            digits: The decimals of each rate, in %.
-
-        Returns:
-            A `tabular` environment.
-
-        Raises:
-            InputError: The figures were not broken down by that column, or no system has such a figure.
+        `by` and the `columns` are named as in `to_frame`, and the first has its interval. By default they are
+        the EER, ISO's FNMR at a fixed FMR and rank 1, which fit one column of a paper that has two.
         """
         figures: Mapping[tuple[str, ...], Figures] = {(name,): each for name, each in self.systems.items()}
         corner, columns = ["System"], [columns] if isinstance(columns, str) else columns
@@ -138,17 +121,10 @@ class Report(Procedure, BaseModel):
         return formats.latex(tables.for_a_paper(figures, corner, columns), len(corner), digits)
 
     def errors_by_person(self, system: str) -> "pd.DataFrame":
-        """Who makes one system's errors: at its threshold or, if it has none, at a false-match rate of 1%.
+        """Give a row for each person, the most false matches of the `system` first.
 
-        Args:
-            system: Its name.
-
-        Returns:
-            A row for each person, the most false matches first. `mostly_with` is the other person in most
-            of theirs, and `with_them` counts those.
-
-        Raises:
-            InputError: There is no such system, or its scores name no people.
+        They are counted at its threshold or, if it has none, at a false-match rate of 1%. `mostly_with` is
+        the other person in most of theirs, and `with_them` counts those.
         """
         import pandas as pd
 
@@ -160,17 +136,9 @@ class Report(Procedure, BaseModel):
         )
 
     def confusion(self, system: str) -> "pd.DataFrame":
-        """The confusion matrix of closed-set identification.
+        """Count how many of each person's probes rank each column's person first, in this `system`.
 
-        Args:
-            system: Its name.
-
-        Returns:
-            For each person's row, how many of their probes rank each column's person first. The last
-            column, "", counts the probes with no score.
-
-        Raises:
-            InputError: There is no such system, or not every probe met every person.
+        The last column, "", counts the probes with no score. Every probe must have met every person.
         """
         import pandas as pd
 
@@ -182,17 +150,10 @@ class Report(Procedure, BaseModel):
         return pd.DataFrame(counts, pd.Index(people, name="person"), pd.Index([*people, ""], name="first"))
 
     def scores(self, system: str) -> ScoreMatrix:
-        """Every trial of one system, under the first seed.
+        """Give the scores and decisions of every trial of one `system`, if they were few enough to hold.
 
-        Args:
-            system: Its name. One that trains on the gallery has only strangers' scores as impostors', and
-                all of them under a name such as "mlp, closed set".
-
-        Returns:
-            The scores and the decisions.
-
-        Raises:
-            InputError: There is no such system, or the evaluation was too large to hold its scores.
+        One that trains on the gallery has only strangers' scores as impostors', and all of them under a name
+        such as "mlp, closed set". After repeats, these and the curves are the first seed's.
         """
         if (scores := self._behind(system).scores) is None:
             raise InputError(
@@ -202,32 +163,13 @@ class Report(Procedure, BaseModel):
         return scores
 
     def curve(self, system: str) -> Curve:
-        """One system's errors at every threshold, under the first seed.
-
-        Args:
-            system: Its name.
-
-        Returns:
-            The curve, with the genuine and the impostor scores.
-
-        Raises:
-            InputError: There is no such system, or it has no genuine or no impostor trials.
-        """
+        """Give one `system`'s errors at every threshold, with its genuine and its impostor scores."""
         return self._behind(system).tally.curve()
 
     def compare(self, system: str, baseline: str, figure: str = "eer") -> Contrast:
-        """Test whether two systems differ.
+        """Give a `system`'s `figure` less the `baseline`'s, with its 95% interval and a p-value.
 
-        Args:
-            system: One system's name.
-            baseline: The other's.
-            figure: A rate's column in `to_frame`, such as "eer", "rank_1" or "gfrr_at_fmr_0.001".
-
-        Returns:
-            The first one's figure less the baseline's, with its 95% interval and a p-value.
-
-        Raises:
-            InputError: There is no such system, or one of the two lacks this figure.
+        The figure is a rate's column in `to_frame`, such as "eer", "rank_1" or "gfrr_at_fmr_0.001".
         """
         ours, theirs = self._behind(system).estimates, self._behind(baseline).estimates
         if figure not in (shared := [name for name in ours if name in theirs]):
@@ -235,18 +177,7 @@ class Report(Procedure, BaseModel):
         return ours[figure].less(theirs[figure])
 
     def comparison(self, system: str, baseline: str) -> Section:
-        """`compare` for every figure, as a table.
-
-        Args:
-            system: One system's name.
-            baseline: The other's.
-
-        Returns:
-            A row for each figure that both have.
-
-        Raises:
-            InputError: There is no such system.
-        """
+        """Give a table that compares each figure that the `system` and the `baseline` both have."""
         shared = self._behind(system).estimates.keys() & self._behind(baseline).estimates.keys()
         return tables.comparison(
             system, baseline, {name: self.compare(system, baseline, name) for name in shared}
@@ -255,19 +186,10 @@ class Report(Procedure, BaseModel):
     def plot(
         self, chart: str = "det", systems: str | Sequence[str] | None = None, by: str | None = None
     ) -> "Figure":
-        """Draw a chart.
+        """Give a matplotlib figure of these `systems`, or else of those that are `charted`.
 
-        Args:
-            chart: "det", "roc" or "cmc" for those curves, "fnir" for FNIR against FPIR, "scores" for the
-                distributions of the scores, or "eer" for the equal error rates with their intervals.
-            systems: Whose. By default those of `charted`.
-            by: For "eer", one of the columns that `evaluate` broke the figures down by.
-
-        Returns:
-            A matplotlib figure to show in a notebook, to change, or to save with its `savefig`.
-
-        Raises:
-            InputError: There is no such chart, system or column, or the trials cannot show this chart.
+        The `chart` is "det", "roc" or "cmc" for those curves, "fnir" for FNIR against FPIR, "scores" for
+        their distributions, or "eer" for the equal error rates. Only that one can show a breakdown, `by`.
         """
         from biofuse.evaluation.report import charts
 
@@ -289,11 +211,10 @@ class Report(Procedure, BaseModel):
         return {"roc": charts.roc, "cmc": charts.cmc, "fnir": charts.fnir}[chart](tallies)
 
     def charted(self) -> list[str]:
-        """The systems that the charts show unless others are chosen.
+        """Name the systems that the charts show unless others are chosen: all, up to twelve.
 
-        Returns:
-            All, up to twelve. Of more: the modalities, their fusion and each level's `best` rule, then your
-            own rules and the methods with the lowest EER. They are in the report's order.
+        Of more, they are the modalities, their fusion and each level's `best` rule, then your own rules and
+        the methods with the lowest EER.
         """
         eers = {name: figures.eer.value for name, figures in self.systems.items() if figures.eer}
         if DEFAULT in eers and self.systems[DEFAULT] == self.systems.get("fused"):
@@ -306,20 +227,12 @@ class Report(Procedure, BaseModel):
         return [name for name in eers if name in kept[: tables.MOST_CHARTED]]
 
     def main_tables(self) -> list[Section]:
-        """The tables that the terminal and a notebook show.
-
-        Returns:
-            The summary, each breakdown, and the further sections.
-        """
+        """Give the tables that the terminal and a notebook show: the summary, breakdowns and sections."""
         breakdowns = [tables.breakdown(column, groups) for column, groups in self.breakdowns.items()]
         return [tables.summary(self.systems, self.target_fmr), *breakdowns, *self.sections.values()]
 
     def all_notes(self) -> list[str]:
-        """The report's notes and its systems'.
-
-        Returns:
-            Each note once, with the systems that it concerns unless that is all of them.
-        """
+        """Give each note once, with the systems that it concerns unless that is all of them."""
         systems = defaultdict(list)
         for name, figures in self.systems.items():
             for note in figures.notes:

@@ -48,15 +48,10 @@ class Fused(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Fusing:
-    """Makes a judge of each rule.
+    """Makes a judge of each rule, which replaces that of the `policy`.
 
-    Attributes:
-        policy: Its rule is replaced.
-        truth: Each probe's own column, or -1.
-        subsets: All the trials or, if they are too many to hold, those within three separate sets of people.
-        training: The trials of the `train` rows, if there are any.
-        tabulated: Whether a rule that does not learn takes its rates from the trials. Two matchers of one
-            trait are not independent, as it assumes.
+    `subsets` holds all the trials or, if they are too many, those within three separate sets of people. Where
+    two matchers may not be independent, a rule that does not learn is `tabulated` from the trials.
     """
 
     policy: Policy

@@ -56,18 +56,10 @@ def catalogue() -> Mapping[str, Recipe]:
 
 
 def find_recipes(wanted: Methods) -> list[Recipe]:
-    """The recipes for one method, a list of methods, or a mapping from names to methods.
+    """The recipes for one method, a list of methods, or a mapping from names to methods, in order.
 
-    Args:
-        wanted: A method is a recipe's name, "all", the path of a TOML file, a `Recipe`, a recipe's table as
-            a dict, a scikit-learn estimator or pipeline, or the name of a classifier's class, such as
-            "sklearn.svm.SVC". One string may list several, with commas.
-
-    Returns:
-        The recipes in their given order, each with a name of its own.
-
-    Raises:
-        ConfigError: A method is unknown or cannot work, or two different ones share a name.
+    A method is a recipe's name, "all", a TOML file, a `Recipe` or its table, an estimator or pipeline, or a
+    class's name such as "sklearn.svm.SVC". One string may list several. Any other raises `ConfigError`.
     """
     found: dict[str, Recipe] = {}
     for method in _listed(wanted):

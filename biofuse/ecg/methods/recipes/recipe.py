@@ -118,16 +118,7 @@ def _is_named_part(setting: list[Any]) -> bool:
 
 
 class Recipe(BaseModel):
-    """Cut and describe a record, reduce the features, and classify them.
-
-    Attributes:
-        name: What the report calls it.
-        features: Chains that each start with a cut. Their outputs are set side by side.
-        reduce: Steps that learn from people.
-        classifier: What scores a row against each person.
-        leads: Concatenate the leads' features, let a classifier for each lead vote, or use the first alone.
-        pool: A probe's score: the mean of its rows' scores, their vote, or the score of its average row.
-    """
+    """Cut and describe a record, reduce the features, and classify them. docs/methods.md gives the keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
