@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypedDict, Unpack
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from biofuse.errors import ConfigError, ReadError, suggestion
+from biofuse.errors import ConfigError, ReadError, nearest_or_all
 from biofuse.io.limits import MAX_HEADER_BYTES
 from biofuse.io.text import read_text
 
@@ -215,6 +215,5 @@ def _explain(error: ErrorDetails) -> str:
     model: Any = Config
     for table in error["loc"][:-1]:
         model = model.model_fields[table].annotation
-    known = list(model.model_fields)
-    hint = suggestion(str(error["loc"][-1]).lower(), known, cutoff=0.4) or f" There are {known}."
+    hint = nearest_or_all(str(error["loc"][-1]).lower(), model.model_fields, cutoff=0.4)
     return f"There is no setting {setting!r}.{hint}"

@@ -3,8 +3,9 @@
 import difflib
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Any
 
 
@@ -93,6 +94,18 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
+def nearest_or_all(word: object, known: Collection[str], cutoff: float = 0.6) -> str:
+    return suggestion(str(word), known, cutoff) or f" There are: {', '.join(map(repr, known))}."
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
 @contextmanager
 def silenced(library: str) -> Iterator[None]:
     """Ignores the warnings of a library, or of "one|another", by adding a filter and taking it away again.
@@ -107,3 +120,12 @@ def silenced(library: str) -> Iterator[None]:
     finally:
         with suppress(ValueError):  # the program may have reset its filters
             filters.remove(entry)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Raise `MissingExtraError` unless the top-level `modules` of biofuse's `extra` are installed."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise MissingExtraError(
+            f'This needs {", ".join(missing)}. In biofuse\'s source folder, run: pip install ".[{extra}]"'
+        )

@@ -1,13 +1,14 @@
 """What `biofuse fit` learnt about one site, and its file."""
 
 import base64
+import json
 import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
+from pydantic import BaseModel, PlainSerializer, PlainValidator
 
 from biofuse.config import Config
 from biofuse.errors import BiofuseError, ConfigError
@@ -28,11 +29,7 @@ Arrays = Annotated[
 ]
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class ModalityProfile(_Frozen):
+class ModalityProfile(BaseModel, frozen=True, extra="forbid"):
     """`model_id` is the plugin's at the time; `learnt` is None where its defaults won."""
 
     model_id: str
@@ -40,13 +37,13 @@ class ModalityProfile(_Frozen):
     learnt: Arrays | None = None
 
 
-class RuleProfile(_Frozen):
+class RuleProfile(BaseModel, frozen=True, extra="forbid"):
     modalities: tuple[str, ...]
     calibration: Calibration
     learnt: Arrays
 
 
-class Profile(_Frozen):
+class Profile(BaseModel, frozen=True, extra="forbid"):
     """What `biofuse fit` learnt about one site. It holds fitted parameters, and no one's name or features.
 
     `fusion` is the rule that did best, and `rules` has the parameters of each that was trained. `modalities`
@@ -63,12 +60,14 @@ class Profile(_Frozen):
         """Read the file at `path`. One that is missing, damaged or too new raises `ConfigError`."""
         try:
             text = Path(path).read_bytes()
-            if _Header.model_validate_json(text).biofuse_profile > FORMAT_VERSION:
+            if json.loads(text)["biofuse_profile"] > FORMAT_VERSION:
                 raise ConfigError(f"{path} was written by a newer biofuse. Upgrade to use it.")
             return cls.model_validate_json(text)
         except OSError as error:
             raise ConfigError(f"The profile {path} cannot be read: {error.strerror}.") from None
-        except (ValidationError, TypeError, LookupError):
+        except ConfigError:
+            raise
+        except (ValueError, TypeError, LookupError, RecursionError):
             raise ConfigError(f"{path} is not a profile from `biofuse fit`, or is damaged.") from None
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -126,10 +125,6 @@ class Profile(_Frozen):
             f"The {name} rule needs your data. Run `biofuse fit MANIFEST --fusion {name} --out PROFILE`,"
             " and pass that profile."
         )
-
-
-class _Header(BaseModel):
-    biofuse_profile: int
 
 
 def configure(config: Config, profile: Profile | None = None) -> tuple[Modalities, Profile]:

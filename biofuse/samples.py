@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from biofuse.errors import InputError
 
@@ -34,7 +34,7 @@ class Signal:
             sensors do not speak for each other when the gallery refines a false-match rate.
     """
 
-    samples: NDArray[Any]
+    samples: np.ndarray
     fs: float
     channels: tuple[str, ...] | None
     record: str | None
@@ -73,7 +73,7 @@ class Signal:
         self.__dict__.update(sensor=(sensor or "").strip() or None)
 
     @property
-    def columns(self) -> NDArray[Any]:
+    def columns(self) -> np.ndarray:
         """The samples as (n, channels), whichever shape they came in."""
         return self.samples[:, None] if self.samples.ndim == 1 else self.samples
 
@@ -100,7 +100,7 @@ class Image:
     million pixels, or a `dpi` that is not above zero raises `InputError`.
     """
 
-    pixels: NDArray[Any]
+    pixels: np.ndarray
     dpi: float | None
 
     def __init__(self, pixels: ArrayLike, dpi: float | None = None) -> None:
@@ -154,7 +154,7 @@ def _pandas_labels(samples: Any, transposed: bool) -> tuple[str, ...] | None:
     return named if any(named) else None
 
 
-def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
+def _numbers(values: ArrayLike, name: str) -> np.ndarray:
     try:
         if isinstance(values, np.ma.MaskedArray):
             return np.asarray(np.ma.filled(values.astype(np.float64), np.nan))

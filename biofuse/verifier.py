@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from biofuse.config import Config, as_config
 from biofuse.engine.acquisition import Presentation, Sample, acquire, checked_name, offered
+from biofuse.engine.answers import Judgement
 from biofuse.engine.attempt import Attempt
 from biofuse.engine.decision import Policy
 from biofuse.engine.enrolment import Registrar, acquire_all
@@ -19,7 +20,7 @@ from biofuse.engine.recognition import Recogniser
 from biofuse.engine.search import Search
 from biofuse.errors import InputError
 from biofuse.gallery.audit import Context, in_context
-from biofuse.gallery.index.entries import entry
+from biofuse.gallery.index import entry
 from biofuse.gallery.sql.backends import database_at
 from biofuse.gallery.store import Store
 from biofuse.monitor import Monitor
@@ -219,7 +220,8 @@ class Verifier:
         presented = self._acquire(samples, simultaneous)
         for refusal in presented.unusable.values():
             raise refusal
-        if (match := self._recogniser.judgement(person, presented).best()) is not None:
+        trials = self._population.trials(person.templates, presented)
+        if (match := Judgement(self._policy, presented, trials, [person]).best()) is not None:
             return match
         raise InputError(
             f"These samples cannot be compared with {subject!r}, who enrolled other leads or modalities."
@@ -254,7 +256,7 @@ class Verifier:
 
     def subjects(self) -> list[str]:
         """List the names of all who are enrolled, in order."""
-        return self._store.names()
+        return sorted(self._store.accesses())
 
     def status(self, subject: str) -> Status:
         """Say what a person enrolled, and how their lockout and expiry stand."""

@@ -9,21 +9,9 @@ from typing import Annotated
 
 import typer
 
-from biofuse.cli import (
-    dataset,
-    demo,
-    evaluate,
-    gallery,
-    inspect,
-    link,
-    liveness,
-    methods,
-    models,
-    people,
-    plugins,
-    train,
-)
-from biofuse.cli.common import TAKES_SAMPLES, Exit, say, say_json
+from biofuse.cli import dataset, demo, evaluate, gallery, inspect, link, models, people, plugins
+from biofuse.cli.common import Exit, say, say_json
+from biofuse.cli.samples import TAKES_SAMPLES
 from biofuse.errors import BiofuseError, SpoofError, UnusableSampleError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -37,12 +25,8 @@ app = typer.Typer(
 )
 
 app.command()(demo.demo)
-app.command(**TAKES_SAMPLES)(people.enroll)
-app.command(**TAKES_SAMPLES)(people.verify)
-app.command(**TAKES_SAMPLES)(people.attempt)
-app.command(**TAKES_SAMPLES)(people.identify)
-app.command(**TAKES_SAMPLES)(liveness.liveness)
-app.command(**TAKES_SAMPLES)(link.compare)
+for command in (people.enroll, people.verify, people.attempt, people.identify, people.liveness, link.compare):
+    app.command(**TAKES_SAMPLES)(command)
 app.command()(link.link)
 app.command("list")(people.list_people)
 app.command()(people.delete)
@@ -51,11 +35,8 @@ app.command()(gallery.unlock)
 app.add_typer(gallery.app, name="gallery")
 app.command()(inspect.inspect)
 app.command("eval")(evaluate.evaluate)
-app.command()(evaluate.fit)
-app.command()(train.train)
-app.command()(methods.methods)
-app.command()(evaluate.pair)
-app.command()(dataset.dataset)
+for tool in (evaluate.fit, evaluate.train, evaluate.methods, evaluate.pair, dataset.dataset):
+    app.command()(tool)
 app.add_typer(models.app, name="models")
 app.add_typer(plugins.app, name="plugins")
 

@@ -6,19 +6,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import date, datetime
 from enum import IntEnum
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, NoReturn
+from typing import Annotated, Any, NamedTuple, NoReturn
 
 import typer
+from typer import Option
 
+import biofuse
 from biofuse.errors import InputError
-
-if TYPE_CHECKING:
-    from biofuse.config import Config
-    from biofuse.samples import Source
-    from biofuse.verifier import Verifier
 
 
 class Exit(IntEnum):
@@ -33,27 +30,20 @@ class Exit(IntEnum):
 
 
 GalleryOption = Annotated[
-    str, typer.Option("--gallery", "-g", envvar="BIOFUSE_GALLERY", help="A SQLite file or a PostgreSQL URL.")
+    str, Option("--gallery", "-g", envvar="BIOFUSE_GALLERY", help="A SQLite file or a PostgreSQL URL.")
 ]
-ConfigOption = Annotated[Path | None, typer.Option("--config", help="A TOML file of settings.")]
-TargetOption = Annotated[float | None, typer.Option(help="The false-match rate to allow; 0.001 unless set.")]
-ProfileOption = Annotated[Path | None, typer.Option(help="A profile from `biofuse fit`.")]
-Opener = Callable[..., "Verifier"]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-SimultaneousOption = Annotated[bool, typer.Option("--simultaneous", help="The signals began together.")]
+ConfigOption = Annotated[Path | None, Option("--config", help="A TOML file of settings.")]
+TargetOption = Annotated[float | None, Option(help="The false-match rate to allow; 0.001 unless set.")]
+ProfileOption = Annotated[Path | None, Option(help="A profile from `biofuse fit`.")]
+Opener = Callable[..., "biofuse.Verifier"]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+SimultaneousOption = Annotated[bool, Option("--simultaneous", help="The signals began together.")]
 SupervisedOption = Annotated[
-    bool, typer.Option("--supervised", help="You saw the person give these samples: store even unusual ones.")
+    bool, Option("--supervised", help="You saw the person give these samples: store even unusual ones.")
 ]
 
-#: For commands that take samples: a plugin's name is an option as soon as the plugin is installed.
-TAKES_SAMPLES: dict[str, Any] = {
-    "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
-    "epilog": "Name each sample by its modality: --ecg FILE, --voice FILE. Where a file needs it, add"
-    " --ecg.channel NAME, --ecg.fs HZ, --ecg.sensor NAME or --fingerprint.dpi DPI.",
-}
 
-
-def settings(config: Path | None, **changes: Any) -> "Config":
+def settings(config: Path | None, **changes: Any) -> "biofuse.Config":
     from biofuse.config import as_config
 
     return as_config(config).with_changes(**changes)
@@ -69,19 +59,18 @@ class Reply(NamedTuple):
     def show(self, as_json: bool) -> NoReturn:
         if as_json:
             say_json(self.value)
-        else:
-            for line in self.lines:
-                say(line)
+        for line in () if as_json else self.lines:
+            say(line)
         raise typer.Exit(self.code)
 
 
 _ContextOption = Annotated[
     list[str] | None,
-    typer.Option("--context", metavar="NAME=VALUE", help="For the audit log; may be repeated."),
+    Option("--context", metavar="NAME=VALUE", help="For the audit log; may be repeated."),
 ]
 _OVERRULING: dict[str, Any] = {
     "target_fmr": TargetOption,
-    "fusion": Annotated[str | None, typer.Option(help="The rule that joins several modalities.")],
+    "fusion": Annotated[str | None, Option(help="The rule that joins several modalities.")],
     "profile": ProfileOption,
 }
 
@@ -101,14 +90,11 @@ def on_gallery(
             gallery: str, config: Path | None, about: list[str] | None, as_json: bool, **given: Any
         ) -> None:
             from biofuse.gallery.audit import in_context
-            from biofuse.verifier import Verifier
 
             chosen = settings(config, **{name: given.pop(name) for name in overruling})
             with ExitStack() as opened, in_context(_context_of(about)):
-                reply = command(
-                    lambda place=gallery: opened.enter_context(Verifier(place, config=chosen, create=create)),
-                    **given,
-                )
+                verifier = partial(biofuse.Verifier, config=chosen, create=create)
+                reply = command(lambda place=gallery: opened.enter_context(verifier(place)), **given)
             try:
                 reply.show(as_json)
             except OSError as error:  # as when the output goes to a full disk
@@ -161,55 +147,6 @@ def parse_moment(text: str | None) -> date | None:
         with suppress(ValueError):
             return kind.fromisoformat(text)
     raise InputError(f"Give a time as 2031-12-31 or 2031-12-31T18:00+01:00, not {text!r:.60}.")
-
-
-def parse_samples(words: Sequence[str]) -> tuple[list[str], dict[str, list["Source"]]]:
-    """The plain words before the first option, and the files after each `--MODALITY`."""
-    from biofuse.samples import SOURCE_OPTIONS, Source, positive
-
-    plain: list[str] = []
-    options: dict[str, list[str]] = {}
-    values = plain
-    for word in words:
-        if word.startswith("--"):
-            option, _, value = word[2:].partition("=")
-            values = options.setdefault(option.replace("-", "_"), [])
-            if value:
-                values.append(value)
-        else:
-            values.append(word)
-    for option, given in options.items():
-        modality, dot, detail = option.partition(".")
-        if dot and (modality not in options or detail not in SOURCE_OPTIONS or len(given) != 1):
-            raise InputError(
-                f"--{option} must be one value for the channel, fs, dpi or sensor of a --{modality} FILE."
-            )
-        if option in SOURCE_OPTIONS:
-            raise InputError(f"Say which modality --{option} is for, as in: --ecg.{option}")
-        if not given:
-            raise InputError(f"--{option} is not an option, or lacks its file.")
-
-    def source(modality: str, file: str) -> Source:
-        channel, fs, dpi, sensor = (
-            options.get(f"{modality}.{detail}", [None])[0] for detail in SOURCE_OPTIONS
-        )
-        rate, resolution = positive(fs, "fs") if fs else None, positive(dpi, "dpi") if dpi else None
-        return Source(Path(file), channel, rate, resolution, sensor)
-
-    return plain, {
-        name: [source(name, file) for file in files] for name, files in options.items() if "." not in name
-    }
-
-
-def one_each(words: Sequence[str]) -> dict[str, Any]:
-    """One sample for each modality."""
-    plain, samples = parse_samples(words)
-    if plain:
-        raise InputError(f"Name the modality of {plain[0]!r}, as in: --ecg {plain[0]}")
-    for name, sources in samples.items():
-        if len(sources) > 1:
-            raise InputError(f"Give one {name} sample at a time, not {len(sources)}.")
-    return {name: sources[0] for name, sources in samples.items()}
 
 
 def plain_text(text: str) -> str:

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
-from biofuse.cli.common import JsonOption, say, say_json
+from biofuse.cli.common import JsonOption, Reply, say
 from biofuse.cli.evaluate import evaluate
 from biofuse.errors import InputError
 
@@ -19,25 +19,21 @@ NAMES = "ecg-id, ptb, ptb-xl, heartprint, cybhi, cinc2016, fvc, librispeech, or 
 
 
 def dataset(
-    name: Annotated[str, typer.Argument(help=f"One of {NAMES}.")],
-    folder: Annotated[Path, typer.Argument(help="Where the files are, or are to be downloaded.")],
-    out: Annotated[Path | None, typer.Option(help="The manifest to write.", show_default="NAME.csv")] = None,
-    protocol: Annotated[
-        str | None, typer.Option(help="Another split, such as cross-day or same-day.")
-    ] = None,
-    report: Annotated[Path | None, typer.Option(help="Also evaluate the manifest into this folder.")] = None,
-    download: Annotated[bool, typer.Option("--download", help="Fetch an openly licensed set first.")] = False,
-    mirror: Annotated[
-        str | None, typer.Option(help="Download from a copy of the publisher's folder.")
-    ] = None,
-    modality: Annotated[str | None, typer.Option(help="For a tree: what every file holds.")] = None,
-    fs: Annotated[float | None, typer.Option(help="For a tree: the rate of files that state none.")] = None,
+    name: Annotated[str, Argument(help=f"One of {NAMES}.")],
+    folder: Annotated[Path, Argument(help="Where the files are, or are to be downloaded.")],
+    out: Annotated[Path | None, Option(help="The manifest to write.", show_default="NAME.csv")] = None,
+    protocol: Annotated[str | None, Option(help="Another split, such as cross-day or same-day.")] = None,
+    report: Annotated[Path | None, Option(help="Also evaluate the manifest into this folder.")] = None,
+    download: Annotated[bool, Option("--download", help="Fetch an openly licensed set first.")] = False,
+    mirror: Annotated[str | None, Option(help="Download from a copy of the publisher's folder.")] = None,
+    modality: Annotated[str | None, Option(help="For a tree: what every file holds.")] = None,
+    fs: Annotated[float | None, Option(help="For a tree: the rate of files that state none.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn a public data set, as its publisher lays it out, into a manifest."""
+    from biofuse.evaluation.datasets.adapters import tree
     from biofuse.evaluation.datasets.catalogue import find_dataset
     from biofuse.evaluation.datasets.download import download as fetch
-    from biofuse.evaluation.datasets.tree import tree
     from biofuse.samples import positive
 
     chosen = find_dataset(name)
@@ -65,8 +61,7 @@ def dataset(
         say(line, error=as_json)
     if report is not None:
         evaluate(manifest, report, as_json=as_json)
-    elif as_json:
-        say_json({"manifest": str(manifest), **counts, "notes": listing.notes})
+    Reply({"manifest": str(manifest), **counts, "notes": listing.notes}, []).show(as_json)
 
 
 def _write(listing: "Manifest", manifest: Path, replacing: bool) -> None:

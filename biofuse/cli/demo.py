@@ -4,23 +4,23 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
+import biofuse
+from biofuse import evaluation
 from biofuse.cli.common import say
 
 
 def demo(
-    out: Annotated[Path, typer.Option(help="The folder for the cohort, its manifest and the report.")] = Path(
+    out: Annotated[Path, Option(help="The folder for the cohort, its manifest and the report.")] = Path(
         "biofuse-demo"
     ),
-    people: Annotated[int, typer.Option(min=3, max=10_000, help="How many people to simulate.")] = 12,
-    seed: Annotated[int, typer.Option(min=0, help="Another seed makes other people.")] = 0,
+    people: Annotated[int, Option(min=3, max=10_000, help="How many people to simulate.")] = 12,
+    seed: Annotated[int, Option(min=0, help="Another seed makes other people.")] = 0,
 ) -> None:
     """Enrol, verify, identify and evaluate simulated people, and leave their files to try the commands on."""
     from biofuse.cli.terminal import show_report
     from biofuse.evaluation.demo import simulating_modalities, write_cohort
-    from biofuse.evaluation.run import evaluate
-    from biofuse.verifier import Verifier
 
     modalities, left_out = simulating_modalities()
     names = [modality.name for modality in modalities]
@@ -43,7 +43,7 @@ def demo(
 
     say("")
     say("By ECG alone, with everyone but carol enrolled:")
-    with Verifier() as verifier:
+    with biofuse.Verifier() as verifier:
         for (subject, visit), samples in files.items():
             if visit == "1" and subject != "carol":
                 verifier.enroll(subject, ecg=samples["ecg"])
@@ -56,14 +56,14 @@ def demo(
     if len(names) > 1:
         say("")
         say(f"Fused from {', '.join(names)}:")
-        with Verifier() as verifier:
+        with biofuse.Verifier() as verifier:
             verifier.enroll("alice", **files["alice", "1"])
             show("alice, on another day", verifier.verify("alice", **files["alice", "2"]))
             copied = files["alice", "3"] | {"ecg": files["bob", "2"]["ecg"]}
             show("bob, with copies of alice's other traits", verifier.verify("alice", **copied))
 
     say("")
-    show_report(evaluate(out / "manifest.csv", out / "report", cache=False))
+    show_report(evaluation.evaluate(out / "manifest.csv", out / "report", cache=False))
     say(f"Report: {out / 'report' / 'report.html'}")
     say("")
     say("Now try:")

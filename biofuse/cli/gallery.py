@@ -6,27 +6,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option, Typer
 
-from biofuse.cli.common import (
-    Exit,
-    JsonOption,
-    Opener,
-    Reply,
-    SupervisedOption,
-    on_gallery,
-    parse_moment,
-    say,
-)
+from biofuse.cli import common
+from biofuse.cli.common import Exit, JsonOption, Opener, Reply, on_gallery, parse_moment, say
 from biofuse.cli.people import Subject
 from biofuse.errors import InputError
 
 if TYPE_CHECKING:
     from biofuse.results import Copied
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, copy, re-key and fill a gallery.")
+app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Check, copy, re-key and fill a gallery.")
 
-NewFile = Annotated[Path, typer.Argument(help="The file to write, which must not exist.")]
+NewFile = Annotated[Path, Argument(help="The file to write, which must not exist.")]
 
 
 @on_gallery()
@@ -71,9 +63,9 @@ def export(opened: Opener, file: NewFile) -> Reply:
 @on_gallery("profile", create=True)
 def import_people(
     opened: Opener,
-    file: Annotated[Path, typer.Argument(help="A file from `export`.", exists=True, dir_okay=False)],
+    file: Annotated[Path, Argument(help="A file from `export`.", exists=True, dir_okay=False)],
     restore_deleted: Annotated[
-        bool, typer.Option("--restore-deleted", help="Import even those who were deleted from this gallery.")
+        bool, Option("--restore-deleted", help="Import even those who were deleted from this gallery.")
     ] = False,
 ) -> Reply:
     """Add the people of an export. Its key is in BIOFUSE_IMPORT_KEY or FILE.key, or is the gallery's own."""
@@ -99,7 +91,7 @@ def export_person(opened: Opener, subject: Subject, file: NewFile) -> Reply:
 def expire(
     opened: Opener,
     subject: Subject,
-    when: Annotated[str, typer.Argument(help="The last valid day or moment, such as 2031-12-31; or never.")],
+    when: Annotated[str, Argument(help="The last valid day or moment, such as 2031-12-31; or never.")],
 ) -> Reply:
     """Set when a person's enrolment ends."""
     ends, verifier = parse_moment(when), opened()
@@ -125,11 +117,7 @@ def rotate_key(opened: Opener) -> Reply:
     """Encrypt everything anew, under the key in BIOFUSE_NEW_KEY. A key file gets a random one without it."""
     given = os.environ.get("BIOFUSE_NEW_KEY")
     opened().gallery.rotate_key(given)
-    advice = (
-        "The key file holds the new key."
-        if given is None
-        else "Set BIOFUSE_KEY to the new key: no file holds it."
-    )
+    advice = "Set BIOFUSE_KEY to the new key: no file has it." if given else "The key file holds the new key."
     return Reply({"rotated": True}, [f"Rotated. {advice} Earlier backups still need the old one."])
 
 
@@ -146,21 +134,18 @@ def new_key(as_json: JsonOption = False) -> None:
 @on_gallery("profile", create=True)
 def enroll(
     opened: Opener,
-    manifest: Annotated[Path, typer.Argument(help="A manifest, as for `biofuse eval`.")],
-    probes: Annotated[bool, typer.Option("--probes", help="Enrol from the probe rows too.")] = False,
-    modalities: Annotated[str | None, typer.Option(help="Enrol only these, such as ecg,voice.")] = None,
-    add: Annotated[
-        bool, typer.Option("--add", help="Add what those who are enrolled do not have yet.")
-    ] = False,
-    supervised: SupervisedOption = False,
+    manifest: Annotated[Path, Argument(help="A manifest, as for `biofuse eval`.")],
+    probes: Annotated[bool, Option("--probes", help="Enrol from the probe rows too.")] = False,
+    modalities: Annotated[str | None, Option(help="Enrol only these, such as ecg,voice.")] = None,
+    add: Annotated[bool, Option("--add", help="Add what those who are enrolled do not have yet.")] = False,
+    supervised: common.SupervisedOption = False,
 ) -> Reply:
     """Enrol a manifest's people, on all cores. Run it again to resume. Exits 3 if anyone was refused."""
-    from biofuse.evaluation.protocol.manifest import read_manifest
+    from biofuse.evaluation.protocol.manifest import listed_names, read_manifest
     from biofuse.plugin.discovery import Modalities
 
-    wanted = None if modalities is None else [name.strip() for name in modalities.split(",")]
     people: dict[str, dict[str, list[Any]]] = defaultdict(dict)
-    listed = read_manifest(manifest, Modalities().names(), wanted)
+    listed = read_manifest(manifest, Modalities().names(), listed_names(modalities) or None)
     for row in listed.rows:
         if row.role == "enroll" or (probes and row.role == "probe"):
             samples = people[row.subject]
@@ -202,7 +187,7 @@ def status(opened: Opener, subject: Subject) -> Reply:
 def rollback(
     opened: Opener,
     subject: Subject,
-    steps: Annotated[int | None, typer.Option(help="How many updates to undo; all unless set.")] = None,
+    steps: Annotated[int | None, Option(help="How many updates to undo; all unless set.")] = None,
 ) -> Reply:
     """Undo a person's template updates."""
     undone = opened().rollback(subject, steps)
@@ -213,10 +198,10 @@ def rollback(
 @on_gallery(only_reads=True)
 def audit(
     opened: Opener,
-    subject: Annotated[str | None, typer.Argument(help="Show only their events.")] = None,
-    since: Annotated[str | None, typer.Option(help="From this day or moment, such as 2031-12-31.")] = None,
-    until: Annotated[str | None, typer.Option(help="Through this day, or before this moment.")] = None,
-    limit: Annotated[int | None, typer.Option(help="Show only the latest so many.")] = None,
+    subject: Annotated[str | None, Argument(help="Show only their events.")] = None,
+    since: Annotated[str | None, Option(help="From this day or moment, such as 2031-12-31.")] = None,
+    until: Annotated[str | None, Option(help="Through this day, or before this moment.")] = None,
+    limit: Annotated[int | None, Option(help="Show only the latest so many.")] = None,
 ) -> Reply:
     """Print the audit log, oldest first."""
     events = opened().gallery.audit(
@@ -226,12 +211,8 @@ def audit(
     for event in events:
         words = [_moment(event.time), f"{event.pseudonym or '-':24}", f"{event.action} {event.outcome}"]
         words += [f"{name}={value}" for name, value in event.context.items()]
-        words += [
-            event.code or "",
-            "+".join(event.modalities),
-            f"{event.duration:.3f} s" if event.duration else "",
-        ]
-        lines.append("  ".join(filter(None, words)))
+        took = f"{event.duration:.3f} s" if event.duration else ""
+        lines.append("  ".join(filter(None, [*words, event.code, "+".join(event.modalities), took])))
     return Reply({"events": [event.to_dict() for event in events]}, lines)
 
 

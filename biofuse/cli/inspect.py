@@ -3,30 +3,28 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from biofuse.cli.common import ConfigOption, Exit, JsonOption, Reply, plain_text, settings
 from biofuse.errors import InputError, UnusableSampleError
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A recording or a picture.")],
+    file: Annotated[Path, Argument(help="A recording or a picture.")],
     modality: Annotated[
-        str | None, typer.Option(help="Unless set: fingerprint for a picture, voice for sound, else ecg.")
+        str | None, Option(help="Unless set: fingerprint for a picture, voice for sound, else ecg.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="The plot to write; NAME-inspect.png here unless set.")
-    ] = None,
-    channel: Annotated[str | None, typer.Option(help="The channel to read.")] = None,
-    fs: Annotated[float | None, typer.Option(help="The sampling rate. It overrules the file's.")] = None,
-    dpi: Annotated[float | None, typer.Option(help="A picture's resolution.")] = None,
+    out: Annotated[Path | None, Option(help="The plot to write; NAME-inspect.png here unless set.")] = None,
+    channel: Annotated[str | None, Option(help="The channel to read.")] = None,
+    fs: Annotated[float | None, Option(help="The sampling rate. It overrules the file's.")] = None,
+    dpi: Annotated[float | None, Option(help="A picture's resolution.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Plot a capture as the matcher sees it, and judge its quality. Exits 3 if it is unusable."""
     from matplotlib.figure import Figure
 
-    from biofuse.evaluation.datasets.tree import usual_modality
+    from biofuse.evaluation.datasets.adapters import usual_modality
     from biofuse.profile import configure
     from biofuse.samples import Source
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Context, Option, Typer
 
 from biofuse.cli.common import JsonOption, Reply
 from biofuse.errors import InputError
@@ -12,11 +12,11 @@ from biofuse.errors import InputError
 if TYPE_CHECKING:
     from biofuse.plugin import Pretrained
 
-app = typer.Typer(rich_markup_mode=None)
+app = Typer(rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
-def models(context: typer.Context, as_json: JsonOption = False) -> None:
+def models(context: Context, as_json: JsonOption = False) -> None:
     """List the pretrained models that can be downloaded, and those that have been."""
     if context.invoked_subcommand is None:
         _listing(_declared()).show(as_json)
@@ -24,33 +24,24 @@ def models(context: typer.Context, as_json: JsonOption = False) -> None:
 
 @app.command()
 def get(
-    name: Annotated[str, typer.Argument(help="The modality, such as voice.")],
+    name: Annotated[str, Argument(help="The modality, such as voice.")],
     folder: Annotated[
-        Path | None, typer.Option(help="Keep it here from now on.", show_default="the user's cache")
+        Path | None, Option(help="Keep it here from now on.", show_default="the user's cache")
     ] = None,
-    mirror: Annotated[
-        str | None, typer.Option(help="Download from a copy of the publisher's folder.")
-    ] = None,
+    mirror: Annotated[str | None, Option(help="Download from a copy of the publisher's folder.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Download a modality's pretrained model and check it. It is then used without a setting."""
-    import pooch
-
-    from biofuse.evaluation.datasets.download import RETRIES, DownloadError, save
+    from biofuse.evaluation.datasets.download import fetching, save
 
     if (model := (declared := _declared()).get(name)) is None:
         raise InputError(f"{name!r} has no model to download. These have: {', '.join(declared)}.")
     place = (folder or model.path.parent).absolute()
-    url = (mirror or model.folder_url).rstrip("/") + "/"
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        store = pooch.Pooch(place, url, {model.file: f"sha256:{model.sha256}"}, retry_if_failed=RETRIES)
+    with fetching(mirror or model.folder_url, place, {model.file: f"sha256:{model.sha256}"}) as store:
         store.fetch(model.file, downloader=save)
         if folder:
             model.folder_note.parent.mkdir(parents=True, exist_ok=True)
             model.folder_note.write_bytes(os.fsencode(place))
-    except (OSError, ValueError) as error:
-        raise DownloadError(f"The download into {place} failed: {error}") from error
     found = _listing({name: model})
     advice = (
         "Restart what is running, and run `biofuse gallery rederive` on each gallery that has this trait."

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +36,7 @@ class Analysis:
 
     leads: tuple[str, ...]
     start: float
-    columns: NDArray[Any]
+    columns: np.ndarray
     traces: Traces
     beats: Beats
     quality: float
@@ -109,7 +108,7 @@ def _outcomes(signal: Signal, leads: dict[str, int], span: slice) -> Iterator[An
             return
 
 
-def _readings(stretch: NDArray[Any], fs: float) -> Iterator[NDArray[Any]]:
+def _readings(stretch: np.ndarray, fs: float) -> Iterator[np.ndarray]:
     """The samples, and then the same without jolts, which can swamp all the rest."""
     stretch = _unwrapped(stretch)
     yield stretch
@@ -117,7 +116,7 @@ def _readings(stretch: NDArray[Any], fs: float) -> Iterator[NDArray[Any]]:
         yield calmed
 
 
-def _unwrapped(stretch: NDArray[Any]) -> NDArray[Any]:
+def _unwrapped(stretch: np.ndarray) -> np.ndarray:
     """Signed counts that were logged as unsigned, or the reverse, jump by a power of two at each crossing."""
     low, high = float(np.fmin.reduce(stretch, axis=None)), float(np.fmax.reduce(stretch, axis=None))
     if not 2**7 < high - low < 2**32:
@@ -132,7 +131,7 @@ def _unwrapped(stretch: NDArray[Any]) -> NDArray[Any]:
     return turned if np.nansum(after) < np.nansum(before) / 2 and not (after > period / 2).any() else stretch
 
 
-def _analyse_stretch(columns: NDArray[Any], fs: float, leads: tuple[str, ...], start: float) -> Analysis:
+def _analyse_stretch(columns: np.ndarray, fs: float, leads: tuple[str, ...], start: float) -> Analysis:
     traces = condition(columns, fs)
     alive = quality.live_leads(traces)
     traces = traces.only(alive)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -128,8 +127,7 @@ def cut_around(leads: Floats, positions: NDArray[np.intp], offsets: NDArray[np.i
     return leads.take(positions[:, None] + offsets, axis=1, mode="clip").swapaxes(0, 1)
 
 
-def median_of(values: NDArray[Any], axis: int = 0) -> NDArray[Any]:
+def median_of(values: np.ndarray, axis: int = 0) -> np.ndarray:
     """At a fraction of `np.median`'s overhead."""
     ordered, count = np.sort(values, axis=axis).swapaxes(0, axis), values.shape[axis]
-    middle: NDArray[Any] = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-    return middle
+    return np.asarray((ordered[(count - 1) // 2] + ordered[count // 2]) / 2)

@@ -5,7 +5,7 @@ One Fourier transform removes wander and hum, resamples, and splits off the QRS 
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,7 @@ class Traces:
         return Traces(self.clean[leads], self.qrs_band[leads], self.audible[leads])
 
 
-def condition(columns: NDArray[Any], fs: float) -> Traces:
+def condition(columns: np.ndarray, fs: float) -> Traces:
     """Filter and resample `columns`, shaped (samples, leads). Gaps are bridged; a dead lead gives zeros."""
     leads = bridge_gaps(np.array(columns.T, dtype=np.float64, order="C"))
     length, settling = leads.shape[1], int(_SETTLING_SECONDS * fs)
@@ -63,7 +63,7 @@ def condition(columns: NDArray[Any], fs: float) -> Traces:
     return Traces(clean=both[0], qrs_band=both[1], audible=np.vecdot(above, above).real / (below + 1e-30))
 
 
-def without_jolts(columns: NDArray[Any], fs: float) -> NDArray[Any] | None:
+def without_jolts(columns: np.ndarray, fs: float) -> np.ndarray | None:
     """The recording held level wherever it swings far beyond its usual beats; None if it never does."""
     leads = bridge_gaps(np.array(columns.T, dtype=np.float64))
     starts = np.arange(0, leads.shape[1], int(_JOLT_SECONDS * fs))
@@ -94,7 +94,7 @@ def passband(hz: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.cos(np.pi / 2 * np.clip((hz - start) / (stop - start), 0, 1)) ** 2
 
 
-def qrs_gain(hz: NDArray[Any]) -> NDArray[np.float64]:
+def qrs_gain(hz: np.ndarray) -> NDArray[np.float64]:
     """The gain of the filter that splits off the QRS band."""
     low, high = QRS_BAND_HZ
     return np.asarray(hz**4 / (hz**4 + low**4) / (1 + (hz / high) ** 4))

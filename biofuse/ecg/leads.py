@@ -30,12 +30,8 @@ def name_leads(signal: Signal) -> dict[str, int]:
         labels = tuple("index" if label == "i" else label for label in labels)
     if named := _by_label(labels):
         return dict(named)
-    candidates = [
-        column
-        for column, label in enumerate(labels)
-        if meaning(label).kind == "unknown" and not is_ramp(signal.columns[:, column])
-    ]
-    candidates = _unprocessed(labels, candidates)
+    unknown = [column for column, label in enumerate(labels) if meaning(label).kind == "unknown"]
+    candidates = _unprocessed(labels, [each for each in unknown if not is_ramp(signal.columns[:, each])])
     if len(candidates) == 1:
         return {UNNAMED: candidates[0]}
     if len(candidates) in (6, 12) and _in_standard_order(signal, candidates):

@@ -105,8 +105,7 @@ def _whitening(people: Batch, kind: Kind, lead: int) -> Floats | None:
     mean = units.mean(axis=0)
     moments = units.T @ units / count + (_WEIGHT_OF_MEAN - 1) * np.outer(mean, mean)
     powers, axes = np.linalg.eigh(moments * (count / (count + _HALF_WHITENED)))
-    matrix: Floats = axes / np.sqrt(1 + powers / _HALVED_AT) @ axes.T
-    return matrix
+    return np.asarray(axes / np.sqrt(1 + powers / _HALVED_AT) @ axes.T)
 
 
 @lru_cache(maxsize=1024)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from copy import copy
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,9 +20,8 @@ from biofuse.ecg.quality import check_certainty
 from biofuse.ecg.references import joint_vectors, lengths, merge_captures
 from biofuse.ecg.sensors import channel_id, channel_of, rate_of, sensor_of
 from biofuse.ecg.simulation import simulate_ecg
-from biofuse.io import read
 from biofuse.plugin import Batch, Features, Finding, Labels, Modality
-from biofuse.samples import Image, Signal
+from biofuse.samples import Signal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,6 +35,7 @@ class Ecg(Modality):
     """
 
     sample_types = (Signal,)
+    excerpts = MORE_STRETCHES
     veto = 0.06
     times_heartbeat = True
     continuous = True
@@ -47,11 +46,6 @@ class Ecg(Modality):
         self._matcher = Matcher(self._model)
         self.model_id = f"{self._model.model_id}+{channel_id()}"
         self.calibration = self._model.card.calibration
-
-    def read(
-        self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
-    ) -> Signal | Image:
-        return read(path, channel=channel, fs=fs, excerpts=MORE_STRETCHES)
 
     def extract(self, sample: Signal) -> Features:
         analysis = analyse(sample)

@@ -4,8 +4,6 @@ The detector network decides what kind of signal each lead holds, and where it i
 The tests on the recorded samples only explain a refusal to the person at the sensor.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -120,7 +118,7 @@ def check_certainty(certainty: float, grade: float) -> None:
         raise UnusableSampleError(*_CAUSES["filtered" if grade >= 0.5 else "drowned"])
 
 
-def refusal(columns: NDArray[Any], fs: float, kinds: Floats) -> UnusableSampleError:
+def refusal(columns: np.ndarray, fs: float, kinds: Floats) -> UnusableSampleError:
     """Names the likeliest reason why `columns`, of these `kinds`, gave no beats to use."""
     chances, lead = kinds.mean(axis=0), columns[:, 0].astype(np.float64)
     known = lead[np.isfinite(lead)]

@@ -3,21 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from biofuse.ecg import lead_sets
 from biofuse.ecg.conditioning import Floats
 from biofuse.ecg.encoder import Encoder
-from biofuse.ecg.lead_sets import (
-    JOINT_LEADS,
-    UNNAMED_ALONE,
-    Codes,
-    joint_beats,
-    joint_leads,
-    with_arms_swapped,
-)
+from biofuse.ecg.lead_sets import UNNAMED_ALONE, Codes, joint_beats, joint_leads, with_arms_swapped
 from biofuse.ecg.sensors import shared_sensor
 from biofuse.plugin import Batch, Features
 
@@ -25,8 +17,7 @@ _TINY = np.float32(1e-12)
 
 
 def lengths(vectors: Floats) -> Floats:
-    found: Floats = np.sqrt(np.vecdot(vectors, vectors)) + _TINY
-    return found
+    return np.asarray(np.sqrt(np.vecdot(vectors, vectors)) + _TINY)
 
 
 def joint_vectors(encoder: Encoder, beats: Floats, interval: float) -> Floats:
@@ -46,20 +37,12 @@ def with_only(features: Features, codes: Codes) -> Features:
     """A reference that offers only these of its leads."""
     own = codes_of(features)
     rows = [own.index(code) for code in codes]
-    fewer = {
-        "leads": features["leads"][rows],
-        "vectors": features["vectors"][rows],
-        **shared_sensor([features]),
-    }
+    fewer = {name: features[name][rows] for name in ("leads", "vectors")} | shared_sensor([features])
     if "joint" not in features:
         return fewer
     beats, intervals = _joint_inputs(features)
-    return fewer | {
-        "joint": features["joint"],
-        "joint_rows": np.array(joint_rows(features), np.int8),
-        "joint_beats": beats,
-        "intervals": intervals,
-    }
+    joint = {"joint": features["joint"], "joint_rows": np.array(joint_rows(features), np.int8)}
+    return fewer | joint | {"joint_beats": beats, "intervals": intervals}
 
 
 def _merged(captures: Sequence[Features]) -> Features:
@@ -73,13 +56,9 @@ def _merged(captures: Sequence[Features]) -> Features:
         for code, vector in zip(codes_of(capture), capture["vectors"], strict=True):
             by_lead[code].append((vector, weights[index]))
     codes = sorted(by_lead)
-    merged: dict[str, NDArray[Any]] = {
-        "leads": np.array(codes, np.int8),
-        "vectors": np.array(
-            [_mean_vector(*map(np.array, zip(*by_lead[code], strict=True))) for code in codes]
-        ),
-        **shared_sensor(captures),
-    }
+    vectors = [_mean_vector(*map(np.array, zip(*by_lead[code], strict=True))) for code in codes]
+    merged: dict[str, np.ndarray] = {"leads": np.array(codes, np.int8), "vectors": np.array(vectors)}
+    merged |= shared_sensor(captures)
     if several := [index for index, capture in enumerate(captures) if "joint" in capture]:
         most = max((joint_rows(captures[index]) for index in reversed(several)), key=len)
         fullest = [index for index in several if joint_rows(captures[index]) == most]
@@ -98,8 +77,7 @@ def _mean_vector(vectors: Floats, weights: Floats) -> Floats:
     """As certain as the most certain of them."""
     certainty = lengths(vectors)
     total = (weights * certainty) @ vectors
-    mean: Floats = total * (certainty.max() / lengths(total))
-    return mean
+    return np.asarray(total * (certainty.max() / lengths(total)))
 
 
 def codes_of(features: Features) -> Codes:
@@ -109,11 +87,8 @@ def codes_of(features: Features) -> Codes:
 def joint_rows(features: Features) -> Codes:
     if "joint" not in features:
         return ()
-    return (
-        tuple(features["joint_rows"].tolist())
-        if "joint_rows" in features
-        else joint_leads(codes_of(features))
-    )
+    rows = features.get("joint_rows")
+    return joint_leads(codes_of(features)) if rows is None else tuple(rows.tolist())
 
 
 def _joint_inputs(features: Features) -> tuple[Floats, Floats]:
@@ -128,7 +103,7 @@ def joint_vectors_of(members: Batch, rows: Codes, swapped: bool, encoder: Encode
     if rows == joint_rows(members[0]):
         return members.stack("joint")[:, int(swapped)]
     beats, intervals = zip(*map(_joint_inputs, members), strict=True)
-    every, shown = np.concatenate(beats), np.isin(np.arange(len(JOINT_LEADS)), rows)[:, None]
+    every, shown = np.concatenate(beats), np.isin(np.arange(len(lead_sets.JOINT_LEADS)), rows)[:, None]
     each = encoder((with_arms_swapped(every) if swapped else every) * shown, np.concatenate(intervals))
     starts, certainties = [0, *accumulate(map(len, intervals[:-1]))], lengths(each)
     total = np.add.reduceat(each * certainties[:, None], starts)

@@ -10,19 +10,13 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
+from biofuse import errors
 from biofuse.config import Config
 from biofuse.engine.acquisition import Presentation, Sample, checked_name, offered
 from biofuse.engine.enrolment import Registrar, acquire_all
 from biofuse.engine.moments import Moment, seconds_of
 from biofuse.engine.recognition import Recogniser
-from biofuse.errors import (
-    AlreadyEnrolledError,
-    DamagedRecordError,
-    GalleryError,
-    InputError,
-    SpoofError,
-    UnusableSampleError,
-)
+from biofuse.errors import GalleryError, InputError
 from biofuse.gallery import audit
 from biofuse.gallery.audit import Context, in_context
 from biofuse.gallery.files import new_files
@@ -36,7 +30,7 @@ from biofuse.results import BulkEnrolment, ByModality, Copied, Event, Health
 
 #: People are stored this many at a time, so an interruption loses no more work than theirs.
 _BATCH = 50
-_ONE_PERSONS_FAULT = (InputError, SpoofError, UnusableSampleError)
+_ONE_PERSONS_FAULT = (InputError, errors.SpoofError, errors.UnusableSampleError)
 
 
 class Administration:
@@ -118,9 +112,9 @@ class Administration:
                         with in_context(None):
                             self._registrar.enroll(name, new, add, supervised=supervised)
                         stored[name] = new
-                except AlreadyEnrolledError:  # by another process, meanwhile
+                except errors.AlreadyEnrolledError:  # by another process, meanwhile
                     pass
-                except (*_ONE_PERSONS_FAULT, DamagedRecordError) as error:
+                except (*_ONE_PERSONS_FAULT, errors.DamagedRecordError) as error:
                     refused[name] = str(error)
         return stored, refused
 
@@ -160,7 +154,7 @@ class Administration:
             }
             if path is not None:
                 copies.write_json(Path(path), readable)
-            self._store.log(person.pseudonym, "export", "done", modalities=person.templates)
+            self._store.log(person.pseudonym, "export", "done", None, person.templates)
         return readable
 
     def import_people(

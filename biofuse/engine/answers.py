@@ -13,7 +13,7 @@ from biofuse.errors import NotCalibratedError
 from biofuse.fusion.rule import weights
 from biofuse.gallery.records import Enrollee
 from biofuse.results import ByModality, Code, Liveness, Match, ModalityResult, Outcome
-from biofuse.scoring.evidence import evidence_of, score_of
+from biofuse.scoring.evidence import evidence_of, rate_of_score, score_of
 from biofuse.scoring.trials import Array, Trials
 
 #: Samples that match no better than this share of strangers clearly do not match.
@@ -100,13 +100,11 @@ class Judgement:
     def _refusal(self, column: int | None) -> Verdict | None:
         """When what was offered cannot decide, whatever its scores."""
         unusable = self._presented.unusable
+        if column is None and unusable:
+            return self._asking_for(list(unusable))
         if column is None:
             nobody = "Nobody is enrolled with samples that these can be compared with."
-            return (
-                self._asking_for(list(unusable))
-                if unusable
-                else Verdict(Outcome.REJECT, Code.NO_CANDIDATE, nobody)
-            )
+            return Verdict(Outcome.REJECT, Code.NO_CANDIDATE, nobody)
         present = self.compared(column) if self._trials else self._presented.captures
         missing = lacking(self._policy, self._people[column].templates, present)
         if self._among:  # a searcher is told what someone enrolled only if the rest matches
@@ -119,15 +117,14 @@ class Judgement:
             return Verdict(
                 Outcome.ACCEPT, Code.ACCEPTED, f"The score of {score:.1f} reaches the {threshold:.1f} needed."
             )
-        missing, vetoing, doubtful = (
-            _marked(masks, column) for masks in (decided.lacking, decided.vetoes, decided.doubts)
-        )
+        vetoing = self.vetoing(column)
         if score >= threshold:
             if vetoing:
                 reason = f"The {vetoing[0]} clearly does not match, which nothing else outweighs."
                 return Verdict(Outcome.REJECT, Code.VETOED, reason)
-            if missing:
+            if missing := _marked(decided.lacking, column):
                 return self._asking_for(missing)
+            doubtful = _marked(decided.doubts, column)
             reason = f"The {doubtful[0]} is too poor to confirm the other samples. Record it again."
             return Verdict(Outcome.UNUSABLE, Code.POOR_SAMPLE, reason, tuple(doubtful))
         if (self._policy.rule.staged or self._look) and not vetoing and (untried := self.untried(column)):
@@ -149,10 +146,8 @@ class Judgement:
         return Verdict(Outcome.REJECT, Code.NO_MATCH, " ".join([reason, *filter(None, hints)]))
 
     def _asking_for(self, missing: list[str]) -> Verdict:
-        code, reason = (
-            Code.MISSING_SAMPLE,
-            f"This person enrolled {' and '.join(missing)}, so that must be offered too.",
-        )
+        code = Code.MISSING_SAMPLE
+        reason = f"This person enrolled {' and '.join(missing)}, so that must be offered too."
         for name in reversed(missing):
             if name in self._presented.unusable:
                 code, reason = Code.POOR_SAMPLE, self._presented.unusable[name].reason
@@ -220,4 +215,4 @@ def _marked(masks: Mapping[str, Array], column: int) -> list[str]:
 
 def _rates(score: Any) -> dict[str, Any]:
     score = float(np.float32(score))  # as the decision rounds it, so that a lone modality's is the same
-    return {"score": score, "fmr": 10 ** (-score / 10)}
+    return {"score": score, "fmr": float(rate_of_score(score))}

@@ -43,14 +43,12 @@ class Decisions:
     @property
     def incomplete(self) -> Array:
         """The trials that lack a required modality, or have no score at all."""
-        incomplete: Array = self._any(self.lacking) | np.isnan(self.score)
-        return incomplete
+        return np.asarray(self._any(self.lacking) | np.isnan(self.score))
 
     @property
     def vetoed(self) -> Array:
         """The trials that one modality keeps from being accepted, whatever their score."""
-        vetoed: Array = self._any(self.vetoes) | self._any(self.doubts)
-        return vetoed
+        return np.asarray(self._any(self.vetoes) | self._any(self.doubts))
 
     @property
     def accepted(self) -> Array:

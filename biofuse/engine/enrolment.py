@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from biofuse import errors
 from biofuse.engine.acquisition import Presentation, acquire, lasting
 from biofuse.engine.answers import Judgement
 from biofuse.engine.decision import Policy
@@ -15,13 +16,7 @@ from biofuse.engine.population import Population
 from biofuse.engine.progress import digest_of
 from biofuse.engine.search import Search
 from biofuse.engine.template_update import serials, without
-from biofuse.errors import (
-    AlreadyEnrolledError,
-    InputError,
-    MixedEnrolmentError,
-    SpoofError,
-    UnusableSampleError,
-)
+from biofuse.errors import InputError, MixedEnrolmentError, UnusableSampleError
 from biofuse.gallery.audit import Entry
 from biofuse.gallery.records import Access, Person, StoredTemplate
 from biofuse.gallery.sql.database import tidying
@@ -129,7 +124,7 @@ class Registrar:
         with self._store.changing():
             person = self._store.find(subject, hold=True)
             if person and not (add or renew):
-                raise AlreadyEnrolledError(
+                raise errors.AlreadyEnrolledError(
                     f"{subject!r} is already enrolled. Ask to add samples or to replace them."
                 )
             earlier = person.templates if person else {}
@@ -248,14 +243,10 @@ class Registrar:
         waiting = dict(enumerate(new, 1))
         while waiting:
             # A sample that cannot be compared, such as another lead, says nothing against the person.
-            passed = [
-                number
-                for number, capture in waiting.items()
-                if not self._population.trials({name: kept}, Presentation({name: capture}))[name].evidence[
-                    0, 0
-                ]
-                < least
-            ]
+            passed = []
+            for number, capture in waiting.items():
+                compared = self._population.trials({name: kept}, Presentation({name: capture}))[name]
+                passed += [] if compared.evidence[0, 0] < least else [number]
             if not passed:
                 raise MixedEnrolmentError(
                     f"{name} sample {min(waiting)} is unlike what this person enrolled. Nothing was stored."
@@ -278,7 +269,7 @@ class Registrar:
             advice = ""
             if not supervised and self._checker.check(presented, itself).live:
                 advice = " If you saw the person give this sample, enrol it as supervised."
-            raise SpoofError(f"{liveness.reason} Nothing was stored.{advice}")
+            raise errors.SpoofError(f"{liveness.reason} Nothing was stored.{advice}")
         if not liveness.live:
             raise UnusableSampleError("liveness", liveness.reason)
 

@@ -129,33 +129,25 @@ class Checker:
 
 def new_mark(modality: str, kind: Kind, mark: Features, room: GallerySettings) -> NewMark:
     """Each kind of mark has a ring of its own, so failures flush neither accepts nor enrolments."""
-    keep = {
-        "accepted": room.accepted_history,
-        "failed": room.failed_history,
-        "streamed": room.streamed_history,
-    }
-    return NewMark(modality, kind, mark, keep.get(kind, _ENROLMENT_MARKS))
+    return NewMark(modality, kind, mark, getattr(room, f"{kind}_history", _ENROLMENT_MARKS))
 
 
 def _replay(
     modality: CheckedModality, features: Features, mark: Features, history: History
 ) -> tuple[bool | None, str]:
-    earlier = history.marks
+    earlier, name = history.marks, modality.name
     if not earlier:
-        return True, f"No {modality.name} sample has been seen before."
+        return True, f"No {name} sample has been seen before."
     same = modality.repeats(mark, earlier)
     if same is None:
-        return None, f"The {modality.name} sample is too short or plain to rule out that it was seen before."
+        return None, f"The {name} sample is too short or plain to rule out that it was seen before."
     if not same.any():
-        return True, f"The {modality.name} sample is none of the {len(earlier)} remembered."
+        return True, f"The {name} sample is none of the {len(earlier)} remembered."
     if modality.call("excuses_repeat", features, Batch(history.captures), earlier) is True:
-        return True, f"The {modality.name} sample is new, but for a part that does not count."
+        return True, f"The {name} sample is new, but for a part that does not count."
     # The search may have stopped at a later copy of an enrolment sample.
     with suppress(UnusableSampleError):
         enrolled = modality.repeats(mark, Batch(earlier[: history.enrolled])) if history.enrolled else None
         if enrolled is not None and enrolled.any():
-            return (
-                False,
-                f"This {modality.name} sample is the very recording that was enrolled. Make a new one.",
-            )
-    return False, f"This {modality.name} sample has been offered before. Make a new one."
+            return False, f"This {name} sample is the very recording that was enrolled. Make a new one."
+    return False, f"This {name} sample has been offered before. Make a new one."

@@ -7,6 +7,7 @@ its `Progress` between them.
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from biofuse.engine.acquisition import Presentation, lasting
@@ -99,10 +100,8 @@ class Look:
         if result.score is not None and (vetoing := judged.vetoing(column)):
             access = self._sparing(access, vetoing)
         if succeeded is False and isinstance(result, Identification):
-            access, succeeded = (
-                self._recogniser.lockout.after_search(access, judged.reaches_threshold(column)),
-                None,
-            )
+            access = self._recogniser.lockout.after_search(access, judged.reaches_threshold(column))
+            succeeded = None
         return self.save(Entry.of(action, result), succeeded, learnt, marks, access)
 
     def learnable(self, rates: Mapping[str, float]) -> list[HeldSample]:
@@ -111,13 +110,9 @@ class Look:
             return []
         checker, updater, samples = self._recogniser.checker, self._recogniser.updater, self._progress.samples
         tries = Counter(sample.modality for sample in samples.values())
-        return [
-            sample
-            for sample in samples.values()
-            if not sample.learnt
-            and checker.judge(sample.checks).live
-            and updater.resembling(self._person, sample.presentation, rates, tries[sample.modality])
-        ]
+        live = [each for each in samples.values() if not each.learnt and checker.judge(each.checks).live]
+        alike = partial(updater.resembling, self._person)
+        return [each for each in live if alike(each.presentation, rates, tries[each.modality])]
 
     def save(
         self,
@@ -167,8 +162,5 @@ class Look:
         return abs(self._recogniser.store.clock() - since) <= self._policy.config.attempt.seconds
 
     def _marks(self, samples: Sequence[HeldSample], kind: Kind) -> list[NewMark]:
-        return [
-            new_mark(each.modality, kind, each.mark, self._policy.config.gallery)
-            for each in samples
-            if each.mark and each.modality in self._person.templates
-        ]
+        marked = [each for each in samples if each.mark and each.modality in self._person.templates]
+        return [new_mark(each.modality, kind, each.mark, self._policy.config.gallery) for each in marked]

@@ -77,10 +77,6 @@ class Recogniser:
             with suppress(NotCalibratedError):
                 self.population.trials({name: template}, presented)
 
-    def judgement(self, person: Person, presented: Presentation) -> Judgement:
-        trials = self.population.trials(person.templates, presented)
-        return Judgement(self.policy, presented, trials, [person])
-
     def barred(
         self, person: Person, action: str, counted: Failures | None = None, offered: Collection[str] = ()
     ) -> Bar | None:

@@ -11,8 +11,7 @@ import numpy as np
 from biofuse.config import GallerySettings
 from biofuse.engine.acquisition import Presentation
 from biofuse.engine.population import Population
-from biofuse.gallery.index.entries import Numbers
-from biofuse.gallery.index.scan import Index
+from biofuse.gallery.index import Index, Numbers
 from biofuse.gallery.records import Enrollee
 from biofuse.gallery.sql import statements
 from biofuse.gallery.store import BLOCK, Store
@@ -56,11 +55,8 @@ class Search:
             numbers = self._short_list(indexes, attempt, top)
         with self._lock:
             people = self._load(numbers)
-            matchers = {
-                name: self._matcher(name, people)
-                for name in attempt.captures
-                if any(name in person.templates for person in people)
-            }
+            enrolled = [name for name in attempt.captures if any(name in each.templates for each in people)]
+            matchers = {name: self._matcher(name, people) for name in enrolled}
         trials = {name: match(matcher, [attempt.captures[name]]) for name, matcher in matchers.items()}
         return ShortList(people, trials, size)
 

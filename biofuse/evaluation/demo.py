@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from biofuse.errors import InputError, PluginError
+from biofuse.errors import InputError, PluginError, writing
 from biofuse.evaluation.protocol.manifest import Row, write_manifest
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
@@ -37,7 +37,7 @@ def write_cohort(folder: Path, modalities: list[CheckedModality], people: int, s
             f"{folder} holds other files, which the demo might overwrite. Choose another folder."
         )
     rows = []
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _MARKER).write_text(
             "Everyone in this folder is simulated by `biofuse demo`.\n", encoding="utf-8"
@@ -46,16 +46,10 @@ def write_cohort(folder: Path, modalities: list[CheckedModality], people: int, s
             subject = NAMES[person] if person < len(NAMES) else f"person{person + 1}"
             (folder / subject).mkdir(exist_ok=True)
             for visit in range(1, VISITS + 1):
-                sources = {
-                    each.name: _write(
-                        _simulate(each, seed, person, visit), folder / subject / f"{each.name}-{visit}"
-                    )
-                    for each in modalities
-                }
+                made = {each.name: _simulate(each, seed, person, visit) for each in modalities}
+                sources = {name: _write(made[name], folder / subject / f"{name}-{visit}") for name in made}
                 rows.append(Row(0, subject, str(visit), "enroll" if visit == 1 else "probe", sources))
         write_manifest(folder / "manifest.csv", rows, "simulated")
-    except OSError as error:
-        raise InputError(f"The cohort cannot be written to {folder}: {error.strerror}.") from None
     return rows
 
 
@@ -81,15 +75,8 @@ def _write(sample: Signal | Image | None, stem: Path) -> Source:
         return Source(path)
     import wfdb
 
-    names = list(sample.channels or [f"channel{number}" for number in range(sample.columns.shape[1])])
-    values = sample.columns.astype(np.float64)
-    wfdb.write_signals(
-        stem,
-        values,
-        fs=sample.fs,
-        kind="physical",
-        formats="16",
-        channel_names=names,
-        units=["mV"] * len(names),
-    )
+    values, fs = sample.columns.astype(np.float64), sample.fs
+    names = list(sample.channels or [f"channel{number}" for number in range(values.shape[1])])
+    units = ["mV"] * len(names)
+    wfdb.write_signals(stem, values, fs=fs, kind="physical", formats="16", channel_names=names, units=units)
     return Source(stem.with_suffix(".hea"))

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from biofuse.config import Config
 from biofuse.engine.decision import Policy
@@ -16,8 +16,7 @@ from biofuse.evaluation.fitting import MIN_PEOPLE, learn_profile, profiled_trial
 from biofuse.evaluation.protocol import remarks
 from biofuse.evaluation.protocol.groups import groups_by, probe_columns
 from biofuse.evaluation.protocol.manifest import Manifest, read_manifest
-from biofuse.evaluation.protocol.strangers import by_halves, without_enrolments
-from biofuse.evaluation.protocol.study import Extracted, Study, check_recordings, check_roles, extract_row
+from biofuse.evaluation.protocol.study import Extracted, Study, by_halves, extract_row, without_enrolments
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.findings import Findings
 from biofuse.evaluation.systems.blocks import separate_parts, tally_in_blocks
@@ -34,9 +33,6 @@ from biofuse.plugin.discovery import Modalities
 from biofuse.profile import Profile, configure
 from biofuse.scoring.matcher import Matcher, matcher_of
 from biofuse.scoring.trials import Array, Trials, match
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: A study with more comparisons than this is scored in blocks.
 MOST_HELD = 5_000_000
@@ -69,7 +65,7 @@ class Experiment:
     @classmethod
     def of(
         cls,
-        source: "Path | pd.DataFrame",
+        source: Path | pd.DataFrame,
         config: Config,
         wanted: Sequence[str] | None,
         workers: Workers,
@@ -94,17 +90,17 @@ class Experiment:
         if for_fitting or learns:
             _check_for_learning(manifest, for_fitting)
         if not for_fitting:
-            check_roles(manifest)
+            remarks.check_roles(manifest)
         if strangers is not None:
             captures = without_enrolments(captures, strangers, seed)
         for name in by:
             groups_by(name, probe_columns(captures))
         extract = partial(extract_row, workers, probe_seconds=probe_seconds)
         rows = list(workers.map(extract, captures, "Extracting"))
-        check_recordings(manifest, rows)
+        remarks.check_recordings(manifest, rows)
         study, training = Study.of(rows), Study.of_training(rows)
         if for_fitting:
-            check_recordings(manifest, training.rows())
+            remarks.check_recordings(manifest, training.rows())
             study = Study(training.enrolments | study.enrolments, training.probes + study.probes)
         if not any(probe.attempt.captures for probe in study.probes):
             why = next((f" {refusal}" for each in rows for refusal in each.attempt.unusable.values()), "")
@@ -190,11 +186,8 @@ class Experiment:
             name: replace(compared, raw=np.full(shape, np.nan), evidence=np.full(shape, np.nan))
             for name, compared in self.trials.items()
         }
-        fusions = (
-            {}
-            if self._obstacle_to_fusion
-            else {"fused": self.config.fusion, **{name: name for name in named}}
-        )
+        asked = {"fused": self.config.fusion, **{name: name for name in named}}
+        fusions = {} if self._obstacle_to_fusion else asked
         fused = {system: np.full(shape, np.nan) for system in fusions}
         for training, cells in tracked(self._fitting_rounds(shape, seed), "Fitting"):
             profile = learn_profile(training, self.modalities, rules if fusions else (), self.config)

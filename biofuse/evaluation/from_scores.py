@@ -58,12 +58,8 @@ def score_findings(
             findings.notes.append(f"The systems are not fused: {why}.")
         return findings
     try:
-        trials = {
-            each.name: comparisons_of_scores(
-                each.scores, calibration_of(each.name, each.scores, each.truth(roster))
-            )
-            for each in systems
-        }
+        rates = {each.name: calibration_of(each.name, each.scores, each.truth(roster)) for each in systems}
+        trials = {each.name: comparisons_of_scores(each.scores, rates[each.name]) for each in systems}
     except InputError as error:
         findings.notes.append(f"Nothing is fused. {error}")
         return findings

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import pandas as pd
 from pydantic_core import to_jsonable_python
 
 from biofuse.config import Config, as_config
@@ -17,6 +18,7 @@ from biofuse.evaluation.fitting import check_support, learn_profile, profile_not
 from biofuse.evaluation.from_arrays import checked_seed
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.from_scores import score_findings
+from biofuse.evaluation.protocol.manifest import listed_names
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.files import prepare_folder
 from biofuse.evaluation.report.findings import Findings
@@ -30,8 +32,6 @@ from biofuse.profile import Profile
 from biofuse.samples import positive
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from biofuse.ecg.methods.recipes import Methods, Recipe
 
 MOST_REPEATS = 100
@@ -41,7 +41,7 @@ _SECRET = re.compile(r"(?i)(^|_)(api_?key|key|secret|token|password)$")
 
 
 def evaluate(
-    source: "str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str]]",
+    source: str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str]],
     out: str | os.PathLike[str] | None = None,
     *,
     modalities: Sequence[str] | None = None,
@@ -96,7 +96,7 @@ def evaluate(
     if len(given) != 1 and not len(given) == len(files) == 2:
         raise InputError("Give one manifest or table of scores, or two files of scores.")
     table, settings, recipes, rules = given[0], as_config(config), _recipes(method), asked_rules(fusion)
-    modalities, by = _listed(modalities) or None, _listed(by)
+    modalities, by = listed_names(modalities) or None, listed_names(by)
     seconds = None if probe_seconds is None else positive(probe_seconds, "probe_seconds")
     if not isinstance(repeats, int) or not 1 <= repeats <= MOST_REPEATS:
         raise InputError(f"repeats must be a whole number from 1 to {MOST_REPEATS}, not {repeats!r}.")
@@ -131,7 +131,7 @@ def evaluate(
             for recipe in _recipes(settings.options.get("ecg", {}).get("method")):
                 procedure.recipes["ecg"] = recipe.record()
         if attacks:
-            from biofuse.evaluation.attacks.sections import attack_sections
+            from biofuse.evaluation.attacks.bench import attack_sections
 
             findings.sections |= attack_sections(experiment, procedure.seed)
         for each in further_seeds:
@@ -141,7 +141,7 @@ def evaluate(
 
 
 def fit(
-    manifest: "str | os.PathLike[str] | pd.DataFrame",
+    manifest: str | os.PathLike[str] | pd.DataFrame,
     out: str | os.PathLike[str] | None = None,
     *,
     modalities: Sequence[str] | None = None,
@@ -156,7 +156,7 @@ def fit(
     `evaluate`. Too few people, or an `out` that is some other file, raise `InputError`.
     """
     settings = as_config(config)
-    asked, modalities = asked_rules(fusion), _listed(modalities) or None
+    asked, modalities = asked_rules(fusion), listed_names(modalities) or None
     if any(name != rule for name, rule in asked.items()):
         raise ConfigError("A profile holds only the named rules. Measure one of your own with evaluate().")
     fusion = list(asked)
@@ -243,12 +243,7 @@ def _published(setting: Any) -> Any:
     return sorted(setting) if isinstance(setting, frozenset | set) else setting
 
 
-def _listed(names: Sequence[str] | None) -> list[str]:
-    joined = names if isinstance(names, str) else ",".join(names or ())
-    return [name.strip() for name in joined.split(",") if name.strip()]
-
-
-def _table(source: "str | os.PathLike[str] | pd.DataFrame") -> "Path | pd.DataFrame":
+def _table(source: str | os.PathLike[str] | pd.DataFrame) -> Path | pd.DataFrame:
     if not isinstance(source, str | os.PathLike):
         return source
     if not (os.path.isfile(source) and os.access(source, os.R_OK)):  # noqa: PTH113 - never raises

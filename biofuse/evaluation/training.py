@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 from joblib.externals.loky import ProcessPoolExecutor
 from pydantic import BaseModel
 
@@ -18,22 +19,19 @@ from biofuse.ecg import Ecg
 from biofuse.ecg.encoder import CARD_FILE, ENCODER_FILE, JOINT_FILE, SHIPPED, Card, Model, load_model
 from biofuse.ecg.training.examples import Example, examples_of
 from biofuse.ecg.training.lead_levels import measure_lead_levels
-from biofuse.errors import BiofuseError, InputError
+from biofuse.errors import BiofuseError, InputError, require_extra
 from biofuse.evaluation.fitting import calibration_of, trial_costs
 from biofuse.evaluation.metrics.curve import Curve
 from biofuse.evaluation.protocol.manifest import Row, read_manifest
-from biofuse.evaluation.protocol.study import Extracted, Study, check_recordings, check_roles, extract_row
+from biofuse.evaluation.protocol.remarks import check_recordings, check_roles
+from biofuse.evaluation.protocol.study import Extracted, Study, extract_row
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.files import prepare_folder
-from biofuse.extras import require_extra
 from biofuse.parallel import run_all
 from biofuse.plugin.calibration import ERRORS_TO_SHOW_A_RATE
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities
 from biofuse.scoring.trials import Array
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FINE_TUNING_STEPS, _STEPS_FROM_NOTHING = 300, 4000
 _FEWEST_TO_LEARN_FROM, _FEWEST_HELD_OUT = 10, 10
@@ -73,7 +71,7 @@ class Training(BaseModel, frozen=True):
 
 
 def train(
-    manifest: "str | os.PathLike[str] | pd.DataFrame",
+    manifest: str | os.PathLike[str] | pd.DataFrame,
     out: str | os.PathLike[str],
     *,
     from_scratch: bool = False,
@@ -141,7 +139,7 @@ def train(
 
 
 def _build(examples: Sequence[Example], folder: Path, steps: int, seed: int, start: Path | None) -> None:
-    from biofuse.ecg.training.building import Plan, build_networks
+    from biofuse.ecg.training.learning import Plan, build_networks
 
     build_networks(examples, folder, Plan(steps, steps, seed, load_model(start) if start else None))
 
@@ -169,7 +167,7 @@ def _model_folder(folder: Path) -> Path:
 
 
 def _cast(
-    source: "str | os.PathLike[str] | pd.DataFrame", hold_out: float, seed: int
+    source: str | os.PathLike[str] | pd.DataFrame, hold_out: float, seed: int
 ) -> tuple[list[Extracted], Study]:
     """The rows to learn from, and the trials of the people who are held out."""
     manifest = read_manifest(source, Modalities().names(), ["ecg"])

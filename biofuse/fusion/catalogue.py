@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from biofuse.errors import ConfigError, suggestion
+from biofuse.errors import ConfigError, nearest_or_all
 from biofuse.fusion.classifiers import BoostedTrees, LikelihoodRatio, Logistic
 from biofuse.fusion.feature import Cca, Concatenation, ConcatenationLda, ConcatenationPca, Dca
 from biofuse.fusion.rule import Rule, WeightedEvidence
@@ -46,7 +46,7 @@ def find_rule(name: str) -> Rule:
     try:
         return _RULES[_SHORT_NAMES.get(spelt, spelt)]
     except KeyError:
-        hint = suggestion(spelt, [*_RULES, *_SHORT_NAMES]) or f" There are: {', '.join(_RULES)}."
+        hint = nearest_or_all(spelt, [*_RULES, *_SHORT_NAMES])
         raise ConfigError(f"There is no fusion rule {name!r}.{hint}") from None
 
 
@@ -58,11 +58,8 @@ def expand(names: Iterable[str], with_vectors: bool = True, besides: str = "") -
     """The names, checked, with "all" spelt out as each rule that is not `besides` or named as well."""
     names = list(names)
     named = [find_rule(name) for name in [*names, besides] if name.lower() not in ("all", "")]
-    every = [
-        name
-        for name, rule in _RULES.items()
-        if name not in _VARIANTS and rule not in named and (with_vectors or rule.level != "feature")
-    ]
+    usable = [name for name, rule in _RULES.items() if with_vectors or rule.level != "feature"]
+    every = [name for name in usable if name not in _VARIANTS and _RULES[name] not in named]
     return list(
         dict.fromkeys(each for name in names for each in (every if name.lower() == "all" else [name]))
     )

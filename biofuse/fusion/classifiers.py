@@ -74,8 +74,7 @@ class Logistic(Learner):
         return {"slopes": slopes + 0.01 * (slopes.max() or 1)}
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:
-        total: Array = columns(trials) @ learnt["slopes"]
-        return total
+        return np.asarray(columns(trials) @ learnt["slopes"])
 
 
 class BoostedTrees(Learner):
@@ -109,8 +108,7 @@ class BoostedTrees(Learner):
         inputs = self._inputs(trials)
         rows = inputs.reshape(-1, inputs.shape[-1])
         correction = _booster(learnt["trees"].tobytes()).predict(rows, raw_score=True, num_threads=1)
-        total: Array = Logistic().statistic(learnt, trials) + correction.reshape(inputs.shape[:2])
-        return total
+        return np.asarray(Logistic().statistic(learnt, trials) + correction.reshape(inputs.shape[:2]))
 
     def _inputs(self, trials: Trials) -> Array:
         evidence = columns(trials)

@@ -48,8 +48,7 @@ class Concatenation(Learner):
     def statistic(self, learnt: Features, trials: Trials) -> Array:
         sides = zip(*_vectors(trials), strict=True)
         probes, people = (_unit(self.template(learnt, _normalised(learnt, side))) for side in sides)
-        cosines: Array = probes @ people.T
-        return cosines
+        return np.asarray(probes @ people.T)
 
     def tail(self, learnt: Features, trials: Trials, seen: Array, further: Array) -> Array:
         """Strangers' cosines are close to normal after Fisher's transformation."""
@@ -62,8 +61,7 @@ class ConcatenationPca(Concatenation):
         return {"axes": _principal(np.hstack(blocks))[0]}
 
     def template(self, learnt: Features, blocks: list[Array]) -> Array:
-        projected: Array = np.hstack(blocks) @ learnt["axes"]
-        return projected
+        return np.asarray(np.hstack(blocks) @ learnt["axes"])
 
 
 class ConcatenationLda(Concatenation):
@@ -80,8 +78,7 @@ class ConcatenationLda(Concatenation):
 
     def template(self, learnt: Features, blocks: list[Array]) -> Array:
         joined = np.hstack(blocks)
-        whitened: Array = joined - (joined @ learnt["axes"] * learnt["shrinking"]) @ learnt["axes"].T
-        return whitened
+        return np.asarray(joined - (joined @ learnt["axes"] * learnt["shrinking"]) @ learnt["axes"].T)
 
 
 class Cca(Concatenation):
@@ -128,14 +125,12 @@ def _principal(rows: Array) -> tuple[Array, Array]:
 
 
 def _shrunk(variances: Array) -> Array:
-    shrunk: Array = (1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean()
-    return shrunk
+    return np.asarray((1 - _SHRINKAGE) * variances + _SHRINKAGE * variances.mean())
 
 
 def _class_means(rows: Array, labels: Array) -> Array:
     members = labels == np.arange(labels.max() + 1)[:, None]
-    means: Array = members @ rows / members.sum(axis=1, keepdims=True)
-    return means
+    return np.asarray(members @ rows / members.sum(axis=1, keepdims=True))
 
 
 def _vectors(trials: Trials) -> list[tuple[Array, Array]]:
@@ -148,5 +143,4 @@ def _vectors(trials: Trials) -> list[tuple[Array, Array]]:
 
 
 def _unit(rows: Array) -> Array:
-    unit: Array = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
-    return unit
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))

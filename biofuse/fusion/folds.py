@@ -64,8 +64,5 @@ def splits(truth: Array, people: int, folds: int, seed: int = 0) -> Iterator[Spl
         probes, held = np.isin(fold_of_probe, pair), np.isin(fold_of_person, pair)
         rows, columns = fold_of_probe[probes][:, None], fold_of_person[held]
         within = np.isin((rows + 1) % folds, pair) & (rows == columns)
-        yield Split(
-            Part.of(~probes & (truth >= 0), ~held, truth),
-            Part.of(probes, held, truth),
-            (rows != columns) | within,
-        )
+        training = Part.of(~probes & (truth >= 0), ~held, truth)
+        yield Split(training, Part.of(probes, held, truth), (rows != columns) | within)

@@ -154,8 +154,7 @@ class Trained(Rule):
     def extrapolated(self, trials: Trials) -> Array:
         # What the modalities' own calibrations show together needs no extrapolation either.
         shown = np.fmax(WeightedEvidence().evidence(trials), evidence_of(self.learnt.calibration.lowest_rate))
-        beyond: Array = super().extrapolated(trials) | (self.evidence(trials) > shown)
-        return beyond
+        return np.asarray(super().extrapolated(trials) | (self.evidence(trials) > shown))
 
 
 def complete(trials: Trials) -> Array:
@@ -164,8 +163,7 @@ def complete(trials: Trials) -> Array:
 
 
 def genuine_mask(truth: Array, people: int) -> Array:
-    genuine: Array = truth[:, None] == np.arange(people)
-    return genuine
+    return np.asarray(truth[:, None] == np.arange(people))
 
 
 def _by_person(

@@ -88,16 +88,13 @@ def read(
 def _event(when: float, pseudonym: str, action: str, outcome: str, stored: str) -> Event:
     context = json.loads(stored or "{}")
     code, modalities, duration = context.pop(_DETAILS, (None, (), None))
-    return Event(
-        time=when,
-        pseudonym=pseudonym,
-        action=action,
-        outcome=outcome,
-        code=code,
-        modalities=tuple(modalities),
-        duration=duration,
-        context=ByModality(context),
-    )
+    details = {
+        "code": code,
+        "modalities": tuple(modalities),
+        "duration": duration,
+        "context": ByModality(context),
+    }
+    return Event(time=when, pseudonym=pseudonym, action=action, outcome=outcome, **details)
 
 
 def _announce(event: Event) -> None:

@@ -5,18 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from biofuse.errors import DamagedRecordError
+from biofuse.gallery import records
 from biofuse.gallery.keys import Cipher
-from biofuse.gallery.records import (
-    NO_MARKS,
-    Access,
-    AttemptRow,
-    Kind,
-    Person,
-    Ring,
-    Rings,
-    StoredTemplate,
-    label,
-)
+from biofuse.gallery.records import NO_MARKS, Access, Person, Ring, Rings, StoredTemplate, label
 from biofuse.gallery.sql.database import Database
 from biofuse.gallery.sql.schema import ATTEMPTS, MARKS, PEOPLE, TEMPLATES, VECTORS
 from biofuse.gallery.sql.statements import DELETE_MODALITY, FORGET_ATTEMPT, FORGET_MARKS, INSERT, MARKS_FROM
@@ -31,7 +22,7 @@ class Head(NamedTuple):
     name: str
     stamps: Mapping[str, int]
     #: Modality, kind, first serial number and count.
-    spans: Sequence[tuple[str, Kind, int, int]]
+    spans: Sequence[tuple[str, records.Kind, int, int]]
     access: Access
     attempts: Mapping[str, Sequence[int]]
 
@@ -46,7 +37,9 @@ def seal_head(person: Person) -> bytes:
     return person.cipher.seal(plain, label(PEOPLE.name, person.tag))
 
 
-def write_attempts(database: Database, person: Person, kept: Collection[str], new: AttemptRow | None) -> None:
+def write_attempts(
+    database: Database, person: Person, kept: Collection[str], new: records.AttemptRow | None
+) -> None:
     for key in person.attempts:
         if key not in kept or (new and key == new.key):
             database.run(FORGET_ATTEMPT, person=person.number, attempt=key)

@@ -2,26 +2,19 @@
 
 import math
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import partial
 from typing import Any
 
+from cachetools import LRUCache
+
 from biofuse.errors import DamagedRecordError, GalleryError, UnknownSubjectError
-from biofuse.gallery import audit, sealing
+from biofuse.gallery import audit, records, sealing
 from biofuse.gallery.audit import Entry
 from biofuse.gallery.keys import SALT_BYTES, KeySource
-from biofuse.gallery.records import (
-    Access,
-    AttemptRow,
-    Enrollee,
-    NewMark,
-    Person,
-    StoredTemplate,
-    new_stamp,
-    with_marks,
-)
+from biofuse.gallery.records import Access, AttemptRow, Enrollee, NewMark, Person, StoredTemplate
 from biofuse.gallery.sql import statements
 from biofuse.gallery.sql.database import Database, log
 from biofuse.gallery.sql.opening import open_gallery
@@ -32,7 +25,8 @@ from biofuse.scoring.cohort import lot_of
 
 #: People are read in bulk by ranges of this many numbers.
 BLOCK = 1 << 14
-_RECENT_PEOPLE, _RECENT_MARK_BYTES = 256, 128 << 20
+#: So many stay in memory. Someone with more marks than this counts as several.
+_RECENT_PEOPLE, _MARK_BYTES_EACH = 256, 512 << 10
 #: For each person. The oldest makes way.
 STORED_ATTEMPTS = 16
 #: At most so many people's names are unsealed to draw a cohort.
@@ -60,7 +54,7 @@ class Store:
         self.clock = clock
         self.revision = self.stamp = -1
         self._swept = -math.inf
-        self._recent = _Recent()
+        self._recent: LRUCache[str, Person] = LRUCache(_RECENT_PEOPLE, _weight)
         self._lots: dict[str, dict[bytes, bytes]] = {}
         try:
             self.keyring = open_gallery(self.database, self.keys, create)
@@ -69,8 +63,9 @@ class Store:
             raise
 
     def close(self) -> None:
-        self.database.close()
-        self._recent.clear()
+        with self.database.lock:
+            self.database.close()
+            self._recent.clear()
 
     @contextmanager
     def apart(self) -> Iterator["Store"]:
@@ -80,7 +75,7 @@ class Store:
             yield self
             return
         twin = copy(self)
-        twin.database, twin._recent = self.database.twin(), _Recent()
+        twin.database, twin._recent = self.database.twin(), LRUCache(_RECENT_PEOPLE, _weight)
         try:
             yield twin
             seen = twin.revision
@@ -112,7 +107,7 @@ class Store:
                     self.refresh(statements.LOCK_STATE)
                     yield
             except BaseException:
-                self.stamp = new_stamp()  # nothing that was read inside still counts as current
+                self.stamp = records.new_stamp()  # nothing that was read inside still counts as current
                 raise
 
     @contextmanager
@@ -133,8 +128,10 @@ class Store:
                 rows = database.rows(
                     statements.LOCK_HEAD if hold else statements.HEAD, tag=self.keyring.tag(name)
                 )
-                earlier = self._recent.pop(name)
-                return self._recent.add(self.person_of(*rows[0], earlier=earlier)) if rows else None
+                earlier = self._recent.pop(name, None)
+                if rows:
+                    self._recent[name] = self.person_of(*rows[0], earlier=earlier)
+                return self._recent.get(name)
 
     def require(self, name: str, hold: bool = False) -> Person:
         person = self.find(name, hold)
@@ -210,9 +207,6 @@ class Store:
         except DamagedRecordError:
             return tag
 
-    def names(self) -> list[str]:
-        return sorted(self.accesses())
-
     def modalities(self) -> list[str]:
         """Those that anyone enrolled."""
         return [name for (name,) in self.database.rows(statements.MODALITIES)]
@@ -264,7 +258,7 @@ class Store:
 
         False, with nothing stored, if the person has changed meanwhile: read them and decide again.
         """
-        changed = person.changed(access or person.access, with_marks(person.rings, marks))
+        changed = person.changed(access or person.access, records.with_marks(person.rings, marks))
         if templates is not None:
             removed = person.templates.keys() - templates.keys()
             changed.rings = {place: ring for place, ring in changed.rings.items() if place[0] not in removed}
@@ -286,7 +280,7 @@ class Store:
                 self._advance(person.number)
             for event in events:
                 audit.write(database, float(self.clock()), person.pseudonym, Entry(*event))
-            database.once_stored.append(partial(self._recent.add, changed))
+            database.once_stored.append(partial(self._recent.__setitem__, changed.name, changed))
         self.forget_ended_attempts()
         return True
 
@@ -320,7 +314,7 @@ class Store:
                 self.database.run(INSERT[DELETED], tag=self.keyring.tag(name, b"deleted"))
             self._advance(number)
             self.log(self.keyring.pseudonym(salt), "delete", outcome)
-            self._recent.pop(name)
+            self._recent.pop(name, None)
 
     def forget_ended_attempts(self) -> None:
         """Everyone's, at most once a minute. Whatever is missed is erased the next time."""
@@ -332,58 +326,26 @@ class Store:
                     with self.database.writing():
                         self.database.run(statements.FORGET_ENDED, now=int(now))
 
-    def log(
-        self,
-        pseudonym: str,
-        action: str,
-        outcome: str,
-        code: str | None = None,
-        modalities: Collection[str] = (),
-    ) -> None:
+    def log(self, pseudonym: str, *entry: Any) -> None:
+        """From the fields of an `Entry`."""
         with self.database.writing():
-            audit.write(
-                self.database, float(self.clock()), pseudonym, Entry(action, outcome, code, modalities)
-            )
+            audit.write(self.database, float(self.clock()), pseudonym, Entry(*entry))
 
     def last_number(self) -> int:
         return self.database.rows(statements.LAST_PERSON)[0][0] or 0
 
     def _advance(self, number: int) -> None:
-        self.revision, self.stamp = self.revision + 1, new_stamp()
+        self.revision, self.stamp = self.revision + 1, records.new_stamp()
         self.database.run(statements.ADVANCE, new_revision=self.revision, new_stamp=self.stamp)
         self.database.run(statements.DELETE_PERSON[CHANGES], person=number)
         self.database.run(INSERT[CHANGES], person=number, revision=self.revision)
 
 
-class _Recent:
-    """The people who were read or written last, within a limit on their number and on their marks' size."""
-
-    def __init__(self) -> None:
-        self._people: dict[str, tuple[Person, int]] = {}
-        self._bytes = 0
-
-    def get(self, name: str) -> Person | None:
-        return self._people.get(name, (None, 0))[0]
-
-    def pop(self, name: str) -> Person | None:
-        person, size = self._people.pop(name, (None, 0))
-        self._bytes -= size
-        return person
-
-    def add(self, person: Person) -> Person:
-        self.pop(person.name)
-        # A ring's newest mark stands for the size of all, which spares a pass over them at each call.
-        rings = [ring.marks for ring in person.rings.values() if ring.marks]
-        size = sum(len(marks) * array.nbytes for marks in rings for array in marks[-1].values())
-        while self._people and (
-            len(self._people) >= _RECENT_PEOPLE or self._bytes + size > _RECENT_MARK_BYTES
-        ):
-            self.pop(next(iter(self._people)))
-        self._people[person.name], self._bytes = (person, size), self._bytes + size
-        return person
-
-    def clear(self) -> None:
-        self._people, self._bytes = {}, 0
+def _weight(person: Person) -> int:
+    """A ring's newest mark stands for the size of all, which spares a pass over them at each call."""
+    rings = [ring.marks for ring in person.rings.values() if ring.marks]
+    size = sum(len(marks) * array.nbytes for marks in rings for array in marks[-1].values())
+    return min(1 + size // _MARK_BYTES_EACH, _RECENT_PEOPLE)
 
 
 def serial_of(attempt: str) -> int:

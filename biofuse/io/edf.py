@@ -42,12 +42,10 @@ def open_edf(path: Path) -> Recording:
         return np.stack(values, axis=1)
 
     signals = decode(0, 1).signals
-    channels = [
-        Channel(
-            s.label.strip(), s.samples_per_data_record * records, s.sampling_frequency, s.physical_dimension
-        )
-        for s in signals
-    ]
+    channels = []
+    for each in signals:
+        length = each.samples_per_data_record * records
+        channels.append(Channel(each.label.strip(), length, each.sampling_frequency, each.physical_dimension))
     return Recording(channels, load)
 
 

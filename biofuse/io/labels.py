@@ -5,10 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 #: "other" is known not to be an ECG; "unknown" says nothing either way.
 Kind = Literal["ecg", "time", "counter", "other", "unknown"]
@@ -152,7 +151,7 @@ def counts_samples(label: str) -> bool:
     )
 
 
-def is_ramp(column: NDArray[Any]) -> bool:
+def is_ramp(column: np.ndarray) -> bool:
     """Whether values rise like a clock or a counter, which may wrap round or restart. No sensor's do."""
     start = column[:RAMP_SAMPLES].astype(np.float64)
     steps = np.diff(start[np.isfinite(start)])

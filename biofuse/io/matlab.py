@@ -20,7 +20,7 @@ from biofuse.io.labels import meaning, names_rate
 from biofuse.io.recording import Recording, Track
 from biofuse.io.tables.columns import array_columns, tracks_of
 
-Variable = tuple[str, NDArray[Any]]
+Variable = tuple[str, np.ndarray]
 
 _HEADER = 128
 _TAG = 8
@@ -58,15 +58,11 @@ def open_mat(path: Path, fs: float | None) -> Recording:
     limits.check_channels(path, len(takes))
     clocks = {max(value.shape): [(name, value)] for name, value in arrays if meaning(name).kind == "time"}
     repeats = len(dict(takes)) < len(takes)
-    return Recording.of(
-        [
-            track._replace(
-                name=f"{track.name or name} ({take})" if repeats else track.name or name, take=take
-            )
-            for take, (name, value) in enumerate(takes, start=1)
-            for track in tracks([*clocks.get(max(value.shape), []), (name, value)])
-        ]
-    )
+    found = []
+    for take, (name, value) in enumerate(takes, start=1):
+        for track in tracks([*clocks.get(max(value.shape), []), (name, value)]):
+            found.append(track._replace(name=(track.name or name) + f" ({take})" * repeats, take=take))
+    return Recording.of(found)
 
 
 def _is_alike(name: str, best: str, share: float) -> bool:
@@ -91,11 +87,7 @@ def _variables(path: Path) -> list[Variable]:
     if order is None:
         raise ReadError(f"{path} does not start with a MATLAB header. Check that its suffix is right.")
     parser = _Parser(path, order)
-    return [
-        variable
-        for kind, body in parser.elements(memoryview(data)[_HEADER:])
-        for variable in parser.variables(kind, body)
-    ]
+    return [each for part in parser.elements(memoryview(data)[_HEADER:]) for each in parser.variables(*part)]
 
 
 def _hdf5_variables(path: Path) -> list[Variable]:
@@ -186,15 +178,11 @@ class _Parser:
             raise ValueError("a compressed variable is damaged.")
         return kind, memoryview(data)
 
-    def _numbers(self, kind: int, body: memoryview) -> NDArray[Any]:
+    def _numbers(self, kind: int, body: memoryview) -> np.ndarray:
         stored = np.frombuffer(body, self.order + _TYPES[kind])
         return stored.astype(_TYPES[kind], copy=False)
 
     def _rows_of_text(self, kind: int, body: memoryview, rows: int) -> NDArray[np.str_]:
-        is_utf8 = kind == _UTF8
-        text = (
-            bytes(body).decode("utf-8", "replace")
-            if is_utf8
-            else "".join(map(chr, self._numbers(kind, body).tolist()))
-        )
+        points = None if kind == _UTF8 else self._numbers(kind, body).tolist()
+        text = bytes(body).decode("utf-8", "replace") if points is None else "".join(map(chr, points))
         return np.array([text[row::rows] for row in range(min(rows, len(text)))])

@@ -9,8 +9,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from biofuse.errors import ReadError
-from biofuse.extras import require_extra
+from biofuse.errors import ReadError, require_extra
 from biofuse.io import limits
 from biofuse.samples import MAX_PIXELS, Image
 

@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from biofuse.errors import InputError, ReadError
-from biofuse.extras import require_extra
+from biofuse.errors import InputError, ReadError, require_extra
 from biofuse.io import limits
 from biofuse.io.formats import format_of
 from biofuse.io.labels import VOLTAGE
@@ -30,7 +28,7 @@ _READERS = {
     "muse": ("markup:open_muse", "defusedxml"),
     "biopac": ("biopac:open_biopac", "bioread"),
     "opensignals": ("hdf5:open_opensignals", "h5py"),
-    "npy": ("npy:open_npy",),
+    "npy": ("tables.columns:open_npy",),
     "matlab": ("matlab:open_mat",),
     "matlab 7.3": ("matlab:open_mat", "h5py"),
     "table": ("tables.text_recording:open_text",),
@@ -147,7 +145,7 @@ def _open(file: Path, kind: str, fs: float | None, channel: ChannelChoice) -> Re
     return opener(file, fs, channel) if kind == "table" else opener(file, *arguments)
 
 
-def _load(file: Path, recording: Recording, spans: list[slice], columns: list[int]) -> NDArray[Any]:
+def _load(file: Path, recording: Recording, spans: list[slice], columns: list[int]) -> np.ndarray:
     total = sum(span.stop - span.start for span in spans)
     limits.check_values(file, total * len(columns))
     # A slow channel may be stored between fast ones, which are decoded with it.

@@ -19,7 +19,7 @@ class Track(NamedTuple):
     """A decoded `Channel`."""
 
     name: str
-    values: NDArray[Any]
+    values: np.ndarray
     fs: float | None
     unit: str = ""
     take: float = 0
@@ -43,7 +43,7 @@ class Recording:
     """`load(span, columns)` decodes a stretch of some channels of one rate, as (samples, channels)."""
 
     channels: Sequence[Channel]
-    load: Callable[[slice, list[int]], NDArray[Any]]
+    load: Callable[[slice, list[int]], np.ndarray]
 
     @classmethod
     def of(cls, tracks: Sequence[Track], dtype: DTypeLike | None = None) -> "Recording":

@@ -46,23 +46,14 @@ def open_wfdb(header: Path, fs: float | None) -> Recording:
         distinct = sorted(set(columns))
         with silenced("wfdb"):
             # Expanded, because the uniform layout averages a fast channel down to the frame rate.
-            part = wfdb.read_record(
-                path,
-                layout="expanded",
-                start=first,
-                stop=-(-span.stop // size) if described.n_frames else None,
-                channels=distinct,
-            )
+            stop = -(-span.stop // size) if described.n_frames else None
+            part = wfdb.read_record(path, layout="expanded", start=first, stop=stop, channels=distinct)
         values = dict(zip(distinct, part.signals.values, strict=True))
         return np.stack([values[column][skip:][: span.stop - span.start] for column in columns], axis=1)
 
-    return Recording(
-        [
-            Channel(s.name or "", frames * n, float(described.fs * n), s.units or "mV")
-            for s, n in zip(signals, per_frame, strict=True)
-        ],
-        load,
-    )
+    each = zip(signals, per_frame, strict=True)
+    channels = [Channel(s.name or "", frames * n, float(described.fs * n), s.units or "mV") for s, n in each]
+    return Recording(channels, load)
 
 
 def _stored_frames(header: Path, described: wfdb.SingleSegmentHeader) -> int:

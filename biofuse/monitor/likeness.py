@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numpy.typing import NDArray
+import numpy as np
 
 from biofuse.engine.acquisition import Presentation
 from biofuse.gallery.records import StoredTemplate
@@ -31,7 +31,7 @@ class Shape(NamedTuple):
 
     start: int
     end: int
-    vectors: Mapping[int, NDArray[Any]] = {}
+    vectors: Mapping[int, np.ndarray] = {}
     heart_rate: float | None = None
 
     def distance(self, to: "Shape") -> float:

@@ -1,9 +1,6 @@
 """The gallery's side of continuous verification."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse.engine.acquisition import Presentation, acquire, lasting
 from biofuse.engine.answers import Judgement
@@ -12,7 +9,7 @@ from biofuse.engine.looks import Look
 from biofuse.engine.recognition import Recogniser
 from biofuse.errors import InputError
 from biofuse.gallery.audit import Context, Entry, in_context
-from biofuse.gallery.index.entries import unit_vectors
+from biofuse.gallery.index import unit_vectors
 from biofuse.gallery.records import Kind, NewMark, StoredTemplate
 from biofuse.monitor.status import State
 from biofuse.plugin import Batch, Features
@@ -89,7 +86,7 @@ class MonitorSession:
     def as_template(self, features: Features) -> StoredTemplate:
         return StoredTemplate(self.modality.plugin.model_id, [lasting(features)])
 
-    def vectors(self, features: Features) -> dict[int, NDArray[Any]]:
+    def vectors(self, features: Features) -> dict[int, np.ndarray]:
         """Of unit length, by lead. A matcher that has none is followed by its enrolment alone."""
         found = unit_vectors(self.modality, features)
         return dict(zip(*found, strict=True)) if found else {}

@@ -31,6 +31,7 @@ _PATIENCE = 10
 _WAITING = "Collecting heartbeats."
 _NOISY = "The signal is too noisy to verify anyone. Keep still for a moment."
 _MATCHES = "The wearer matches."
+_UNSURE = "Still in contact, but the signal does not show who it is."
 _INCOMPARABLE = "The ECG cannot be compared with what was enrolled. Use the leads of the enrolment."
 
 
@@ -105,9 +106,8 @@ class Wearer:
         seconds = min(self._now - self._since, LONGEST_LOOK)
         look = self.latest = self._look(seconds, self._portrait)
         if look.template is None or (look.quality is not None and look.quality < _TOO_POOR):
-            self.state, self.reason = (
-                (State.WAITING, _NOISY) if look.template else (State.LEADS_OFF, look.problem)
-            )
+            self.state = State.WAITING if look.template else State.LEADS_OFF
+            self.reason = _NOISY if look.template else look.problem
             self.latest = replace(look, rate=None)
             self._since = max(self._since, self._now - self._settings.look_seconds)
             self._due = self._now + self._settings.pace_seconds
@@ -179,10 +179,7 @@ class Wearer:
         elif overdue or self._now - self._resembled > grace:
             self.start_again(State.WAITING, "The wearer could not be confirmed in time.")
         elif self._now - self._resembled >= self._settings.look_seconds:
-            self.state, self.reason = (
-                State.UNSURE,
-                "Still in contact, but the signal does not show who it is.",
-            )
+            self.state, self.reason = State.UNSURE, _UNSURE
 
     def _resembles(self, look: Look) -> bool:
         return look.reaches(self._settings.follow_fmr or self._target) or self._likeness.resembles(look.shape)

@@ -1,6 +1,6 @@
 """All that a modality plugin needs. docs/plugins.md is the guide."""
 
-from biofuse.extras import require_extra
+from biofuse.errors import require_extra
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.discovery import register, unregister

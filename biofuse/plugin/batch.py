@@ -4,9 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-Features: TypeAlias = Mapping[str, NDArray[Any]]
+Features: TypeAlias = Mapping[str, np.ndarray]
 Prepared = TypeVar("Prepared")
 
 _MOST_LAYOUTS, _MISSING = 64, object()
@@ -25,7 +24,7 @@ class Batch(tuple[Features, ...]):
     def __reduce__(self) -> tuple[Any, ...]:
         return Batch, (tuple(self),)  # a layout may hold what cannot travel to a worker
 
-    def stack(self, name: str) -> NDArray[Any]:
+    def stack(self, name: str) -> np.ndarray:
         """Give the array of this `name` with a row for each capture. It must have one shape in all."""
         return self.prepared(_stacked, name)
 
@@ -41,5 +40,5 @@ class Batch(tuple[Features, ...]):
         return cast(Prepared, layout)
 
 
-def _stacked(batch: Batch, name: str) -> NDArray[Any]:
+def _stacked(batch: Batch, name: str) -> np.ndarray:
     return np.array([features[name] for features in batch])

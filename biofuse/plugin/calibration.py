@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -104,7 +103,7 @@ class Calibration:
         return np.asarray(np.interp(np.asarray(evidence, dtype=np.float64), deviates, levels))
 
     @cached_property
-    def _curve(self) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _curve(self) -> tuple[np.ndarray, np.ndarray]:
         rates = sorted(self.thresholds, reverse=True)
         levels = [self.thresholds[rate] for rate in rates]
         # A fixed price for each tenfold drop is an exponential tail, which is heavier than a normal one.

@@ -66,7 +66,7 @@ class CheckedModality:
             raise InputError(fault)
         return given
 
-    def extract(self, sample: object, beat_times: NDArray[Any] | None = None) -> Features:
+    def extract(self, sample: object, beat_times: np.ndarray | None = None) -> Features:
         if beat_times is None:
             features = self._checked(self.call("extract", sample), "extract")
         else:
@@ -84,7 +84,7 @@ class CheckedModality:
             raise self._fault("merge", "must return a list of at least one set of features")
         return [named_after(self._checked(features, "merge"), captures) for features in references]
 
-    def compare(self, probes: Batch, references: Batch) -> NDArray[Any]:
+    def compare(self, probes: Batch, references: Batch) -> np.ndarray:
         shape = (len(probes), len(references))
         if 0 in shape:
             return np.empty(shape)
@@ -103,8 +103,8 @@ class CheckedModality:
             raise self._fault("quality", "must return None or a number from 0 to 1")
         return None if quality is None else float(quality)
 
-    def vector(self, features: Features) -> NDArray[Any] | None:
-        vector: NDArray[Any] | None = self.call("vector", features)
+    def vector(self, features: Features) -> np.ndarray | None:
+        vector: np.ndarray | None = self.call("vector", features)
         if vector is not None and not (np.ndim(vector) == 1 and np.isfinite(vector).all()):
             raise self._fault("vector", "must return None or a one-dimensional array of finite numbers")
         return vector
@@ -119,8 +119,8 @@ class CheckedModality:
         known = np.array([unknown if each is None else each for each in said], np.float32)
         return np.hstack([list(map(name_of, captures)), np.where(np.isfinite(known), known, np.nan)])
 
-    def beat_times(self, features: Features) -> NDArray[Any] | None:
-        times: NDArray[Any] | None = self.call("beat_times", features)
+    def beat_times(self, features: Features) -> np.ndarray | None:
+        times: np.ndarray | None = self.call("beat_times", features)
         if times is not None and not (
             isinstance(times, np.ndarray) and times.ndim == 1 and np.isfinite(times).all()
         ):
@@ -152,7 +152,7 @@ class CheckedModality:
             )
         return same
 
-    def in_step(self, features: Features, beat_times: NDArray[Any]) -> bool | None:
+    def in_step(self, features: Features, beat_times: np.ndarray) -> bool | None:
         return self._verdict(self.call("in_step", features, beat_times), "in_step")
 
     def call(self, method: str, *arguments: Any, **keywords: Any) -> Any:

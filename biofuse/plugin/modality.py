@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse.io import read
+from biofuse.io import Excerpts, read
 from biofuse.plugin.batch import Batch, Features
 from biofuse.plugin.calibration import Calibration
 from biofuse.plugin.pretrained import Pretrained
@@ -41,6 +41,7 @@ class Modality(ABC):
     Attributes:
         contract: The version of the contract that the plugin was written for.
         sample_types: What `extract` takes. The core refuses anything else with a clear message.
+        excerpts: All that `read` decodes of a long recording.
         model_id: Stored beside the features. When it changes, they pass through `rederive`.
         calibration: How often other people reach a score. With none, the modality can be evaluated, but it
             decides only after a gallery or a profile calibrates it.
@@ -54,6 +55,7 @@ class Modality(ABC):
 
     contract: ClassVar[int] = 1
     sample_types: ClassVar[tuple[type, ...]] = (Signal, Image)
+    excerpts: ClassVar[Excerpts | None] = None
     model_id: str = ""
     calibration: Calibration | None = None
     veto: ClassVar[float | None] = None
@@ -72,7 +74,7 @@ class Modality(ABC):
         """
 
     @abstractmethod
-    def compare(self, probes: Batch, references: Batch) -> NDArray[np.floating[Any]]:
+    def compare(self, probes: Batch, references: Batch) -> NDArray[np.floating]:
         """Give an array shaped (`probes`, `references`), higher for more alike.
 
         Either side may be captures or merged references. Each score depends on its pair alone, and a poor
@@ -86,7 +88,7 @@ class Modality(ABC):
 
         `channel`, `fs` and `dpi` are what the user stated, as for `biofuse.read`, which it calls by default.
         """
-        return read(path, channel=channel, fs=fs, dpi=dpi)
+        return read(path, channel=channel, fs=fs, dpi=dpi, excerpts=self.excerpts)
 
     def merge(self, captures: Sequence[Features]) -> Sequence[Features]:
         """Give one or more references for a person's stored `captures`; by default, the captures.
@@ -103,7 +105,7 @@ class Modality(ABC):
         """Grade a capture's `features` from 0, barely usable, to 1, as good as this sensor gets."""
         return None
 
-    def vector(self, features: Features) -> NDArray[np.floating[Any]] | None:
+    def vector(self, features: Features) -> NDArray[np.floating] | None:
         """Give a fixed-length vector for a capture's or a reference's `features`, for fusion and search.
 
         Its cosine should approximate `compare`. Without it, `identify` compares everyone.

@@ -1,9 +1,9 @@
 """Runs an ONNX model the way a verification wants it run."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
-from numpy.typing import NDArray
+import numpy as np
 
 from biofuse.errors import PluginError
 
@@ -30,6 +30,6 @@ class Network:
         }
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
-    def __call__(self, *inputs: NDArray[Any]) -> NDArray[Any]:
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
         """Give the model's first output for these `inputs`, in their declared order."""
-        return cast(NDArray[Any], self._session.run(None, dict(zip(self.inputs, inputs, strict=True)))[0])
+        return cast(np.ndarray, self._session.run(None, dict(zip(self.inputs, inputs, strict=True)))[0])

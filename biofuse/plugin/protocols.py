@@ -20,7 +20,7 @@ Labels: TypeAlias = tuple[int, ...]
 class SearchedInParts(Protocol):
     """For a trait whose captures have parts that are compared on their own, such as leads."""
 
-    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.floating[Any]]] | None:
+    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.floating]] | None:
         """Give a whole number to label each part of the `features`, and an array with a row for each."""
         vector = cast(Modality, self).vector(features)
         return None if vector is None else ((0,), vector[None])
@@ -33,7 +33,7 @@ class SearchedInParts(Protocol):
 class GalleryAware(Protocol):
     """For a trait whose scores the other people of a gallery may sharpen."""
 
-    def sensor(self, features: Features) -> NDArray[np.floating[Any]] | None:
+    def sensor(self, features: Features) -> NDArray[np.floating] | None:
         """Say how `features` were recorded. Only people of the same sensor may make their scores looser.
 
         Give a few numbers, such as the sampling rate and the noise, scaled so that none differs by more than
@@ -98,15 +98,15 @@ class PersonalLiveness(Protocol):
 class Heartbeat(Protocol):
     """For a trait that the heart drives."""
 
-    def beat_times(self, features: Features) -> NDArray[np.floating[Any]] | None:
+    def beat_times(self, features: Features) -> NDArray[np.floating] | None:
         """Give the seconds at which the beats of fresh `features` come, to be checked against an ECG's."""
         return None
 
-    def extract_with_beats(self, sample: Any, beat_times: NDArray[np.floating[Any]]) -> Features:
+    def extract_with_beats(self, sample: Any, beat_times: NDArray[np.floating]) -> Features:
         """Do as `extract` does, with the help of the `beat_times` of an ECG recorded with the `sample`."""
         return cast(Modality, self).extract(sample)
 
-    def in_step(self, features: Features, beat_times: NDArray[np.floating[Any]]) -> bool | None:
+    def in_step(self, features: Features, beat_times: NDArray[np.floating]) -> bool | None:
         """Say whether fresh `features` keep time with an ECG's `beat_times`, or None if they cannot tell.
 
         Beats that `extract_with_beats` found with the ECG's help prove nothing, so a modality that has that

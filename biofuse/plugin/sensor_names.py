@@ -3,10 +3,8 @@
 import unicodedata
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse.plugin.batch import Features
 
@@ -23,7 +21,7 @@ def named(features: Features, name: str | None) -> Features:
     return {**features, _KEY: (np.frombuffer(digest, "<u4") >> 10).astype(np.float32) * 2 + 2}
 
 
-def name_of(features: Features) -> NDArray[Any]:
+def name_of(features: Features) -> np.ndarray:
     return features.get(_KEY, _UNNAMED)
 
 

@@ -68,7 +68,7 @@ class Cohort:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_adapted"}  # it holds a model
 
-    def compare(self, probes: Batch, references: Batch) -> NDArray[Any]:
+    def compare(self, probes: Batch, references: Batch) -> np.ndarray:
         """As the modality compares among these people."""
         return self._adapted.compare(probes, references)
 
@@ -77,13 +77,13 @@ class Cohort:
         """The one given, or else what the members' scores against each other show."""
         return self.modality.calibration or self._own_calibrations[0]
 
-    def scores(self, captures: Batch) -> NDArray[Any] | None:
+    def scores(self, captures: Batch) -> np.ndarray | None:
         """Against the members, or None if those are too few to have a say."""
         if self.calibration is None or len(self.members) < _FEWEST_TO_REFINE:
             return None
         return self.compare(captures, self._references)
 
-    def crowding(self, captures: Batch, scores: NDArray[Any] | None) -> NDArray[np.float64]:
+    def crowding(self, captures: Batch, scores: np.ndarray | None) -> NDArray[np.float64]:
         """From the captures' `scores` against the members."""
         if self.calibration is None or scores is None:
             return np.zeros((len(captures), 2))
@@ -104,7 +104,7 @@ class Cohort:
             ]
         return found
 
-    def evidence(self, scores: NDArray[Any], probes: NDArray[Any], references: NDArray[Any]) -> NDArray[Any]:
+    def evidence(self, scores: np.ndarray, probes: np.ndarray, references: np.ndarray) -> np.ndarray:
         """From scores shaped (probes, references), and each side's crowding. NaN without a calibration."""
         if self.calibration is None:
             return np.full(scores.shape, np.nan)
@@ -122,12 +122,9 @@ class Cohort:
         try:
             plain = _of_pairs(scores[strangers])
             # Each capture stands for a stranger's, who has no reference of their own.
-            sides = (
-                crowding(np.where(strangers, scores, -np.inf), plain, self._peers(captures)),
-                crowding(
-                    self.compare(self._references, self._references), plain, self._peers(self._references)
-                ),
-            )
+            probes = crowding(np.where(strangers, scores, -np.inf), plain, self._peers(captures))
+            among = self.compare(self._references, self._references)
+            sides = probes, crowding(among, plain, self._peers(self._references))
             return plain, _of_pairs(refine(plain.evidence(scores), *sides)[strangers], caution=1)
         except InputError:  # the scores hardly vary
             return None, None
@@ -178,6 +175,6 @@ class Cohort:
         return is_copy
 
 
-def _of_pairs(scores: NDArray[Any], caution: float = 0) -> Calibration:
+def _of_pairs(scores: np.ndarray, caution: float = 0) -> Calibration:
     """Each pair of people comes twice, and counts once."""
     return Calibration.from_impostors(np.sort(scores)[1::2], caution=caution)

@@ -7,7 +7,7 @@ a newcomer looks rare, although the next user of that sensor may be very like th
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,16 +43,16 @@ class Peers(NamedTuple):
 class Sensors:
     """Some people's sensors, each as a row of numbers. An unknown one has NaN, and so is like no other."""
 
-    def __init__(self, people: NDArray[Any]) -> None:
+    def __init__(self, people: np.ndarray) -> None:
         self._people = np.ascontiguousarray(people.T)
         self._reaches = self._reach(people)[1]
 
-    def peers(self, captures: NDArray[Any]) -> Peers:
+    def peers(self, captures: np.ndarray) -> Peers:
         same, reaches = self._reach(captures)
         usual = (same @ self._reaches + _TINY) / (np.count_nonzero(same, axis=1) + _TINY)
         return Peers(same, np.interp(reaches / usual, (_COVERED, _UNCOVERED), (1, 0)))
 
-    def _reach(self, captures: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    def _reach(self, captures: np.ndarray) -> tuple[NDArray[np.bool_], np.ndarray]:
         if captures.shape[1] != len(self._people):  # the plugin knows the sensors of one side only
             captures = np.full((len(captures), len(self._people)), np.nan)
         squares = np.square(captures[:, :, None] - self._people)
@@ -62,7 +62,7 @@ class Sensors:
         return same, np.sqrt(distances[np.arange(len(same)), np.minimum(ranks, same.shape[1] - 1)]) + _TINY
 
 
-def crowding(scores: NDArray[Any], calibration: Calibration, peers: Peers) -> NDArray[Any]:
+def crowding(scores: np.ndarray, calibration: Calibration, peers: Peers) -> np.ndarray:
     """A row for each capture: how much higher its evidence runs than expected, and its coverage.
 
     `scores` is shaped (captures, people), with minus infinity where there is none.
@@ -76,7 +76,7 @@ def crowding(scores: NDArray[Any], calibration: Calibration, peers: Peers) -> ND
     return np.array([np.maximum(stricter, 0) + looser, peers.coverage * (users > 0)]).T
 
 
-def refine(evidence: NDArray[Any], probes: NDArray[Any], references: NDArray[Any]) -> NDArray[np.float64]:
+def refine(evidence: np.ndarray, probes: np.ndarray, references: np.ndarray) -> NDArray[np.float64]:
     """`evidence`, shaped (probes, references), by both sides' `crowding`. The better covered counts."""
     gain = -(probes[:, :1] + references[:, 0]) / 2
     most = np.interp(evidence, _LEVELS, _MOST_GAINS) * np.maximum(probes[:, 1:], references[:, 1])
@@ -87,7 +87,7 @@ def _say(people: NDArray[np.intp], half: int) -> NDArray[np.float64]:
     return people / (people + half)
 
 
-def _excess(scores: NDArray[Any], calibration: Calibration) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+def _excess(scores: np.ndarray, calibration: Calibration) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """How far each row's nearest people lie above the highest of so many standard normals; and how many."""
     # The highest score is left out: it may be the person's own.
     ranked = np.sort(scores, axis=1)[:, -2::-1]

@@ -23,6 +23,10 @@ def rate_of(evidence: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(ndtr(-np.asarray(evidence, dtype=np.float64)))
 
 
+def rate_of_score(score: ArrayLike) -> NDArray[np.float64]:
+    return np.asarray(10 ** (np.asarray(score, dtype=np.float64) / -10))
+
+
 def evidence_of(rate: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(-ndtri(np.minimum(np.maximum(rate, _LOWEST_RATE), _HIGHEST_RATE)))
 

@@ -51,10 +51,8 @@ class Matcher:
             return Scores(raw, evidence, self._cohort.calibration)
         raw, evidence = np.full((2, len(probes), len(self.people)), np.nan, dtype=np.float32)
         usable = {row: probe for row, probe in enumerate(probes) if probe is not None and self._references}
-        rows, step = (
-            list(usable),
-            max(1, min(_PROBES_AT_ONCE, _SCORES_AT_ONCE // (len(self._references) + 1))),
-        )
+        rows = list(usable)
+        step = max(1, min(_PROBES_AT_ONCE, _SCORES_AT_ONCE // (len(self._references) + 1)))
         blocks = [rows[start : start + step] for start in range(0, len(rows), step)]
         batches = [Batch(usable[row] for row in block) for block in blocks]
         for block, scored in zip(blocks, spread(self._score_block, batches), strict=True):
@@ -84,11 +82,8 @@ class Matcher:
         return np.where(tries > 1, with_tries(best, np.maximum(tries, 1)), best)
 
     def _best(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        return (
-            scores
-            if len(self._references) == len(self._enrolled)
-            else np.maximum.reduceat(scores, self._starts, axis=1)
-        )
+        has_one_each = len(self._references) == len(self._enrolled)
+        return scores if has_one_each else np.maximum.reduceat(scores, self._starts, axis=1)
 
     @cached_property
     def _standings(self) -> tuple[NDArray[np.float64], NDArray[np.intp] | None]:

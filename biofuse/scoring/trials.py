@@ -1,11 +1,10 @@
 """Comparisons of some probes with some people, in every modality: what a fusion rule works on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse.plugin import Calibration, Features
 from biofuse.plugin.checked import CheckedModality
@@ -13,7 +12,7 @@ from biofuse.scoring.crowding import Peers, crowding, refine
 from biofuse.scoring.evidence import evidence_of
 from biofuse.scoring.matcher import Matcher, Spread
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,13 +46,8 @@ class Comparisons:
     def part(self, probes: Array, people: Array) -> "Comparisons":
         cells, whole = np.ix_(probes, people), self.vectors
         vectors = None if whole is None else lambda: (whole()[0][probes], whole()[1][people])
-        return replace(
-            self,
-            raw=self.raw[cells],
-            evidence=self.evidence[cells],
-            quality=self.quality[probes],
-            vectors=vectors,
-        )
+        raw, evidence = self.raw[cells], self.evidence[cells]
+        return Comparisons(raw, evidence, self.quality[probes], self.calibration, vectors)
 
 
 Trials: TypeAlias = Mapping[str, Comparisons]
@@ -67,9 +61,7 @@ def match(matcher: Matcher, probes: Sequence[Capture | None], spread: Spread = m
 
     def vectors() -> tuple[Array, Array]:
         if not found:  # only feature-level rules ask
-            groups = [[] if probe is None else [probe] for probe in features] + list(
-                map(list, matcher.people)
-            )
+            groups = [*([] if probe is None else [probe] for probe in features), *matcher.people]
             both = _mean_vectors(matcher.modality, groups)
             found.append((both[: len(probes)], both[len(probes) :]))
         return found[0]
@@ -84,10 +76,8 @@ def comparisons_of_scores(
     scores = np.where(np.isnan(raw), -np.inf, raw)
     evidence = calibration.evidence(scores)
     if calibration.cohort:
-        probes, people = (
-            crowding(side, calibration, Peers(np.full(side.shape, may_loosen), 1.0))
-            for side in (scores, scores.T)
-        )
+        probes = crowding(scores, calibration, Peers(np.full(scores.shape, may_loosen), 1.0))
+        people = crowding(scores.T, calibration, Peers(np.full(scores.T.shape, may_loosen), 1.0))
         evidence = refine(evidence, probes, people)
     evidence = np.where(np.isnan(raw), np.nan, evidence).astype(np.float32)
     return Comparisons(raw, evidence, np.ones(len(raw)) if quality is None else quality, calibration)
@@ -97,8 +87,7 @@ def _mean_vectors(modality: CheckedModality, groups: Sequence[Sequence[Features]
     found = [[v for features in group if (v := modality.vector(features)) is not None] for group in groups]
     width = next((len(vectors[0]) for vectors in found if vectors), 0)
     means = np.array([np.mean(vectors, axis=0) if vectors else np.full(width, np.nan) for vectors in found])
-    unit: Array = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
-    return unit
+    return np.asarray(means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12))
 
 
 def evidence_stack(trials: Trials) -> Array:

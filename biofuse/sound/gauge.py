@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,9 +18,9 @@ class DamageGauge:
     novelty and a constant. Up to `tolerance` a capture counts as clean, and `gain` scales the rest.
     """
 
-    arrays: Mapping[str, NDArray[Any]]
+    arrays: Mapping[str, np.ndarray]
 
-    def __call__(self, signs: NDArray[Any]) -> float:
+    def __call__(self, signs: np.ndarray) -> float:
         """Give zero for a clean capture's `signs`, which are as in fitting, and more for a damaged one's."""
         arrays = self.arrays
         standard = (signs - arrays["centre"]) / arrays["scale"]

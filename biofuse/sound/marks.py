@@ -42,7 +42,7 @@ _USUAL_FRAMES = 125
 _COPY = 0.45
 
 
-def sound_mark(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bits:
+def sound_mark(wave: np.ndarray, fs: float, hertz: tuple[float, float]) -> Bits:
     """Give the "bits" of a replay mark: 125 bytes a second, for the first four minutes of a `wave`.
 
     That is one channel at the rate `fs`, and `hertz` is the band in which its sound is strong.
@@ -50,7 +50,7 @@ def sound_mark(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bit
     return _bits(_levels(wave, fs, hertz, (1.0,))[:, 0])
 
 
-def sound_variants(wave: NDArray[Any], fs: float, hertz: tuple[float, float]) -> Bits:
+def sound_variants(wave: np.ndarray, fs: float, hertz: tuple[float, float]) -> Bits:
     """Give a mark's "_variants": its bits before each change of speed, from three quarters to four thirds.
 
     `wave` is all that is matched, and `fs` should be three times the top of the band `hertz`, or more.
@@ -93,7 +93,7 @@ def _agreement(sought: Bits, earlier: Sequence[Mark], least: float) -> NDArray[n
     return agreement
 
 
-def _levels(wave: NDArray[Any], fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Floats:
+def _levels(wave: np.ndarray, fs: float, hertz: tuple[float, float], speeds: tuple[float, ...]) -> Floats:
     """Log powers shaped (frames, speeds, bands), with each band where that speed would have moved it."""
     from scipy import fft, ndimage  # here, so that only a sound pays for importing them
 

@@ -1,9 +1,6 @@
 """Tells a muted or unplugged microphone from a quiet sound, whatever the unit of the samples."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 #: An idle converter wanders over a few of its steps, and any usable sound spans dozens.
 _MOST_LEVELS = 12
@@ -11,7 +8,7 @@ _SAMPLES_LOOKED_AT = 20_000
 _FULL_SCALE = 0.5
 
 
-def is_near_silence(values: NDArray[Any]) -> bool:
+def is_near_silence(values: np.ndarray) -> bool:
     """Say whether one channel's `values`, not yet resampled, take a dozen levels at most and are not loud."""
     # Most sounds show more levels than that in a sample of their values, which saves sorting them all.
     if len(np.unique(values[:: len(values) // _SAMPLES_LOOKED_AT + 1])) > _MOST_LEVELS:

@@ -5,15 +5,8 @@ import numpy as np
 from biofuse.plugin import Batch
 from biofuse.samples import Image, Signal
 from biofuse.scoring.evidence import evidence_of
-from biofuse.testing.requirements import (
-    NOT_OFFERED,
-    UntestableError,
-    agree,
-    arrays_of,
-    difference,
-    require,
-    share_above,
-)
+from biofuse.testing import requirements
+from biofuse.testing.requirements import NOT_OFFERED, agree, arrays_of, difference, require, share_above
 from biofuse.testing.specimen import Specimen, check, stored
 
 #: A sample with fewer values may be a template already.
@@ -132,7 +125,7 @@ def calibration(specimen: Specimen) -> str | None:
     )
     _, impostor = specimen.same_person()
     if not impostor.any():
-        raise UntestableError("it needs samples of two or more people, grouped by person")
+        raise requirements.UntestableError("it needs samples of two or more people, grouped by person")
     require(
         (evidence[impostor] >= evidence_of(_STRICT_RATE)).mean() <= 0.5,
         f"Most pairs of different people reach the score for a false-match rate of {_STRICT_RATE:g}.",

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse.plugin import Features
 
@@ -28,7 +26,7 @@ def require(holds: object, otherwise: str) -> None:
         raise BreachError(otherwise)
 
 
-def agree(first: NDArray[Any], second: NDArray[Any], among: NDArray[Any] | None = None) -> bool:
+def agree(first: np.ndarray, second: np.ndarray, among: np.ndarray | None = None) -> bool:
     """Whether two arrays are equal but for rounding, at the scale of `among`, or else their own."""
     if first.shape != second.shape:
         return False
@@ -51,14 +49,14 @@ def difference(first: Sequence[Features], second: Sequence[Features]) -> str | N
     return None
 
 
-def share_above(higher: NDArray[Any], lower: NDArray[Any]) -> float:
+def share_above(higher: np.ndarray, lower: np.ndarray) -> float:
     """The chance that one of `higher` exceeds one of `lower`. Ties count half."""
     ranked = np.sort(lower)
     below = np.searchsorted(ranked, higher, "left") + np.searchsorted(ranked, higher, "right")
     return float(below.mean() / 2 / len(ranked))
 
 
-def arrays_of(sample: object) -> list[NDArray[Any]]:
+def arrays_of(sample: object) -> list[np.ndarray]:
     """The sample itself if it is an array, or else the arrays that it holds directly."""
     if is_dataclass(sample):
         parts = [getattr(sample, field.name) for field in fields(sample)]

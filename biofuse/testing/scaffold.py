@@ -4,7 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from biofuse.errors import InputError
+from biofuse.errors import InputError, writing
 from biofuse.plugin import CONTRACT_VERSION
 from biofuse.plugin.discovery import Modalities, name_fault
 
@@ -34,13 +34,11 @@ def write_plugin(name: str, folder: Path | None = None) -> Path:
         "plugin.py": f"{names['module']}.py",
         "test.py": "tests/test_contract.py",
     }
-    try:
+    with writing(folder):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} exists already. Choose an empty or new folder with --out.")
         (folder / "tests").mkdir(parents=True)
         for source, target in targets.items():
             template = files("biofuse.testing").joinpath(f"template/{source}.in").read_text(encoding="utf-8")
             (folder / target).write_text(Template(template).substitute(names), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}.") from None
     return folder

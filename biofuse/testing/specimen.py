@@ -89,12 +89,12 @@ class Specimen:
 
     def compare(
         self, probes: Iterable[Features], references: Iterable[Features], by: CheckedModality | None = None
-    ) -> NDArray[Any]:
+    ) -> np.ndarray:
         batches = (Batch(map(deepcopy, each)) for each in (probes, references))
         return (by or self.modality).compare(*batches).astype(np.float64)
 
     @cached_property
-    def scores(self) -> NDArray[Any]:
+    def scores(self) -> np.ndarray:
         """Every capture against every capture."""
         return self.compare(self.features(everyone=True), self.features(everyone=True))
 

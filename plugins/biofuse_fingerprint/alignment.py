@@ -44,10 +44,10 @@ STEEPNESS = 0.75
 class Poses(NamedTuple):
     """The minutiae of one print, or a row for each of many. Padding lies far away."""
 
-    places: NDArray[Any]
-    headings: NDArray[Any]
+    places: np.ndarray
+    headings: np.ndarray
     #: Each minutia's share of a pair's log odds: less where they are doubtful or crowded.
-    weights: NDArray[Any]
+    weights: np.ndarray
 
 
 class Alignment(NamedTuple):
@@ -56,17 +56,17 @@ class Alignment(NamedTuple):
     Our place `p` falls on their `(p + deformation @ bends(p)) * rotation + shift`.
     """
 
-    rotation: NDArray[Any]
-    shift: NDArray[Any]
-    deformation: NDArray[Any]
+    rotation: np.ndarray
+    shift: np.ndarray
+    deformation: np.ndarray
     #: Positions in the other prints' minutiae laid end to end, and from 0 to 1 how sure each pair is.
-    partners: NDArray[Any]
-    sureness: NDArray[Any]
+    partners: np.ndarray
+    sureness: np.ndarray
     #: The log likelihood ratio of all the pairs together.
-    evidence: NDArray[Any]
+    evidence: np.ndarray
 
 
-def bends(places: NDArray[Any], centre: complex) -> NDArray[Any]:
+def bends(places: np.ndarray, centre: complex) -> np.ndarray:
     """For each term of the deformation, how far it moves each place when at its usual size."""
     offset = places - centre
     x, y = _parts(offset / BEND_REACH)
@@ -75,7 +75,7 @@ def bends(places: NDArray[Any], centre: complex) -> NDArray[Any]:
     return np.vstack([np.full(len(x), SHIFT), *_parts(STRETCH * offset), smooth], dtype=np.float32)
 
 
-def align(ours: Poses, terms: NDArray[Any], theirs: Poses, likeness: NDArray[Any]) -> Alignment:
+def align(ours: Poses, terms: np.ndarray, theirs: Poses, likeness: np.ndarray) -> Alignment:
     """`terms` are our minutiae's `bends`. `likeness` is indexed by print, their minutia and our minutia."""
     prints, width, count = likeness.shape
     rotation, shift, partners, sureness = _seeds(ours, theirs, likeness)
@@ -113,12 +113,12 @@ def align(ours: Poses, terms: NDArray[Any], theirs: Poses, likeness: NDArray[Any
 class _Skin:
     """Regresses the gaps between paired minutiae on the terms of the deformation."""
 
-    def __init__(self, terms: NDArray[Any]) -> None:
+    def __init__(self, terms: np.ndarray) -> None:
         self._terms = terms
         self._products = (terms[:, None] * terms).reshape(len(terms) ** 2, -1)
         self._prior = np.eye(len(terms), dtype=np.float32)
 
-    def predict(self, gaps: NDArray[Any], sureness: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def predict(self, gaps: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each minutia's move and its variance by the other pairs alone, so that none vouches for itself."""
         information, pull = self._equations(gaps, sureness)
         covariance = np.linalg.inv(information)
@@ -127,13 +127,13 @@ class _Skin:
         without = 1 / np.maximum(1 - sureness * variance / SCATTER, 1e-3)
         return gaps + (moves - gaps) * without, variance * without
 
-    def fit(self, gaps: NDArray[Any], sureness: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def fit(self, gaps: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest deformation, and the log likelihood that its size and its freedom cost."""
         information, pull = self._equations(gaps, sureness)
         deformation = np.linalg.solve(information, pull).view(np.complex64)[..., 0]
         return deformation, 0.5 * squared(deformation).sum(axis=-1) + np.linalg.slogdet(information)[1]
 
-    def _equations(self, gaps: NDArray[Any], sureness: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _equations(self, gaps: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         precision = sureness / SCATTER
         information = self._prior + (precision @ self._products.T).reshape(
             *gaps.shape[:2], *self._prior.shape
@@ -141,13 +141,13 @@ class _Skin:
         return information, self._terms @ (precision * gaps)[..., None].view(np.float32)
 
 
-def _closeness(miss: NDArray[Any], variance: Any) -> NDArray[Any]:
+def _closeness(miss: np.ndarray, variance: Any) -> np.ndarray:
     """The log density of a miss, given along and across the partner's heading."""
     along, across = variance + ALONG**2, variance + ACROSS**2
     return np.asarray(-0.5 * (miss.real**2 / along + miss.imag**2 / across + np.log(along * across)))
 
 
-def _likeliest(partners: NDArray[Any], odds: NDArray[Any], total: int) -> NDArray[np.bool_]:
+def _likeliest(partners: np.ndarray, odds: np.ndarray, total: int) -> NDArray[np.bool_]:
     """Of several minutiae that claim one partner, only the likeliest keeps it."""
     claims = partners + total * np.arange(SEEDS)[:, None]
     best = np.full(total * SEEDS, -np.inf, np.float32)
@@ -155,11 +155,11 @@ def _likeliest(partners: NDArray[Any], odds: NDArray[Any], total: int) -> NDArra
     return np.asarray(odds == best[claims])
 
 
-def _parts(vectors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _parts(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors.real, vectors.imag
 
 
-def _favourites(likeness: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _favourites(likeness: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each print, their minutia and ours in the pairs that stand out most, best first."""
     rivals = likeness.max(axis=1, keepdims=True) + likeness.max(axis=2, keepdims=True)
     cost = np.where(likeness > 0, RIVALRY * rivals - likeness, 1).reshape(len(likeness), -1)
@@ -168,7 +168,7 @@ def _favourites(likeness: NDArray[Any]) -> tuple[NDArray[Any], ...]:
     return np.divmod(np.take_along_axis(best, order, axis=1), likeness.shape[2])
 
 
-def _seeds(ours: Poses, theirs: Poses, likeness: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _seeds(ours: Poses, theirs: Poses, likeness: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each print and seed: the rotation, the shift, and our minutiae's first partners and sureness."""
     prints, width, count = likeness.shape
     rows = np.arange(prints)[:, None]

@@ -1,28 +1,14 @@
 """Scores two prints by their best alignment: what agrees, less what should have and does not."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.plugin import Batch, Features
+from biofuse_fingerprint import geometry
 from biofuse_fingerprint.alignment import FAVOURITES, Alignment, Poses, align, bends
 from biofuse_fingerprint.descriptors import MOST_MINUTIAE, liken, unpack
 from biofuse_fingerprint.flow import straightness
-from biofuse_fingerprint.geometry import (
-    CELL,
-    COS,
-    DIRECTION,
-    FAR,
-    PERIOD,
-    QUALITY,
-    SIN,
-    SOUND_QUALITY,
-    TRUST,
-    phasor,
-    places_of,
-    squared,
-)
+from biofuse_fingerprint.geometry import CELL, COS, PERIOD, QUALITY, SIN, TRUST, squared
 
 PRINTS_AT_ONCE = 32
 USUAL_DENSITY, DENSITY_RADIUS = 1 / 1500, 30.0
@@ -86,12 +72,12 @@ class Prints:
         self.mean_quality = np.array([each["minutiae"][:, QUALITY].mean() for each in captures])[:, None]
 
         # Where minutiae are dense, some partner is near by chance.
-        places = np.where(present, places_of(minutiae), FAR)
+        places = np.where(present, geometry.places_of(minutiae), geometry.FAR)
         apart = np.minimum(squared(places[:, :, None] - places[:, None]) / DENSITY_RADIUS**2, 40)
         nearby = np.exp(-0.5 * apart).sum(axis=1) - 1
         density = (USUAL_DENSITY + nearby / (2 * np.pi * DENSITY_RADIUS**2)) / 2
         weights = np.log(self.quality + 1e-9) / 4 - np.log(density) / 2
-        self.poses = Poses(places, phasor(minutiae[..., DIRECTION]), weights)
+        self.poses = Poses(places, geometry.phasor(minutiae[..., geometry.DIRECTION]), weights)
 
         self._rows, self._columns = np.array([each["field"].shape[:2] for each in captures]).T[
             ..., None, None
@@ -100,7 +86,7 @@ class Prints:
         cells = [each["field"].reshape(-1, 4) for each in captures]
         self._cells = np.concatenate([*cells, np.zeros((1, 4), np.float16)])
 
-    def field_at(self, places: NDArray[Any], channels: int | slice = slice(None)) -> NDArray[Any]:
+    def field_at(self, places: np.ndarray, channels: int | slice = slice(None)) -> np.ndarray:
         """Each print's field at its own places. Outside it there is no trust."""
         row, column = (np.floor(axis / CELL).astype(np.intp) for axis in (places.imag, places.real))
         inside = (row >= 0) & (row < self._rows) & (column >= 0) & (column < self._columns)
@@ -133,18 +119,18 @@ def _as_probes(batch: Batch) -> list[Overlay]:
     return [Overlay(features) for features in batch]
 
 
-def _in_blocks(batch: Batch) -> list[tuple[NDArray[Any], Prints]]:
+def _in_blocks(batch: Batch) -> list[tuple[np.ndarray, Prints]]:
     """Prints with about as many minutiae go together, so that little is padding."""
     order = np.argsort([len(features["minutiae"]) for features in batch])
     blocks = np.array_split(order, len(batch) // PRINTS_AT_ONCE + 1)
     return [(block, Prints([batch[index] for index in block], FAVOURITES)) for block in blocks if len(block)]
 
 
-def _score(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
+def _score(ours: Overlay, theirs: Prints, laid: Alignment) -> np.ndarray:
     moves = laid.deformation @ ours.grid_terms
     shown, missed = _minutiae(ours, theirs, laid, moves)
     area, crossing, disagreement = _flow(ours, theirs, laid, moves)
-    soundness = np.minimum((ours.print.mean_quality + theirs.mean_quality) / (2 * SOUND_QUALITY), 1)
+    soundness = np.minimum((ours.print.mean_quality + theirs.mean_quality) / (2 * geometry.SOUND_QUALITY), 1)
     pairs = PAIR_CREDIT * np.minimum(soundness * laid.evidence, laid.evidence)
     overlap = OVERLAP_CREDIT * np.minimum(np.minimum(area, MOST_OVERLAP), OVERLAP_PER_MINUTIA * shown)
     misses = (MISS_PENALTY + SOUND_MISS_PENALTY * soundness) * missed
@@ -156,15 +142,15 @@ def _score(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
     return np.asarray(best - SCARCITY_PENALTY * np.maximum(ours.print.scarcity, theirs.scarcity))
 
 
-def _unmoved(ours: Overlay, theirs: Prints, laid: Alignment) -> NDArray[Any]:
+def _unmoved(ours: Overlay, theirs: Prints, laid: Alignment) -> np.ndarray:
     """How many pairs lie at the same pixel of both pictures."""
     apart = squared(theirs.poses.places.ravel()[laid.partners] - ours.poses.places)
     return np.asarray((laid.sureness * (apart < SAME_PIXEL**2)).sum(axis=-1))
 
 
 def _minutiae(
-    ours: Overlay, theirs: Prints, laid: Alignment, moves: NDArray[Any]
-) -> tuple[NDArray[Any], NDArray[Any]]:
+    ours: Overlay, theirs: Prints, laid: Alignment, moves: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """How many minutiae lie where the other print is clear, and how many of those have no partner."""
     moved = (ours.poses.places + laid.deformation @ ours.terms) * laid.rotation + laid.shift
     shown = ours.print.quality * theirs.field_at(moved, TRUST)
@@ -180,7 +166,7 @@ def _minutiae(
     return total, total - paired.sum(axis=-1)
 
 
-def _flow(ours: Overlay, theirs: Prints, laid: Alignment, moves: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _flow(ours: Overlay, theirs: Prints, laid: Alignment, moves: np.ndarray) -> tuple[np.ndarray, ...]:
     """The common area, the part where ridges cross, and the penalty for how they differ or are plain."""
     there = theirs.field_at((ours.grid + moves[..., ours.seen]) * laid.rotation + laid.shift)
     axis = (ours.field[:, COS] + 1j * ours.field[:, SIN]) * laid.rotation**2

@@ -21,17 +21,17 @@ HARMONICS = np.array([(m, n) for m in range(1, 8) for n in range(-m, m + 1) if a
 CLUSTER_RADIUS = 30.0
 
 
-def best_of(minutiae: NDArray[Any]) -> NDArray[np.float32]:
+def best_of(minutiae: np.ndarray) -> NDArray[np.float32]:
     """Those that are kept, best first."""
     return minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]].astype(np.float32)
 
 
-def derive(minutiae: NDArray[Any], field: NDArray[Any]) -> Features:
+def derive(minutiae: np.ndarray, field: np.ndarray) -> Features:
     best, compact = best_of(minutiae), field.astype(np.float16)
     return {"minutiae": best, "field": compact, "neighbourhoods": describe(best, compact.astype(np.float32))}
 
 
-def vector(minutiae: NDArray[Any]) -> NDArray[np.float32]:
+def vector(minutiae: np.ndarray) -> NDArray[np.float32]:
     """Unchanged by rotation and shift. Low harmonics are left out: they are alike in all fingers."""
     place = places_of(minutiae)
     apart = np.abs(place[:, None] - place)
@@ -59,7 +59,7 @@ NOISE = 0.8
 _PARTS = [slice(*ends) for ends in pairwise(len(SPOTS) * np.cumsum([0, DIRECTIONS, 2, 1, 1]))]
 
 
-def nearness(places: NDArray[Any], headings: NDArray[Any], spots: NDArray[Any], sigmas: Any) -> NDArray[Any]:
+def nearness(places: np.ndarray, headings: np.ndarray, spots: np.ndarray, sigmas: Any) -> np.ndarray:
     """For each minutia, each spot in its frame and each minutia: a Gaussian of the last two's distance."""
     local = (places - places[:, None]) * headings[:, None].conj()
     powers = np.stack([squared(local), local.real, local.imag, np.ones(local.shape, np.float32)], axis=1)
@@ -70,7 +70,7 @@ def nearness(places: NDArray[Any], headings: NDArray[Any], spots: NDArray[Any], 
     return np.asarray(np.exp(np.maximum(exponents, -20, out=exponents), out=exponents))
 
 
-def describe(minutiae: NDArray[Any], field: NDArray[Any]) -> NDArray[np.int8]:
+def describe(minutiae: np.ndarray, field: np.ndarray) -> NDArray[np.int8]:
     """For each minutia and spot: nearby minutiae by direction, the flow, and whether the spot was seen."""
     place, heading = places_of(minutiae), phasor(minutiae[:, DIRECTION])
     spots = place[:, None] + heading[:, None] * SPOTS
@@ -89,7 +89,7 @@ def describe(minutiae: NDArray[Any], field: NDArray[Any]) -> NDArray[np.int8]:
     return np.asarray(np.rint(127 * np.dstack([others, flow.real, flow.imag, seen])), np.int8)
 
 
-def unpack(described: NDArray[Any]) -> NDArray[np.int8]:
+def unpack(described: np.ndarray) -> NDArray[np.int8]:
     """A row for each minutia, with each value weighed by whether its spot was seen. See `liken`."""
     values = described.astype(np.float32) / 127
     seen, others = values[..., -1:], values[..., :DIRECTIONS]
@@ -98,7 +98,7 @@ def unpack(described: NDArray[Any]) -> NDArray[np.int8]:
     return np.asarray(np.rint(127 * np.hstack([part.reshape(len(values), -1) for part in parts])), np.int8)
 
 
-def liken(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:
+def liken(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """From 0 to 1, how alike each of their minutiae's surroundings is to each of ours, where both were seen.
 
     Both are rows from `unpack` as floats. They hold whole numbers, so no sum depends on its order.

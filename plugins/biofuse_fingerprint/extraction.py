@@ -1,7 +1,7 @@
 """From a picture or a template to minutiae and a field of ridge flow."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ LOWEST_DPI = 200
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-def canvas(pixels: NDArray[Any], dpi: float) -> NDArray[np.uint8]:
+def canvas(pixels: np.ndarray, dpi: float) -> NDArray[np.uint8]:
     height, width = pixels.shape[:2]
     scale = DPI / dpi
     size = f"The image is {width}x{height} pixels at {dpi:g} dpi"
@@ -39,7 +39,7 @@ def canvas(pixels: NDArray[Any], dpi: float) -> NDArray[np.uint8]:
     return np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=method), np.uint8)
 
 
-def _grey(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+def _grey(pixels: np.ndarray) -> NDArray[np.uint8]:
     if pixels.ndim == 2 and pixels.dtype == np.uint8:
         return np.ascontiguousarray(pixels)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -65,11 +65,11 @@ TEMPLATE_TRUST, TEMPLATE_QUALITY, TEMPLATE_MARGIN = 0.7, 0.9, 16
 
 class Impression(NamedTuple):
     grey: NDArray[np.uint8]
-    minutiae: NDArray[Any]
-    field: NDArray[Any]
+    minutiae: np.ndarray
+    field: np.ndarray
 
 
-def analyse(pixels: NDArray[Any], dpi: float) -> Impression:
+def analyse(pixels: np.ndarray, dpi: float) -> Impression:
     """What the picture shows, before its quality is judged."""
     grey = canvas(pixels, dpi)
     relief = relief_of(np.pad(grey, [(0, -side % CELL) for side in grey.shape], mode="edge"))
@@ -117,7 +117,7 @@ def _as_stated(image: Image, dpi: float) -> Impression:
     return analysis
 
 
-def _checked(pixels: NDArray[Any], dpi: float) -> Impression:
+def _checked(pixels: np.ndarray, dpi: float) -> Impression:
     analysis = analyse(pixels, dpi)
     quality.check_ridges(analysis.field)
     quality.check_count(analysis.minutiae)
@@ -135,12 +135,12 @@ def _fits(image: Image, dpi: float) -> bool:
     return False
 
 
-def graded(minutiae: NDArray[Any]) -> NDArray[Any]:
+def graded(minutiae: np.ndarray) -> np.ndarray:
     """A template's minutiae, with the quality that their layout shows in place of the one that it states."""
     return np.column_stack([minutiae[:, :QUALITY], TEMPLATE_QUALITY * spacious(minutiae)])
 
 
-def from_template(template: Minutiae) -> tuple[NDArray[Any], NDArray[Any]]:
+def from_template(template: Minutiae) -> tuple[np.ndarray, np.ndarray]:
     """The minutiae, and the field that they imply: the finger is their hull, and ridges run as they point."""
     minutiae = template.points[np.unique(template.points[:, [X, Y]], axis=0, return_index=True)[1]]
     quality.check_count(minutiae)

@@ -1,7 +1,7 @@
 """Where the finger is, which way its ridges run and how far apart they lie, from local spectra."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -46,17 +46,17 @@ class Relief(NamedTuple):
     """A picture with its lighting and uneven pressure taken out."""
 
     #: About -1 on ridges and 1 in valleys, for every `SHRINK`-th pixel.
-    pixels: NDArray[Any]
+    pixels: np.ndarray
     #: The contrast that was there, for each cell, as a share of the print's strongest.
-    contrast: NDArray[Any]
+    contrast: np.ndarray
 
 
-def blur(values: NDArray[Any], sigma: float) -> NDArray[Any]:
+def blur(values: np.ndarray, sigma: float) -> np.ndarray:
     size = 2 * int(2.5 * sigma + 0.5) + 1
     return cv2.GaussianBlur(values, (size, size), sigma)
 
 
-def straightness(field: NDArray[Any], sigma: float) -> NDArray[Any]:
+def straightness(field: np.ndarray, sigma: float) -> np.ndarray:
     """For each cell, from 0 to 1, how well the ridges within about `sigma` cells keep one direction."""
     trust = field[..., TRUST].astype(np.float32)
     cos, sin = (blur(field[..., part] * trust, sigma) for part in (COS, SIN))
@@ -88,7 +88,7 @@ def estimate_flow(relief: Relief) -> Flow:
     share = _spectra(relief.pixels, touched)
     presence = np.minimum(relief.contrast[touched] / (2 * FAINTEST_RIDGES), 1)
 
-    def pooled(rows: NDArray[Any], sigma: float) -> NDArray[Any]:
+    def pooled(rows: np.ndarray, sigma: float) -> np.ndarray:
         grids = np.zeros((len(rows), touched.size), np.float32)
         grids[:, cells] = rows * presence
         return np.array([blur(grid.reshape(touched.shape), sigma).ravel() for grid in grids])
@@ -113,7 +113,7 @@ def estimate_flow(relief: Relief) -> Flow:
     return Flow(doubled.reshape(touched.shape) / 2, period, np.where(finger, np.maximum(clarity, 0.01), 0))
 
 
-def patches(pixels: NDArray[Any], size: int, step: int, chosen: NDArray[np.bool_]) -> NDArray[Any]:
+def patches(pixels: np.ndarray, size: int, step: int, chosen: NDArray[np.bool_]) -> np.ndarray:
     """A row for each chosen square of `step` pixels: the `size` pixels around it in a relief."""
     size, step = size // SHRINK, step // SHRINK
     margin = (size - step) // 2
@@ -124,7 +124,7 @@ def patches(pixels: NDArray[Any], size: int, step: int, chosen: NDArray[np.bool_
     return np.asarray(windows.swapaxes(0, 1)[chosen])
 
 
-def offsets(size: int) -> NDArray[Any]:
+def offsets(size: int) -> np.ndarray:
     """Where each value of such a patch lies, in pixels from its middle, as x + iy."""
     line = np.arange(0, size, SHRINK) - (size - SHRINK) / 2
     return np.asarray(line + 1j * line[:, None]).ravel()
@@ -140,18 +140,16 @@ def _transform() -> NDArray[np.float32]:
     return np.concatenate([waves.real, waves.imag], dtype=np.float32)
 
 
-def _spectra(pixels: NDArray[Any], cells: NDArray[np.bool_]) -> NDArray[Any]:
+def _spectra(pixels: np.ndarray, cells: NDArray[np.bool_]) -> np.ndarray:
     """For each wave vector and chosen cell, its share of the cell's power."""
     squares = (_transform() @ patches(pixels, WINDOW, CELL, cells).T) ** 2
     power = squares[: len(_WAVES)] + squares[len(_WAVES) :]
     return np.asarray(power / (_ONES @ power + 1e-9))
 
 
-def _segment(clarity: NDArray[Any], contrast: NDArray[Any]) -> NDArray[np.bool_]:
+def _segment(clarity: np.ndarray, contrast: np.ndarray) -> NDArray[np.bool_]:
     """The patches of ridges, with small gaps closed and specks and frame edges dropped."""
-    mask: NDArray[Any] = ((blur(clarity, 1.5) > LEAST_CLARITY) & (contrast > FAINTEST_RIDGES)).astype(
-        np.uint8
-    )
+    mask: np.ndarray = ((blur(clarity, 1.5) > LEAST_CLARITY) & (contrast > FAINTEST_RIDGES)).astype(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
     mask = cv2.morphologyEx(np.pad(mask, 3), cv2.MORPH_CLOSE, disc)
     mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc)

@@ -1,6 +1,6 @@
 """The frame all steps share: pixels at 500 dpi, x right, y down, angles in radians from x towards y."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,14 +26,14 @@ class Flow(NamedTuple):
     """The ridges of each cell."""
 
     #: The way they run; a half turn makes no difference.
-    orientation: NDArray[Any]
+    orientation: np.ndarray
     #: Pixels from one to the next, or 0 if unknown.
-    period: NDArray[Any]
+    period: np.ndarray
     #: From 0, off the finger, to 1 for clean parallel ridges.
-    clarity: NDArray[Any]
+    clarity: np.ndarray
 
 
-def phasor(angles: NDArray[Any]) -> NDArray[np.complex64]:
+def phasor(angles: np.ndarray) -> NDArray[np.complex64]:
     """`np.exp(1j * angles)` in single precision, which this way is many times quicker."""
     angles = angles.astype(np.float32, copy=False)
     unit = np.empty(angles.shape, np.complex64)
@@ -41,10 +41,10 @@ def phasor(angles: NDArray[Any]) -> NDArray[np.complex64]:
     return unit
 
 
-def squared(vectors: NDArray[Any]) -> NDArray[Any]:
+def squared(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(vectors.real**2 + vectors.imag**2)
 
 
-def places_of(rows: NDArray[Any]) -> NDArray[np.complex64]:
+def places_of(rows: np.ndarray) -> NDArray[np.complex64]:
     """The places of minutiae as x + iy."""
     return np.asarray(rows[..., X] + 1j * rows[..., Y], np.complex64)

@@ -4,7 +4,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse_fingerprint.flow import Relief, blur
 from biofuse_fingerprint.geometry import CELL, DIRECTION, Flow, X, Y
@@ -24,11 +23,11 @@ LEAST_QUALITY = 0.1
 MOST_CANDIDATES = 600
 
 
-def ramp(values: Any, low: float, high: float) -> NDArray[Any]:
+def ramp(values: Any, low: float, high: float) -> np.ndarray:
     return np.asarray(np.clip((values - low) / (high - low), 0, 1))
 
 
-def find_minutiae(relief: Relief, flow: Flow) -> tuple[NDArray[Any], NDArray[Any]]:
+def find_minutiae(relief: Relief, flow: Flow) -> tuple[np.ndarray, np.ndarray]:
     """The minutiae, and for each cell how far minutiae there, or their absence, can be trusted."""
     ridges = enhance(relief.pixels, flow)
     lattice = Lattice(ridges)
@@ -48,14 +47,14 @@ def find_minutiae(relief: Relief, flow: Flow) -> tuple[NDArray[Any], NDArray[Any
     return np.c_[found, quality][quality >= LEAST_QUALITY], cells
 
 
-def spacious(minutiae: NDArray[Any]) -> NDArray[Any]:
+def spacious(minutiae: np.ndarray) -> np.ndarray:
     """1 for a minutia that stands alone, and less the more it is crowded."""
     squared, cosine = _relations(minutiae, minutiae)
     crowd = (np.exp(-0.5 * squared / CROWD_RADIUS**2) * (1.5 - cosine)).sum(axis=1) - 0.5
     return np.asarray(1 / (1 + CROWDING_PENALTY * crowd))
 
 
-def _relations(ours: NDArray[Any], theirs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _relations(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each pair, the squared distance and the cosine of the angle between their directions."""
     x, y, turn = (np.subtract.outer(ours[:, at], theirs[:, at], dtype=np.float32) for at in (X, Y, DIRECTION))
     # Further than this nothing counts, and the exponential of it would be slow.

@@ -4,10 +4,8 @@ import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse import InputError, ReadError
 from biofuse_fingerprint.geometry import DPI
@@ -23,15 +21,11 @@ _COORDINATE_BITS = 0x3FFF
 class Minutiae:
     """One finger's minutiae, found by another extractor.
 
-    Args:
-        points: A row for each: x and y in pixels at 500 dpi from the top left, the direction in radians
-            clockwise from the x axis, and a quality. Nothing can check that quality, so it is not used.
-
-    Raises:
-        InputError: The points have another shape, are not finite, or number more than 255.
+    `points` has a row for each, up to 255: x and y in pixels at 500 dpi from the top left, the direction in
+    radians clockwise from the x axis, and a quality, which is not used. Anything else raises `InputError`.
     """
 
-    points: NDArray[Any]
+    points: np.ndarray
 
     def __post_init__(self) -> None:
         try:
@@ -82,7 +76,7 @@ def read_template(path: Path, *, view: str | int | None = None, dpi: float | Non
     return Minutiae(np.c_[x, y, points["angle"] * (-2 * np.pi / steps), points["quality"] / 100])
 
 
-def _parse(record: bytes) -> tuple[tuple[int, int], int, list[tuple[int, NDArray[Any]]]]:
+def _parse(record: bytes) -> tuple[tuple[int, int], int, list[tuple[int, np.ndarray]]]:
     """The pixels per centimetre, the steps of angle in a turn, and each view's finger and minutiae."""
     # Both standards open alike and differ in how they write the length, which is under 65,536 in practice.
     short, low, long = struct.unpack_from(">HH", record, 8) + struct.unpack_from(">I", record, 10)

@@ -23,7 +23,7 @@ class Leader:
         self._lock = threading.Lock()
         self._network: Any = None
 
-    def __call__(self, grey: NDArray[np.uint8], field: NDArray[Any]) -> NDArray[Any]:
+    def __call__(self, grey: NDArray[np.uint8], field: np.ndarray) -> np.ndarray:
         left = top = 0
         if grey.size > WHOLE_PIXELS:
             box = cv2.boundingRect((field[..., TRUST] > 0).astype(np.uint8))

@@ -4,11 +4,8 @@ A sensor measures one thing, so one tint holds for all its picture, and the ridg
 A camera sees skin and a background, each in its own colours, and ridges that are faint beside the light.
 """
 
-from typing import Any
-
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 #: A picture is judged at about this many pixels, in blocks of this side, which hold a ridge or two.
 PIXELS, BLOCK = 300_000, 16
@@ -24,7 +21,7 @@ CONTACT = 0.6
 ROUNDING = 0.004
 
 
-def is_photo(pixels: NDArray[Any]) -> bool:
+def is_photo(pixels: np.ndarray) -> bool:
     step = max(round((pixels.shape[0] * pixels.shape[1] / PIXELS) ** 0.5), 1)
     colours = np.atleast_3d(pixels)[::step, ::step, :3]
     if colours.shape[2] < 3 or min(colours.shape[:2]) < 2 * BLOCK or not np.isfinite(colours).all():
@@ -47,7 +44,7 @@ def is_photo(pixels: NDArray[Any]) -> bool:
     return bool(is_scene and depth < CONTACT * means[ridged].mean())
 
 
-def _blocks(values: NDArray[Any]) -> NDArray[Any]:
+def _blocks(values: np.ndarray) -> np.ndarray:
     """A row of means for each."""
     size = [side // BLOCK for side in values.shape[1::-1]]
     return cv2.resize(values, size, interpolation=cv2.INTER_AREA).reshape(size[0] * size[1], -1)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from biofuse import Image, InputError, UnusableSampleError
 from biofuse.plugin import Features
@@ -44,7 +43,7 @@ def plot(sample: Image | Minutiae, extract: Callable[[Any], Features], figure: F
         _draw_flow(right, found["field"].astype(np.float32))
 
 
-def _draw_minutiae(axes: Axes, minutiae: NDArray[Any]) -> None:
+def _draw_minutiae(axes: Axes, minutiae: np.ndarray) -> None:
     x, y, direction = minutiae[:, X], minutiae[:, Y], minutiae[:, DIRECTION]
     dots = axes.scatter(x, y, c=minutiae[:, QUALITY], s=22, cmap="RdYlGn", vmin=0, vmax=1, zorder=3)
     axes.quiver(x, y, np.cos(direction), np.sin(direction), color="tab:blue", **_STROKES)
@@ -52,7 +51,7 @@ def _draw_minutiae(axes: Axes, minutiae: NDArray[Any]) -> None:
     axes.figure.colorbar(dots, ax=axes, label="quality", shrink=0.6)
 
 
-def _draw_flow(axes: Axes, field: NDArray[Any]) -> None:
+def _draw_flow(axes: Axes, field: np.ndarray) -> None:
     extent = (0, CELL * field.shape[1], CELL * field.shape[0], 0)
     shade = axes.imshow(field[..., TRUST], cmap="Blues", vmin=0, vmax=1, alpha=0.6, extent=extent)
     rows, columns = (2 * index for index in np.nonzero(field[::2, ::2, TRUST]))

@@ -1,7 +1,5 @@
 """Refuses what is not a fingerprint, or too little of one."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +29,7 @@ PHOTO_QUALITY, PHOTO_BLOTCHINESS = 0.45, 0.62
 PHOTO_SHADING = 0.5
 
 
-def check_ridges(field: NDArray[Any]) -> None:
+def check_ridges(field: np.ndarray) -> None:
     trust = field[..., TRUST]
     area = trust.sum()
     if area < LEAST_AREA and trust.size < AMPLE_PICTURE:
@@ -57,7 +55,7 @@ def check_ridges(field: NDArray[Any]) -> None:
         raise UnusableSampleError("wrong_scale", f"The ridges are too {fault} for a finger. Check the dpi.")
 
 
-def check_count(minutiae: NDArray[Any]) -> None:
+def check_count(minutiae: np.ndarray) -> None:
     if len(minutiae) < LEAST_MINUTIAE:
         raise UnusableSampleError(
             "too_few_minutiae",
@@ -65,7 +63,7 @@ def check_count(minutiae: NDArray[Any]) -> None:
         )
 
 
-def check_irregular(minutiae: NDArray[Any]) -> None:
+def check_irregular(minutiae: np.ndarray) -> None:
     """Two grids of points fit each other in many ways, whoever they are said to be from."""
     places = places_of(minutiae)
     nearest = np.partition(np.abs(places[:, None] - places), 1)[:, 1]
@@ -76,7 +74,7 @@ def check_irregular(minutiae: NDArray[Any]) -> None:
         )
 
 
-def check_contact(grey: NDArray[np.uint8], minutiae: NDArray[Any], field: NDArray[Any]) -> None:
+def check_contact(grey: NDArray[np.uint8], minutiae: np.ndarray, field: np.ndarray) -> None:
     """In a photo, light and pores break the ridges into blotches, and most minutiae are false.
 
     A dry finger leaves blotches on a sensor too, but there the picture is darker wherever ridges touch.
@@ -99,5 +97,5 @@ def check_contact(grey: NDArray[np.uint8], minutiae: NDArray[Any], field: NDArra
         )
 
 
-def median_period(field: NDArray[Any]) -> float:
+def median_period(field: np.ndarray) -> float:
     return float(np.median(field[..., PERIOD][field[..., TRUST] >= field[..., TRUST].max() / 2]))

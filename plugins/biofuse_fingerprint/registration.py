@@ -5,7 +5,7 @@ stretches differently at each touch, so a second touch does not.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -31,12 +31,12 @@ class Overlays(NamedTuple):
     """Arrays indexed by the earlier print and by the map."""
 
     #: Their x, y and 1, times this, give our x + iy.
-    maps: NDArray[Any]
+    maps: np.ndarray
     #: For each of their minutiae, the distance to the nearest of ours.
-    misses: NDArray[Any]
+    misses: np.ndarray
 
 
-def surroundings(minutiae: NDArray[Any]) -> NDArray[np.int8]:
+def surroundings(minutiae: np.ndarray) -> NDArray[np.int8]:
     """For each minutia, a unit vector that says where its neighbours lie and which way they point."""
     headings = phasor(minutiae[:, DIRECTION])
     near = nearness(places_of(minutiae), headings, SPOTS[_NEAR], SPOT_SIGMA[_NEAR])
@@ -66,8 +66,8 @@ def overlay(fresh: Features, earlier: Sequence[Features]) -> Overlays:
 
 
 def _best_proposal(
-    theirs: NDArray[Any], partners: NDArray[Any], alike: NDArray[Any], counted: NDArray[Any]
-) -> NDArray[Any]:
+    theirs: np.ndarray, partners: np.ndarray, alike: np.ndarray, counted: np.ndarray
+) -> np.ndarray:
     """Their places under the turn, scale and shift that bring most of those counted to their partners."""
     rows = np.arange(len(theirs))[:, None]
     favourites = np.argsort(-alike * counted, axis=1)[:, :FAVOURITES]
@@ -79,7 +79,7 @@ def _best_proposal(
     return np.asarray(moved[rows[:, 0], (support * (np.abs(factor) > 0.5)).argmax(axis=1)])
 
 
-def _fitted(ours: NDArray[Any], theirs: NDArray[Any], present: NDArray[Any], moved: NDArray[Any]) -> Overlays:
+def _fitted(ours: np.ndarray, theirs: np.ndarray, present: np.ndarray, moved: np.ndarray) -> Overlays:
     terms = np.stack([theirs.real, theirs.imag, np.ones(theirs.shape)], axis=-1)
     for reach in REACHES:
         gaps = _gaps(ours, moved)
@@ -93,14 +93,14 @@ def _fitted(ours: NDArray[Any], theirs: NDArray[Any], present: NDArray[Any], mov
     return Overlays(maps[..., 0], np.where(present, np.abs(_gaps(ours, moved)), np.inf))
 
 
-def _gaps(ours: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+def _gaps(ours: np.ndarray, places: np.ndarray) -> np.ndarray:
     """From each place to the nearest of ours."""
     powers = np.stack([places.real, places.imag, np.ones(places.shape)], axis=-1, dtype=np.float32)
     closeness = powers @ np.array([ours.real, ours.imag, -squared(ours) / 2])
     return np.asarray(ours[closeness.argmax(axis=-1)] - places)
 
 
-def ridges_of(grey: NDArray[np.uint8], finger: NDArray[np.bool_]) -> NDArray[Any]:
+def ridges_of(grey: NDArray[np.uint8], finger: NDArray[np.bool_]) -> np.ndarray:
     """The finger's ridges at an even contrast, and their slopes across and down, along the first axis."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (9, 9), 1.6)
     detail = smooth - cv2.GaussianBlur(smooth, (9, 9), 2.0)
@@ -110,7 +110,7 @@ def ridges_of(grey: NDArray[np.uint8], finger: NDArray[np.bool_]) -> NDArray[Any
     return np.asarray(np.array([even, *slopes]) * finger)
 
 
-def promise(ridges: NDArray[Any], samples: NDArray[Any], affine: NDArray[Any]) -> float:
+def promise(ridges: np.ndarray, samples: np.ndarray, affine: np.ndarray) -> float:
     """Large when many of an earlier print's samples agree with the fresh ridges; negative if inverted."""
     agreement = summed(_read(ridges[0], affine, samples.shape) * samples).ravel()
     return float(agreement**2 @ agreement)
@@ -119,17 +119,15 @@ def promise(ridges: NDArray[Any], samples: NDArray[Any], affine: NDArray[Any]) -
 class Fit(NamedTuple):
     """A map, and arrays like the earlier print's samples that are zero where the prints do not overlap."""
 
-    samples: NDArray[Any]
-    affine: NDArray[Any]
-    shared: NDArray[Any]
+    samples: np.ndarray
+    affine: np.ndarray
+    shared: np.ndarray
     #: How many pixels apart the ridges lie, and from 0 to 1 how little they correlate.
-    slip: NDArray[Any]
-    noise: NDArray[Any]
+    slip: np.ndarray
+    noise: np.ndarray
 
 
-def fit_ridges(
-    ridges: NDArray[Any], samples: NDArray[Any], affine: NDArray[Any], steps: Sequence[int]
-) -> Fit:
+def fit_ridges(ridges: np.ndarray, samples: np.ndarray, affine: np.ndarray, steps: Sequence[int]) -> Fit:
     """Improve the map by Gauss-Newton steps, each of which weighs places by a power of their correlation."""
     rows, columns = STEP * np.indices(samples.shape, np.float32)
     terms = np.array([columns, rows, np.ones_like(rows)])
@@ -151,11 +149,11 @@ def fit_ridges(
     )
 
 
-def _read(channel: NDArray[Any], affine: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+def _read(channel: np.ndarray, affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     matrix = np.array([affine.real, affine.imag]) * (STEP, STEP, 1)
     return cv2.warpAffine(channel, matrix, shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
-def summed(values: NDArray[Any], side: int = NEIGHBOURHOOD) -> NDArray[Any]:
+def summed(values: np.ndarray, side: int = NEIGHBOURHOOD) -> np.ndarray:
     """Over the square around each place."""
     return cv2.boxFilter(values, -1, (side, side), normalize=False, borderType=cv2.BORDER_CONSTANT)

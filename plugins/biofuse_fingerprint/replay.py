@@ -5,24 +5,15 @@ the finger pressed where. The mark holds every minutia that is matched, and any 
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.plugin import Batch, Features
+from biofuse_fingerprint import registration
 from biofuse_fingerprint.geometry import CELL, DIRECTION, TRUST, X, Y, phasor, places_of
-from biofuse_fingerprint.registration import (
-    STEP,
-    Fit,
-    fit_ridges,
-    overlay,
-    promise,
-    ridges_of,
-    summed,
-    surroundings,
-)
+from biofuse_fingerprint.registration import STEP, Fit, fit_ridges, ridges_of, summed
 
 #: Ridges are kept where they have this trust, and to this many steps for their usual height.
 LEAST_TRUST, RIDGE_STEPS = 0.5, 64
@@ -56,7 +47,7 @@ SAME_PRESSURE, FEWEST_PRESSED = 0.975, 8
 
 def mark(features: Features) -> Features:
     minutiae = features["minutiae"]
-    geometry = {"places": minutiae[:, [X, Y]], "surroundings": surroundings(minutiae)}
+    geometry = {"places": minutiae[:, [X, Y]], "surroundings": registration.surroundings(minutiae)}
     if "_picture" not in features:
         return geometry
     grey, trust = features["_picture"], features["field"][..., TRUST].astype(np.float32)
@@ -79,7 +70,7 @@ def repeats(fresh: Features, earlier: Batch) -> NDArray[np.bool_]:
 
 
 def _repeats(fresh: Features, earlier: Sequence[Features]) -> NDArray[np.bool_]:
-    maps, misses = overlay(fresh, earlier)
+    maps, misses = registration.overlay(fresh, earlier)
     exact, paired = (misses < EXACT).sum(axis=-1), (misses < PAIRED).sum(axis=-1)
     same = ((exact > EXACT_SHARE * (paired + 2)) | (exact >= EXACT_COUNT)).any(axis=1)
     if "_ridges" in fresh and (pictures := [at for at, each in enumerate(earlier) if "samples" in each]):
@@ -96,13 +87,13 @@ def _same_pressure(fresh: Features, earlier: Sequence[Features]) -> NDArray[np.b
     return np.asarray(likest.sum(axis=1) > SAME_PRESSURE * FEWEST_PRESSED)
 
 
-def _same_stretch(ridges: NDArray[Any], earlier: Sequence[Features], maps: NDArray[Any]) -> NDArray[np.bool_]:
+def _same_stretch(ridges: np.ndarray, earlier: Sequence[Features], maps: np.ndarray) -> NDArray[np.bool_]:
     overlays = []
     for at, (first, second) in enumerate(maps):
         samples = earlier[at]["samples"] / np.float32(RIDGE_STEPS)
         is_another = np.abs(second - first) @ (*(STEP * side for side in samples.shape[::-1]), 1) > DISTINCT
         for affine in (first, second) if is_another else (first,):
-            agreement = promise(ridges, samples, affine)
+            agreement = registration.promise(ridges, samples, affine)
             overlays.append((abs(agreement), at, samples if agreement > 0 else -samples, affine))
     overlays.sort(key=lambda each: -each[0])
     rough = [
@@ -127,7 +118,7 @@ def _is_rigid(fit: Fit) -> bool:
     return False
 
 
-def _pressure(minutiae: NDArray[Any], grey: NDArray[np.uint8]) -> NDArray[np.int8]:
+def _pressure(minutiae: np.ndarray, grey: NDArray[np.uint8]) -> NDArray[np.int8]:
     """For each minutia, how dark the print is around it, read in its own frame."""
     pressure = cv2.GaussianBlur(cv2.pyrDown(grey.astype(np.float32)), (0, 0), FINE_SIGMA)
     pressure = cv2.subtract(pressure, cv2.GaussianBlur(pressure, (0, 0), COARSE_SIGMA))
@@ -139,7 +130,7 @@ def _pressure(minutiae: NDArray[Any], grey: NDArray[np.uint8]) -> NDArray[np.int
     return np.rint(PRESSURE_STEPS * _unit(around - around.mean(axis=1, keepdims=True))).astype(np.int8)
 
 
-def _unit(rows: NDArray[Any]) -> NDArray[np.float32]:
+def _unit(rows: np.ndarray) -> NDArray[np.float32]:
     values = rows.astype(np.float32)
     return np.asarray(values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-9))
 

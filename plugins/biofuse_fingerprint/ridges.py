@@ -1,7 +1,7 @@
 """Enhancement: the ridges as a complex wave, whose phase turns once from each ridge to the next."""
 
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -28,16 +28,16 @@ _NEXT_CORNER = [1, 2, 3, 0]
 class Ridges(NamedTuple):
     """Sampled at the middle of each square of `STEP` pixels. The wave is zero along the border."""
 
-    wave: NDArray[Any]
+    wave: np.ndarray
     #: The wave vector as x + iy, in radians a pixel. Reversing it conjugates the wave.
-    carrier: NDArray[Any]
+    carrier: np.ndarray
 
 
-def upsample(cells: NDArray[Any]) -> NDArray[Any]:
+def upsample(cells: np.ndarray) -> np.ndarray:
     return cv2.resize(cells.astype(np.float32), None, fx=CELL // STEP, fy=CELL // STEP)
 
 
-def enhance(relief: NDArray[Any], flow: Flow) -> Ridges:
+def enhance(relief: np.ndarray, flow: Flow) -> Ridges:
     """Filter each place with the Gabor wavelet tuned to its own ridges."""
     doubled = 2 * flow.orientation
     normal = np.arctan2(upsample(np.sin(doubled)), upsample(np.cos(doubled))) / 2 + np.pi / 2
@@ -97,7 +97,7 @@ class Lattice:
         self._links[:, -1] = 0
         self._scale = 1 / (1 + np.abs(self._links).sum(axis=0))
 
-    def spread(self, wave: NDArray[Any], rounds: int) -> NDArray[Any]:
+    def spread(self, wave: np.ndarray, rounds: int) -> np.ndarray:
         """Average the wave with its neighbours' along the flow, which bridges creases and follows curves."""
         values = np.append(wave.ravel()[self._places], np.complex64(0))
         for _ in range(rounds):
@@ -109,7 +109,7 @@ class Lattice:
         return spread
 
     @cached_property
-    def _squares(self) -> tuple[NDArray[Any], ...]:
+    def _squares(self) -> tuple[np.ndarray, ...]:
         """For each square of four places: its corners, which are reversed, its carrier, and each side's turn.
 
         A side's turn comes from its own two ends, so both squares that share it agree on where a zero lies.
@@ -123,7 +123,7 @@ class Lattice:
         advances = np.array([top.real, right.imag, -bottom.real, -left.imag])
         return corners, signs, top + bottom, phasor(-STEP * advances)
 
-    def vortices(self, wave: NDArray[Any]) -> NDArray[Any]:
+    def vortices(self, wave: np.ndarray) -> np.ndarray:
         """Rows of x, y and direction for the points around which the phase gains a turn: one ridge more."""
         corners, signs, mean, unwinding = self._squares
         envelope = wave.ravel().take(corners)
@@ -141,7 +141,7 @@ class Lattice:
         return np.stack([STEP * x + middle, STEP * y + middle, np.angle(-1j * charge * mean[found])], axis=1)
 
 
-def _zero(a: NDArray[Any], b: NDArray[Any], c: NDArray[Any], d: NDArray[Any]) -> NDArray[Any]:
+def _zero(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> np.ndarray:
     """Where the plane through a unit square's corners, clockwise from the top left, is zero: x and y."""
     level, across, down = (a + b + c + d) / 2, b + c - a - d, c + d - a - b
     offsets = np.array([(level.conj() * down).imag, (across.conj() * level).imag])

@@ -1,9 +1,6 @@
 """Made-up fingers: a wave that circles a core, with a spiral of phase for each minutia."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse import Image
 from biofuse_fingerprint.geometry import DPI
@@ -34,7 +31,7 @@ def simulate(person: np.random.Generator, capture: np.random.Generator) -> Image
     return Image(np.clip(grey, 0, 255).astype(np.uint8), DPI)
 
 
-def _ripple(places: NDArray[Any], random: np.random.Generator, size: float) -> NDArray[Any]:
+def _ripple(places: np.ndarray, random: np.random.Generator, size: float) -> np.ndarray:
     """A smooth random displacement of about `size`."""
     total = np.zeros_like(places)
     for across, down, offset, x, y in random.normal(size=(3, 5)).tolist():

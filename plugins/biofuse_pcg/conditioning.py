@@ -1,7 +1,6 @@
 """From a stethoscope's signal to one clean channel and its envelope."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -56,7 +55,7 @@ def whole_waveform(sample: Signal) -> Floats:
     return standardised(sample.columns[: round(READ_SECONDS * sample.fs), _own_channel(sample)], sample.fs)
 
 
-def standardised(values: NDArray[Any], fs: float) -> Floats:
+def standardised(values: np.ndarray, fs: float) -> Floats:
     known = np.isfinite(values)
     values = values[known].astype(np.float64)
     values /= np.abs(values).max()

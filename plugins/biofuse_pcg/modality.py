@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse import Excerpts, Image, Signal, UnusableSampleError, read
+from biofuse import Excerpts, Signal, UnusableSampleError
 from biofuse.plugin import Batch, Calibration, Features, Modality, same_sound, sound_mark, sound_variants
 from biofuse_pcg import conditioning, matcher, pictures, quality
 from biofuse_pcg.conditioning import RATE, Floats
 from biofuse_pcg.quality import Clarity
-from biofuse_pcg.segmentation import HeartSounds, segment, segment_at
+from biofuse_pcg.segmentation import HeartSounds, in_step, segment, segment_at
 from biofuse_pcg.simulation import simulate_pcg
-from biofuse_pcg.synchrony import in_step
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,20 +26,16 @@ class Pcg(Modality):
     """Recognises the sound and timing of a heartbeat: weak evidence once the stethoscope has moved."""
 
     sample_types = (Signal,)
+    excerpts = Excerpts(1, conditioning.READ_SECONDS)
     calibration = Calibration.load(Path(__file__).with_name("calibration.json"))
 
     def __init__(self) -> None:
         self.model_id = matcher.shipped()[1]
 
-    def read(
-        self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
-    ) -> Signal | Image:
-        return read(path, channel=channel, fs=fs, excerpts=Excerpts(1, conditioning.READ_SECONDS))
-
     def extract(self, sample: Signal) -> Features:
         return self.extract_with_beats(sample, np.empty(0))
 
-    def extract_with_beats(self, sample: Signal, beat_times: NDArray[np.floating[Any]]) -> Features:
+    def extract_with_beats(self, sample: Signal, beat_times: NDArray[np.floating]) -> Features:
         wave = conditioning.waveform(sample)
         envelope = conditioning.envelope(wave)
         beats, clarity = _beats(envelope, beat_times)
@@ -85,7 +80,7 @@ class Pcg(Modality):
     def repeats(self, mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
         return same_sound(mark, earlier, _LEAST_CORRELATION)
 
-    def in_step(self, features: Features, beat_times: NDArray[np.floating[Any]]) -> bool | None:
+    def in_step(self, features: Features, beat_times: NDArray[np.floating]) -> bool | None:
         return in_step(features["envelope"].astype(np.float64), beat_times)
 
     def plot(self, sample: Any, figure: "Figure") -> None:
@@ -100,7 +95,7 @@ class Pcg(Modality):
         return simulate_pcg(person, capture)
 
 
-def _beats(envelope: Floats, r_times: NDArray[np.floating[Any]]) -> tuple[HeartSounds, Clarity]:
+def _beats(envelope: Floats, r_times: NDArray[np.floating]) -> tuple[HeartSounds, Clarity]:
     """The ECG's beats where they fit the sound. A poor ECG must not make a good heart sound unusable."""
     guided = segment_at(envelope, r_times)
     if guided is not None and (clarity := Clarity.of(envelope, guided)).quality:

@@ -26,13 +26,8 @@ def plot_pcg(sample: Signal, figure: Figure) -> None:
     axes["envelope"].plot(np.arange(len(envelope)) / ENVELOPE_RATE, envelope, color="grey", linewidth=0.8)
     picture = describe(wave, beats)["picture"].astype(np.float64)
     picture = _DB_PER_UNIT * (picture - picture.mean(axis=1, keepdims=True))
-    sounds = zip(
-        ("S1", "S2"),
-        (beats.first, beats.second),
-        (AROUND_FIRST, AROUND_SECOND),
-        np.hsplit(picture, 2),
-        strict=True,
-    )
+    times, arounds = (beats.first, beats.second), (AROUND_FIRST, AROUND_SECOND)
+    sounds = zip(("S1", "S2"), times, arounds, np.hsplit(picture, 2), strict=True)
     for name, frames, around, half in sounds:
         axes["envelope"].plot(frames / ENVELOPE_RATE, envelope[frames], "o", markersize=4, label=name)
         edges = np.append(around[::2], around[-1] + 1) / ENVELOPE_RATE

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from biofuse import Image, PluginError, Signal, UnusableSampleError, read
+from biofuse import PluginError, Signal, UnusableSampleError
 from biofuse.plugin import Batch, Calibration, Features, Labels, Modality, SearchedInParts, require_extra
 from biofuse_voice import campplus, prompts, replay
 from biofuse_voice.campplus import WIDTH
@@ -37,6 +37,7 @@ class Voice(Modality, SearchedInParts):
     """Recognises a speaker whatever they say. `model` is an ONNX speaker model's file, or "built-in"."""
 
     sample_types = (Signal,)
+    excerpts = READ
     calibration: Calibration | None = _SCALE
     pretrained = campplus.PUBLISHED
 
@@ -61,11 +62,6 @@ class Voice(Modality, SearchedInParts):
             self._campplus, self.calibration = known, replace(_SCALE, cohort=_SMALLER_COHORT)
         else:
             self._matcher, self.calibration = model, None
-
-    def read(
-        self, path: Path, *, channel: str | None = None, fs: float | None = None, dpi: float | None = None
-    ) -> Signal | Image:
-        return read(path, channel=channel, fs=fs, excerpts=READ)
 
     def extract(self, sample: Signal) -> Features:
         utterance = analyse(sample)
@@ -149,7 +145,7 @@ class Voice(Modality, SearchedInParts):
             return unit(np.append(vector / 2, features.get("campplus", np.zeros(WIDTH, np.float32))))
         return vector
 
-    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.floating[Any]]] | None:
+    def search_vectors(self, features: Features) -> tuple[Labels, NDArray[np.floating]] | None:
         if isinstance(self._matcher, OwnModel):
             return super().search_vectors(features)
         labels, vectors = self._matcher.search_vectors(features)

@@ -42,7 +42,7 @@ def as_parts(captures: Sequence[Features]) -> Features:
 
 
 def parts(features: Features) -> Sequence[Features]:
-    found: dict[str, dict[str, NDArray[Any]]] = {}
+    found: dict[str, dict[str, np.ndarray]] = {}
     for key, array in features.items():
         at, is_part, name = key.partition("/")
         if is_part:

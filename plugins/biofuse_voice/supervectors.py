@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from biofuse.plugin import Batch, DamageGauge, Features, Labels
 from biofuse_voice.frames import Floats, unpack
-from biofuse_voice.signs import frame_signs, offset_signs
 
 SHIPPED, SHIPPED_GAUGES = (Path(__file__).with_name(name) for name in ("model.npz", "gauges.npz"))
 #: The kinds of cepstra in each band's supervector, with their weights. Telephone speech is only narrow.
@@ -30,6 +29,10 @@ _FOLDS = {"wide": (3072, 1.0), "narrow": (1024, 0.4)}
 _SEARCH_FOLD = 1024
 #: Spreads readings of damage so far apart that no two damaged recordings count as one sensor's.
 _DAMAGE_APART = 1e6
+_LEVEL_QUANTILES = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.95])
+#: The background fills the quietest frames first, so frames are summed up in so many ranks of loudness.
+_RANKS = 4
+_COARSE_CEPSTRA = 4
 
 
 def observations(packed: NDArray[np.int8]) -> tuple[Floats, Floats]:
@@ -38,10 +41,8 @@ def observations(packed: NDArray[np.int8]) -> tuple[Floats, Floats]:
     cepstra -= cepstra.mean(axis=0)  # the mean spectrum is as much the microphone's as the speaker's
     around = np.pad(cepstra[:, :_MOVING_CEPSTRA], ((2, 2), (0, 0)), "edge")
     slopes = (around[3:-1] - around[1:-3] + 2 * (around[4:] - around[:-4])) / 10
-    return (
-        np.hstack([cepstra[:, :_ALIGNING_CEPSTRA], slopes[:, :_ALIGNING_CEPSTRA]]),
-        np.hstack([cepstra, slopes]),
-    )
+    aligning = np.hstack([cepstra[:, :_ALIGNING_CEPSTRA], slopes[:, :_ALIGNING_CEPSTRA]])
+    return aligning, np.hstack([cepstra, slopes])
 
 
 def unit(vectors: Floats) -> Floats:
@@ -134,12 +135,8 @@ class SpeakerModel:
                 band, name = key.split(".")
                 gauges[band][name] = values
         digest = hashlib.sha256(path.read_bytes() + gauges_path.read_bytes()).hexdigest()
-        return cls(
-            streams,
-            spaces,
-            {band: DamageGauge(gauges[band]) for band in BANDS},
-            f"supervectors-{digest[:12]}",
-        )
+        readers = {band: DamageGauge(gauges[band]) for band in BANDS}
+        return cls(streams, spaces, readers, f"supervectors-{digest[:12]}")
 
     def supervector(self, cepstra: Features, band: str) -> tuple[Floats, Floats]:
         """The supervector before compensation, and the signs of damage in its streams."""
@@ -211,11 +208,8 @@ class SpeakerModel:
         return scores
 
     def vector(self, features: Features) -> Floats:
-        return unit(
-            np.concatenate(
-                [weight * _folded(features, band, length) for band, (length, weight) in _FOLDS.items()]
-            )
-        )
+        folded = [weight * _folded(features, band, length) for band, (length, weight) in _FOLDS.items()]
+        return unit(np.concatenate(folded))
 
     def sensor(self, features: Features) -> Floats:
         """Clean recordings of one band speak for each other. Loosening damaged ones would undo the gauge."""
@@ -255,3 +249,31 @@ def _by_band(batch: Batch) -> dict[str, tuple[list[int], Floats, Floats, Floats]
         )
         layout[band] = rows, vectors, damages, normalisations
     return layout
+
+
+def frame_signs(
+    packed: NDArray[np.int8], frames: Floats, expected: Floats, log_likelihoods: Floats, counts: Floats
+) -> Floats:
+    """From cepstra, their `frames` with slopes, what the sounds expect of those, and each sound's frames."""
+    order, width = np.argsort(frames[:, 0], kind="stable"), packed.shape[1]
+    ranked = order[len(order) % _RANKS :].reshape(_RANKS, -1)
+    groups = [0, 1, 3, 8, 16, width // 2 + 9, width, width + 1, width + 8]
+    signs = [
+        log_likelihoods[ranked].mean(axis=1),
+        frames[order[(_LEVEL_QUANTILES * len(order)).astype(int)], 0],
+    ]
+    for values in (frames[ranked], (frames - expected)[ranked]):
+        powers = np.einsum("rij,rij->rj", values, values) / ranked.shape[1] + 1e-4
+        signs += [values[..., :_COARSE_CEPSTRA].mean(axis=1), np.log(np.add.reduceat(powers, groups, axis=1))]
+        signs.append(np.log(powers.mean(axis=0)))
+    use = counts / len(frames)
+    signs += [packed.mean(axis=0), np.sqrt(use), np.log(use @ use)]
+    return np.concatenate(signs, axis=None, dtype=np.float32)
+
+
+def offset_signs(offsets: Floats) -> Floats:
+    """From offsets shaped (sounds, directions): how large they are, and how they spread over both."""
+    power = offsets * offsets + 1e-9
+    shares = power / power.sum()
+    by_sound, by_direction = shares.sum(axis=1), shares.sum(axis=0)
+    return np.log([power.sum(), by_sound @ by_sound, by_direction @ by_direction, *by_direction])

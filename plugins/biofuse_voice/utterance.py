@@ -1,7 +1,6 @@
 """What is measured on a recording before any speaker model sees it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,15 +64,9 @@ def analyse(sample: Signal) -> Utterance:
         for low, high in (_TREBLE_HZ, _MIDDLE_HZ)
     )
     fine = harmonics(wave, speech[::PITCH_STRIDE])
-    return Utterance(
-        whole,
-        wave,
-        level,
-        speech,
-        track_pitch(fine),
-        sustain(fine, _SUSTAIN_FRAMES // PITCH_STRIDE),
-        is_wideband=bool(treble > middle * 10 ** (-_MISSING_TREBLE_DB / 10)),
-    )
+    held = sustain(fine, _SUSTAIN_FRAMES // PITCH_STRIDE)
+    is_wideband = bool(treble > middle * 10 ** (-_MISSING_TREBLE_DB / 10))
+    return Utterance(whole, wave, level, speech, track_pitch(fine), held, is_wideband)
 
 
 def _waveform(sample: Signal) -> Floats:
@@ -100,7 +93,7 @@ def _waveform(sample: Signal) -> Floats:
     return resample(wave, sample.fs, RATE)
 
 
-def _excerpts(values: NDArray[Any], fs: float, excerpts: Excerpts) -> NDArray[Any]:
+def _excerpts(values: np.ndarray, fs: float, excerpts: Excerpts) -> np.ndarray:
     if not excerpts.shortens(len(values), fs):
         return values
     return np.concatenate([values[span] for span in excerpts.spans(len(values), fs)])

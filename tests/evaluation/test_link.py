@@ -98,7 +98,7 @@ def test_a_batch_that_is_scored_in_parts_gives_the_same(monkeypatch):
     records = batch(np.arange(70) % 30, traits=("left", "right")).assign(subject=np.arange(70) % 60 % 31)
     records.loc[50:, "right"] = None
     whole = link(records).table
-    monkeypatch.setattr("biofuse.evaluation.linkage.likeness._COLUMNS_AT_ONCE", 25)
+    monkeypatch.setattr("biofuse.evaluation.linkage.discovery._COLUMNS_AT_ONCE", 25)
     pd.testing.assert_frame_equal(link(records).table, whole, atol=0.11)
 
 

@@ -7,7 +7,7 @@ from sklearn.linear_model import RidgeClassifier
 
 from biofuse import Config, InputError
 from biofuse.evaluation import Curve, evaluate, measure_matrix
-from biofuse.evaluation.protocol.strangers import by_halves
+from biofuse.evaluation.protocol.study import by_halves
 
 
 def test_a_share_of_the_people_is_left_unenrolled_and_reported_apart(two_traits):

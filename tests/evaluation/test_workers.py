@@ -1,6 +1,7 @@
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -54,7 +55,7 @@ def test_a_cluster_that_loses_a_worker_gives_identical_scores(ecg_cohort, tmp_pa
     from distributed import Client, LocalCluster
 
     evaluate(ecg_cohort, tmp_path / "here", cache=False)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         victim, killed_during = next(iter(client.run(os.getpid).values())), []
 
@@ -78,6 +79,7 @@ def test_a_bad_scheduler_address_is_an_error():
 def test_scoring_that_overlaps_gives_blas_its_threads_back():
     with threadpool_limits(2, "blas"):
         before = threadpool_info()
-        calls = [Workers.of(Config()).score(abs, [1]) for _ in range(2)]
-        assert [next(call) for call in calls] + [rest for call in calls for rest in call] == [1, 1]
+        with ThreadPoolExecutor(4) as threads:
+            calls = [threads.submit(Workers.of(Config()).score, time.sleep, [0.02]) for _ in range(4)]
+        assert [call.result() for call in calls] == [[None]] * 4
         assert threadpool_info() == before

@@ -4,8 +4,7 @@ import pytest
 from biofuse import Signal
 from biofuse.engine import search
 from biofuse.fusion.catalogue import _RULES
-from biofuse.gallery import store
-from biofuse.gallery.index import scan as index
+from biofuse.gallery import index, store
 from biofuse.scoring.evidence import score_of
 from biofuse.scoring.matcher import matcher_of
 
@@ -53,7 +52,7 @@ def test_dropping_empty_dimensions_loses_nobody(open_gallery, toy, monkeypatch, 
     def usual(person):
         return toy(toy.of(0) + spread * toy.of(person) * (np.arange(48) < 10), noise=0)
 
-    monkeypatch.setattr("biofuse.gallery.index.entries._FEWEST_TO_REDUCE", 100)
+    monkeypatch.setattr("biofuse.gallery.index._FEWEST_TO_REDUCE", 100)
     verifier = open_gallery(**UNSEARCHED)
     fill(verifier, range(300), toy=usual)
     unusual = toy.of(0) + 0.2 * spread * toy.of(1000) * (np.arange(48) >= 10)
@@ -122,7 +121,7 @@ def test_every_fusion_names_people_through_the_index(open_gallery, toy, fusion):
 
 def test_wide_vectors_are_searched_page_by_page(open_gallery, toy, monkeypatch):
     monkeypatch.setattr(index, "_PAGE", 16)
-    monkeypatch.setattr("biofuse.gallery.index.entries._WIDEST_TO_PACK", 40)
+    monkeypatch.setattr("biofuse.gallery.index._WIDEST_TO_PACK", 40)
     verifier = open_gallery(**UNSEARCHED)
     fill(verifier, range(40), toy=toy)
     assert [best(verifier, toy=toy(person))[0] for person in (0, 14, 15, 39)] == ["0", "14", "15", "39"]

@@ -188,7 +188,7 @@ def test_files_that_the_real_programs_wrote():
 
 
 def test_a_missing_library_is_named(monkeypatch):
-    monkeypatch.setattr("biofuse.extras.find_spec", lambda module: None)
+    monkeypatch.setattr("biofuse.errors.find_spec", lambda module: None)
     for write in (muse, matlab):
         with pytest.raises(MissingExtraError, match=r"\[formats\]"):
             read(write())

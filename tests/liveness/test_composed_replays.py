@@ -29,7 +29,7 @@ def check(name, known, other, steps, random):
     altered = known
     for step in steps:
         ways = replays.alterations(altered, name == "ecg", other)
-        altered = ways.get(step, replays.unchanged)(altered, random)
+        altered = ways[step](altered, random) if step in ways else altered
     open_gallery = partial(Verifier, lockout=False, update=False, target_fmr=0.01)
     with open_gallery(liveness=False) as scoring, open_gallery() as checking:
         for verifier in (scoring, checking):

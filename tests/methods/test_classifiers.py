@@ -11,9 +11,9 @@ from biofuse import UnknownSubjectError
 from biofuse.ecg.methods import classifiers as parts
 from biofuse.ecg.methods.classifiers import phrases
 from biofuse.ecg.methods.describing import Description
+from biofuse.ecg.methods.estimators import votes
 from biofuse.ecg.methods.matching import RecipeMatcher
 from biofuse.ecg.methods.recipes import find_recipes
-from biofuse.ecg.methods.scorers import votes
 
 ROWS, PEOPLE = np.array([[0, 0], [6, 8], [10, 0]]), ["a", "a", "b"]
 

@@ -22,9 +22,8 @@ from biofuse import (
 from biofuse.ecg.methods.arrays import unit
 from biofuse.ecg.methods.describing import Description
 from biofuse.ecg.methods.modality import MethodEcg
-from biofuse.ecg.methods.rates import CalibratedMatcher, GalleryMatcher, people_needed
+from biofuse.ecg.methods.rates import CalibratedMatcher, GalleryMatcher, find_sensors, people_needed
 from biofuse.ecg.methods.recipes import catalogue, find_recipes
-from biofuse.ecg.methods.sensors import find_sensors
 from biofuse.evaluation.run import evaluate
 
 

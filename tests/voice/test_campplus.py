@@ -21,8 +21,7 @@ from biofuse.plugin.discovery import Modalities
 from biofuse.testing import check_modality
 from biofuse_voice import Voice, campplus
 from biofuse_voice.frames import FILTERBANK_STEP, filterbank
-from biofuse_voice.model_input import ModelInput
-from biofuse_voice.own_model import OwnModel
+from biofuse_voice.own_model import ModelInput, OwnModel
 from tests.voice.test_own_model import export
 from training.damage.voice import DAMAGE
 from training.data import Site, curve, extracted, sites_of

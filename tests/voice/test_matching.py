@@ -143,7 +143,7 @@ def test_anything_is_drawn(voice, speech, kind, panels):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr("biofuse.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("biofuse.errors.find_spec", lambda _: None)
     with pytest.raises(MissingExtraError, match=r"pip install .*\[voice\]"):
         Voice()
 

@@ -7,7 +7,7 @@ from biofuse import PluginError
 from biofuse.plugin import Batch
 from biofuse_voice import Voice
 from biofuse_voice.frames import resample
-from biofuse_voice.model_input import ModelInput
+from biofuse_voice.own_model import ModelInput
 
 onnx = pytest.importorskip("onnx")
 parser = pytest.importorskip("onnx.parser")

@@ -3,7 +3,7 @@
 import sys
 
 from biofuse.ecg.encoder import CHANNEL_FILE, ENCODER_FILE, JOINT_FILE, SHIPPED
-from biofuse.ecg.training.building import Plan, build
+from biofuse.ecg.training.learning import Plan, build
 from biofuse.ecg.training.networks import JointNetwork, LeadNetwork
 from biofuse.evaluation.training import gather_examples
 from training.data import rows_of

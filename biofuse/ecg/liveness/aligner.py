@@ -81,7 +81,7 @@ def directions(grain: Array) -> Array:
 
 def run_evidence(cosines: Array) -> Array:
     """From the cosines of two series' `directions`. It assumes little, and so withstands any change."""
-    return beyond_rivals(_COSINE_WEIGHT * cosines) - _COSINE_COST
+    return np.asarray(beyond_rivals(_COSINE_WEIGHT * cosines) - _COSINE_COST)
 
 
 def twin_evidence(ours: Series, theirs: Series) -> Array:

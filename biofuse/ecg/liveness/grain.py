@@ -6,7 +6,7 @@ not change it, and no ECG can be rebuilt from it. A cell is one band of one wind
 """
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from biofuse.ecg.averaging import BEAT_OFFSETS, median_of
 from biofuse.ecg.conditioning import RATE, Floats, qrs_gain
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray
 Leads: TypeAlias = slice | NDArray[np.intp]
 
 #: Seconds from the QRS complex to the middle of each window. The first is the complex itself.
@@ -50,8 +50,7 @@ class Series(NamedTuple):
     def departures(self) -> Array:
         """The grain at its own size, as complex numbers."""
         squeezed = self.grain.view(np.complex64)
-        unsqueezed: Array = squeezed * (self.grain_size / (1.005 - np.abs(squeezed)))
-        return unsqueezed
+        return np.asarray(squeezed * (self.grain_size / (1.005 - np.abs(squeezed))))
 
 
 def bands_of(shapes: Floats, shifts: Array, speed: float = 1) -> Array:

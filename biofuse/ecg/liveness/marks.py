@@ -41,7 +41,7 @@ def mark_of(features: Features) -> Features:
 
 
 class History:
-    """The series of one set of leads, end to end: their marks are the `owners`, their first beats `starts`."""
+    """The series of one set of leads, end to end. `owners` gives their marks, `starts` their first beats."""
 
     def __init__(self, lead_set: int, series: Sequence[tuple[int, Features]]) -> None:
         self.lead_set = lead_set

@@ -10,18 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biofuse.ecg.averaging import median_of
-from biofuse.ecg.liveness.aligner import (
-    USUAL_BEAT,
-    align,
-    beyond_rivals,
-    cell_evidence,
-    directions,
-    patterning,
-    run_evidence,
-    surprise,
-    timing_evidence,
-    twin_evidence,
-)
+from biofuse.ecg.liveness import aligner
+from biofuse.ecg.liveness.aligner import align, directions, run_evidence, timing_evidence
 from biofuse.ecg.liveness.grain import Array, Leads, Series, bands_of, describe
 from biofuse.ecg.liveness.marks import TIMES_ALONE, History, by_lead_set
 from biofuse.ecg.liveness.series import series_of
@@ -116,7 +106,7 @@ def _copies(mark: Features, history: History) -> Iterator[tuple[float, int]]:
     for number in numbers:
         theirs = history.series(number).only(leads[1])
         timing = timing_evidence(np.diff(probe.times), np.diff(theirs.times), _tolerance(mark))
-        yield align(twin_evidence(probe, theirs), timing, jump=1, part=_PART_OF_A_SHUFFLE), number
+        yield align(aligner.twin_evidence(probe, theirs), timing, jump=1, part=_PART_OF_A_SHUFFLE), number
         yield _run(mark, history, number, 1), number
     yield from _runs(mark, history, cosines)
     if (same := float(mark["_sameness"])) > _LEAST_SAMENESS:
@@ -128,7 +118,7 @@ def _runs(mark: Features, history: History, cosines: Array) -> Iterator[tuple[fl
     """The ratio of two intervals is the same at any speed, so it finds a run, which then shows the speed."""
     ours, theirs = np.diff(mark["_times"]).astype(np.float32), np.abs(np.diff(history.times)) + 1e-3
     misses = np.abs((ours[1:] / ours[:-1])[:, None] - theirs[1:] / theirs[:-1])
-    rough = np.log(np.minimum((misses + 4e-4) * (ours[:-1, None] / (surprise(ours) + 4e-4)), 1))
+    rough = np.log(np.minimum((misses + 4e-4) * (ours[:-1, None] / (aligner.surprise(ours) + 4e-4)), 1))
     sums = _diagonal_sums(_ROUGH_COSINE * cosines[1:-1, 1:-1] - rough - _ROUGH_COST)
     for diagonal in sums.argsort()[: -_RUNS - 1 : -1].tolist():
         if sums[diagonal] < _ROUGH_RUN + math.log(len(theirs)):
@@ -171,10 +161,12 @@ def _copied_beat(probe: Series, history: History, leads: Leads) -> tuple[float, 
     weighed = (apart / (np.abs(apart) + history.sizes[leads] + size / 3)).view(np.float32)
     cosines = np.vecdot(directions(weighed).repeat(history.counts, axis=0), history.directions(leads))
     number = history.series_at(int(cosines.argmax()))
-    evidence = cell_evidence(
-        apart[:, number, None], history.series(number).only(leads).departures(), noise, USUAL_BEAT
+    evidence = aligner.cell_evidence(
+        apart[:, number, None], history.series(number).only(leads).departures(), noise, aligner.USUAL_BEAT
     )
-    evidence = beyond_rivals(evidence * _USUAL_WEIGHT / (1 + _PATTERN_COST * patterning(probe)))
+    evidence = aligner.beyond_rivals(
+        evidence * _USUAL_WEIGHT / (1 + _PATTERN_COST * aligner.patterning(probe))
+    )
     return align(evidence, evidence[:0], jump=1, part=0), number
 
 

@@ -3,12 +3,12 @@
 People are numbered from zero.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray
 
 TINY = 1e-12
 

@@ -11,22 +11,13 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from biofuse.ecg.methods.arrays import (
-    TINY,
-    Array,
-    by_person,
-    centred,
-    person_covariances,
-    person_means,
-    unit,
-    whitening,
-)
-from biofuse.ecg.methods.estimators import Reducer
+from biofuse.ecg.methods import arrays
+from biofuse.ecg.methods.arrays import TINY, Array, by_person, centred, person_means, unit
+from biofuse.ecg.methods.estimators import Reducer, Scorer, ShapeScorer, similarity
 from biofuse.ecg.methods.fiducial import Wavelet
 from biofuse.ecg.methods.reduction import Lda, Pca
 from biofuse.ecg.methods.running import RunningStatistics as RunningStatistics
 from biofuse.ecg.methods.running import WhitenedStatistics as WhitenedStatistics
-from biofuse.ecg.methods.scorers import Scorer, ShapeScorer, similarity
 
 
 class NearestNeighbour(Scorer):
@@ -69,7 +60,7 @@ class Mahalanobis(Scorer):
     shrinkage: float = 0.05
 
     def _learn(self, rows: Array, people: Array) -> None:
-        self.whitening_ = whitening(rows, people, self.shrinkage)
+        self.whitening_ = arrays.whitening(rows, people, self.shrinkage)
         self.templates_ = person_means(rows, people) @ self.whitening_
 
     def _similarity(self, rows: Array) -> Array:
@@ -86,16 +77,14 @@ class GaussianBayes(Scorer):
 
     def _learn(self, rows: Array, people: Array) -> None:
         self.templates_ = person_means(rows, people)
-        self.roots_ = np.linalg.cholesky(person_covariances(rows, people, self.shrinkage))
+        self.roots_ = np.linalg.cholesky(arrays.person_covariances(rows, people, self.shrinkage))
 
     def _similarity(self, rows: Array) -> Array:
-        return -np.column_stack(
-            [
-                (solve_triangular(root, (rows - mean).T, lower=True) ** 2).sum(axis=0) / 2
-                + np.log(root.diagonal()).sum()
-                for mean, root in zip(self.templates_, self.roots_, strict=True)
-            ]
-        )
+        costs = []
+        for mean, root in zip(self.templates_, self.roots_, strict=True):
+            squared = (solve_triangular(root, (rows - mean).T, lower=True) ** 2).sum(axis=0)
+            costs.append(squared / 2 + np.log(root.diagonal()).sum())
+        return -np.column_stack(costs)
 
 
 def _distances(rows: Array, others: Array, metric: str) -> Array:

@@ -1,6 +1,5 @@
 """A record's features under any number of recipes. What two recipes share is computed once."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple, TypeAlias
@@ -54,12 +53,12 @@ class Describer:
     def __init__(self, record: Record, seed: int = 0) -> None:
         self._record = record
         self._seed = seed
-        self._done: dict[tuple[bool, str], tuple[Array, float]] = {}
+        self._done: dict[tuple[bool, str], Array] = {}
 
     def describe(self, recipe: Recipe) -> Description:
-        one = self._one_lead(recipe)
+        one = recipe.leads == "first" and len(self._record.leads) > 1
         with running(recipe, self._seed):
-            chains = [self._run(chain, one)[0] for chain in recipe.features]
+            chains = [self._run(chain, one) for chain in recipe.features]
         # Cuts differ in their number of rows, so the shorter ones repeat theirs.
         count = max(map(len, chains))
         chains = [rows[np.arange(count) * len(rows) // count] for rows in chains]
@@ -69,27 +68,12 @@ class Describer:
             channels = (len(LEADS) + crc32(bytes(channels)),)
         return Description(channels, np.concatenate(chains, axis=2, dtype=np.float32))
 
-    def seconds(self, recipe: Recipe) -> float:
-        """What `describe` took, counting the steps that it shared with other recipes."""
-        starts = {
-            repr(chain[:end]): chain[:end] for chain in recipe.features for end in range(1, len(chain) + 1)
-        }
-        return sum(self._run(start, self._one_lead(recipe))[1] for start in starts.values())
-
-    def _one_lead(self, recipe: Recipe) -> bool:
-        return recipe.leads == "first" and len(self._record.leads) > 1
-
-    def _run(self, chain: Chain, one_lead: bool) -> tuple[Array, float]:
-        key = one_lead, repr(chain)
-        if key not in self._done:
-            *earlier, step = chain
-            given = self._run(tuple(earlier), one_lead)[0] if earlier else None
-            started = time.thread_time()
-            if given is None:
-                rows = CUTS[step.part](self._record, **step.settings)[:, : 1 if one_lead else None]
-            else:
-                rows = self._apply(step, given)
-            self._done[key] = rows, time.thread_time() - started
+    def _run(self, chain: Chain, one_lead: bool) -> Array:
+        key, step = (one_lead, repr(chain)), chain[-1]
+        if key not in self._done and len(chain) > 1:
+            self._done[key] = self._apply(step, self._run(chain[:-1], one_lead))
+        elif key not in self._done:
+            self._done[key] = CUTS[step.part](self._record, **step.settings)[:, : 1 if one_lead else None]
         return self._done[key]
 
     def _apply(self, step: Step, rows: Array) -> Array:

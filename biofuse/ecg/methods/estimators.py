@@ -1,4 +1,4 @@
-"""What the parts share: input checks, and the shape of scikit-learn's interfaces."""
+"""What the parts share: the shape of scikit-learn's interfaces, and one way to ask any classifier."""
 
 import random
 from abc import ABC, abstractmethod
@@ -13,15 +13,18 @@ from typing import Any, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from biofuse.ecg.methods.arrays import Array
+from biofuse.ecg.methods.arrays import Array, centred, column, person_means, unit
 from biofuse.errors import InputError
 from biofuse.plugin import require_extra
 
 _GLOBAL_GENERATORS = RLock()
+#: A tree may give a row no chance at all, and one beat should not veto the rest.
+_LEAST_CHANCE = 1e-4
 
 
 @contextmanager
@@ -123,3 +126,59 @@ class Reducer(TransformerMixin, Supervised):  # type: ignore[misc]
 
     @abstractmethod
     def _reduce(self, rows: Array) -> Array: ...
+
+
+class Scorer(ClassifierMixin, Supervised):  # type: ignore[misc]
+    """A classifier whose scores can be compared from one row to the next, as verification needs."""
+
+    def similarity(self, X: ArrayLike) -> Array:
+        """From (rows, features) to (rows, `classes_`), higher for more alike."""
+        return self._similarity(self._checked(X))
+
+    def _learn(self, rows: Array, people: Array) -> None:
+        self.templates_ = person_means(rows, people)
+
+    @abstractmethod
+    def _similarity(self, rows: Array) -> Array: ...
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        scores = self.similarity(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: ArrayLike) -> Array:
+        best = self.similarity(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+class ShapeScorer(Scorer):
+    """Compares waveforms, so it makes little of a few unrelated numbers."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+def similarity(classifier: Any, rows: Array, people: int | None = None) -> Array:
+    """(rows, classes) from any fitted classifier: its scores, its log-probabilities, or one for its choice.
+
+    `people` is the number of classes, counted from zero, for a classifier that does not keep them.
+    """
+    if isinstance(classifier, Pipeline):
+        reduced = classifier[:-1].transform(rows) if len(classifier) > 1 else rows
+        return similarity(classifier[-1], reduced, people)
+    if isinstance(classifier, Scorer):
+        return classifier.similarity(rows)
+    if hasattr(classifier, "predict_proba"):
+        return np.asarray(np.log(np.add(classifier.predict_proba(rows), _LEAST_CHANCE)))
+    if hasattr(classifier, "decision_function"):
+        margins = np.asarray(classifier.decision_function(rows))
+        return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+    classes = classifier.classes_ if people is None else np.arange(people)
+    return np.asarray(column(classifier.predict(rows)) == classes, dtype=np.float64)
+
+
+def votes(scores: Array) -> Array:
+    """From (voters, ..., classes), the share that put each class first. Their scores only break ties."""
+    firsts = scores.argmax(axis=-1)[..., None] == np.arange(scores.shape[-1])
+    return np.asarray(firsts.mean(axis=0) + unit(centred(scores)).mean(axis=0) / (2 * len(scores) + 1))

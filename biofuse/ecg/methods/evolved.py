@@ -8,12 +8,13 @@ import json
 import math
 import time
 from collections.abc import Callable
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from biofuse.ecg.conditioning import RATE
 from biofuse.ecg.methods.arrays import TINY, Array, centred, halves, spread_evenly, unit
@@ -77,41 +78,16 @@ class Element:
 
 
 def convolve(maps: Array, kernel: Array) -> Array:
-    flipped = kernel[::-1, ::-1]
-    terms = map(np.multiply, _neighbours(maps, flipped), flipped[flipped != 0])
-    return np.asarray(reduce(np.add, terms, np.zeros_like(maps)))
+    return np.asarray(ndimage.convolve(maps, kernel[None], mode="nearest"))
 
 
-def erode(maps: Array, element: Array) -> Array:
-    return reduce(np.minimum, _neighbours(maps, element))
+def _morphed(operation: Callable[..., Array], maps: Array, element: Array) -> Array:
+    return operation(maps, footprint=element[None], mode="nearest")
 
 
-def dilate(maps: Array, element: Array) -> Array:
-    return reduce(np.maximum, _neighbours(maps, element[::-1, ::-1]))
-
-
-def opening(maps: Array, element: Array) -> Array:
-    return dilate(erode(maps, element), element)
-
-
-def closing(maps: Array, element: Array) -> Array:
-    return erode(dilate(maps, element), element)
-
-
-def max_pool(maps: Array) -> Array:
-    return np.asarray(np.max(_quarters(maps), axis=0))
-
-
-def mean_pool(maps: Array) -> Array:
-    return np.asarray(np.mean(_quarters(maps), axis=0))
-
-
-def relu(maps: Array) -> Array:
-    return np.asarray(np.maximum(maps, 0))
-
-
-def magnitude(maps: Array) -> Array:
-    return np.asarray(np.abs(maps))
+def _pooled(pool: Callable[..., Array], maps: Array) -> Array:
+    even = np.pad(maps, [(0, 0), (0, maps.shape[1] % 2), (0, maps.shape[2] % 2)], mode="edge")
+    return pool([even[:, row::2, column::2] for row in (0, 1) for column in (0, 1)], axis=0)
 
 
 def fisher(maps: Array) -> Array:
@@ -122,23 +98,8 @@ def fisher(maps: Array) -> Array:
 def add(first: Array, second: Array) -> Array:
     """The larger map is pooled until they fit."""
     while first.shape != second.shape:
-        first, second = (mean_pool(first), second) if first.size > second.size else (first, mean_pool(second))
+        first, second = _pooled(np.mean, max(first, second, key=np.size)), min(first, second, key=np.size)
     return np.asarray(first + second)
-
-
-def subtract(first: Array, second: Array) -> Array:
-    return add(first, -second)
-
-
-def _neighbours(maps: Array, window: Array) -> list[Array]:
-    """The maps, shifted to each cell of a 3 x 3 window that is not zero. The edges extend outwards."""
-    padded, side = np.pad(maps, [(0, 0), (1, 1), (1, 1)], mode="edge"), maps.shape[1]
-    return [padded[:, row : row + side, column : column + side] for row, column in np.argwhere(window)]
-
-
-def _quarters(maps: Array) -> list[Array]:
-    even = np.pad(maps, [(0, 0), (0, maps.shape[1] % 2), (0, maps.shape[2] % 2)], mode="edge")
-    return [even[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
 
 @cache
@@ -146,15 +107,17 @@ def primitives() -> Any:
     """DEAP's set of the operators. A tree's input is called `matrix`."""
     found = library("deap.gp").PrimitiveSetTyped("cnn", [Maps], Maps)
     found.renameArguments(ARG0="matrix")
-    signatures: list[tuple[list[Callable[..., Array]], list[type]]] = [
-        ([convolve], [Maps, Kernel]),
-        ([erode, dilate, opening, closing], [Maps, Element]),
-        ([max_pool, mean_pool, relu, magnitude, fisher], [Maps]),
-        ([add, subtract], [Maps, Maps]),
-    ]
-    for operators, takes in signatures:
-        for operator in operators:
-            found.addPrimitive(operator, takes, Maps)
+    morphology = {"erode": "erosion", "dilate": "dilation", "opening": "opening", "closing": "closing"}
+    found.addPrimitive(convolve, [Maps, Kernel], Maps)
+    for name, kind in morphology.items():
+        found.addPrimitive(partial(_morphed, getattr(ndimage, f"grey_{kind}")), [Maps, Element], Maps, name)
+    found.addPrimitive(partial(_pooled, np.max), [Maps], Maps, "max_pool")
+    found.addPrimitive(partial(_pooled, np.mean), [Maps], Maps, "mean_pool")
+    found.addPrimitive(partial(np.maximum, 0), [Maps], Maps, "relu")
+    found.addPrimitive(np.abs, [Maps], Maps, "magnitude")
+    found.addPrimitive(fisher, [Maps], Maps)
+    found.addPrimitive(add, [Maps, Maps], Maps)
+    found.addPrimitive(lambda first, second: add(first, -second), [Maps, Maps], Maps, "subtract")
     found.addPrimitive(np.add, [Kernel, Kernel], Kernel, "mix")
     found.addPrimitive(np.rot90, [Kernel], Kernel, "turn")
     found.addPrimitive(np.rot90, [Element], Element, "turned")

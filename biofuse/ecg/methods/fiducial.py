@@ -14,19 +14,8 @@ from scipy.signal import get_window, resample
 from scipy.special import factorial
 
 from biofuse.ecg.conditioning import RATE
-from biofuse.ecg.methods.arrays import (
-    TINY,
-    Array,
-    between,
-    centred,
-    column,
-    slope,
-    stretched,
-    unit,
-    value_at,
-    values_at,
-    zero_to_one,
-)
+from biofuse.ecg.methods import arrays
+from biofuse.ecg.methods.arrays import TINY, Array, centred, column, slope, stretched, values_at
 from biofuse.ecg.methods.delineation import CENTRE, Mark
 from biofuse.ecg.methods.estimators import Feature, JointFeature, library
 from biofuse.ecg.methods.segments import Marked, MarkedFeature
@@ -75,7 +64,7 @@ class WaveSpectra(MarkedFeature):
 
     def _measure(self, beats: Marked) -> Array:
         samples = beats.levelled()
-        alone = (samples * between(samples, *beats.bounds(wave)) for wave in self.waves)
+        alone = (samples * arrays.between(samples, *beats.bounds(wave)) for wave in self.waves)
         return np.hstack([np.abs(rfft(wave, RATE))[:, : 2 * self.bins : 2] for wave in alone])
 
 
@@ -88,7 +77,7 @@ class Derivatives(Feature):
         terms = [rows]
         for _ in range(self.order):
             terms.append(slope(terms[-1]))
-        return np.hstack([unit(term) for term in terms])
+        return np.hstack([arrays.unit(term) for term in terms])
 
 
 class HeartVector(JointFeature):
@@ -156,8 +145,8 @@ class Amplitudes(MarkedFeature):
     def _measure(self, beats: Marked) -> Array:
         samples = beats.levelled()
         p, q, r, s, t = values_at(samples, beats.marks[:, _PEAKS]).T
-        st_level = value_at(samples, beats.at(Mark.QRS_OFFSET) + _ST_DELAY)
-        qrs = between(samples, *beats.bounds("QRS"))
+        st_level = arrays.value_at(samples, beats.at(Mark.QRS_OFFSET) + _ST_DELAY)
+        qrs = arrays.between(samples, *beats.bounds("QRS"))
         first = slope(samples) * RATE
         rise, fall, *bends = (
             extreme(derivative * qrs, axis=1)
@@ -421,7 +410,7 @@ class PulseActiveRatio(Feature):
     modulation: float = 1.0
 
     def _describe(self, rows: Array) -> Array:
-        fine = stretched(zero_to_one(rows), 0, rows.shape[1] - 1, self.periods * _POINTS_PER_PULSE)
+        fine = stretched(arrays.zero_to_one(rows), 0, rows.shape[1] - 1, self.periods * _POINTS_PER_PULSE)
         phase = (np.arange(_POINTS_PER_PULSE) + 0.5) / _POINTS_PER_PULSE
         above = fine.reshape(len(rows), self.periods, -1) - self.modulation * (1 - np.abs(2 * phase - 1))
         # A point near a crossing counts in part, so the ratio does not move in steps.

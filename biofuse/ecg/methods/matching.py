@@ -11,11 +11,11 @@ from biofuse.ecg.lead_sets import Codes
 from biofuse.ecg.methods.arrays import TINY, Array, spread_evenly
 from biofuse.ecg.methods.classifiers import OneClassModels
 from biofuse.ecg.methods.describing import Description, pair_channels, running
+from biofuse.ecg.methods.estimators import similarity, votes
 from biofuse.ecg.methods.recipes import Recipe
 from biofuse.ecg.methods.recipes.own import models_one_person
 from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, REDUCERS
-from biofuse.ecg.methods.scorers import similarity, votes
-from biofuse.errors import InputError
+from biofuse.errors import InputError, silenced
 
 #: For each person, the (rows, features) of each of their captures.
 People: TypeAlias = Sequence[Sequence[Array]]
@@ -47,7 +47,8 @@ class _Learners:
         self._classifier = recipe.classifier.build(CLASSIFIERS, seed)
         if models_one_person(self._classifier):
             self._classifier = OneClassModels(self._classifier)
-        self._classifier.fit(rows, people)
+        with silenced("sklearn.neural_network"):  # its epochs are a budget, and it warns on spending them
+            self._classifier.fit(rows, people)
 
     def reduced(self, rows: Array) -> Array:
         for reducer in self._reducers:

@@ -12,10 +12,9 @@ from biofuse.ecg.averaging import BEAT_OFFSETS
 from biofuse.ecg.conditioning import RATE
 from biofuse.ecg.methods.arrays import Array, centred, unit
 from biofuse.ecg.methods.describing import Describer, Description
-from biofuse.ecg.methods.rates import GalleryMatcher, people_needed
+from biofuse.ecg.methods.rates import FEWEST_PEOPLE, GalleryMatcher, people_needed
 from biofuse.ecg.methods.recipes import Methods, Recipe, find_recipes
 from biofuse.ecg.methods.segments import Record
-from biofuse.ecg.methods.sensors import FEWEST_PEOPLE
 from biofuse.ecg.sensors import recorder_of
 from biofuse.errors import ConfigError, GalleryError, NotCalibratedError
 from biofuse.plugin import Batch, Features, Modality
@@ -119,20 +118,11 @@ def _too_few(recipe: Recipe, shortage: str) -> str:
 
 def _described(recipe: Recipe, captures: Sequence[Features]) -> list[Description]:
     """Those of the captures that hold this recipe's features."""
-    return [
-        Description(
-            tuple(features["method_channels"].tolist()),
-            features["method_rows"],
-            recorder_of(features) or (),
-            _beat(features),
-        )
-        for features in captures
-        if features.get("method") == recipe.features_id
-    ]
-
-
-def _beat(features: Features) -> Array:
-    return unit(centred(features["beats"][0, _P_TO_T].astype(np.float32)))
+    found = []
+    for each in (each for each in captures if each.get("method") == recipe.features_id):
+        channels, beat = tuple(each["method_channels"].tolist()), each["beats"][0, _P_TO_T].astype(np.float32)
+        found.append(Description(channels, each["method_rows"], recorder_of(each) or (), unit(centred(beat))))
+    return found
 
 
 def _digest(captures: Sequence[Description]) -> Array:

@@ -143,7 +143,7 @@ class Chaos(Feature):
 def _embedded(rows: Array, delay: int, dimensions: int) -> Array:
     """(rows, dimensions, points)"""
     points = np.arange(max(1, rows.shape[1] - (dimensions - 1) * delay))
-    return rows.take(column(delay * np.arange(dimensions)) + points, axis=1, mode="clip")
+    return np.asarray(rows.take(column(delay * np.arange(dimensions)) + points, axis=1, mode="clip"))
 
 
 def _visited(paths: Array, cells: int, blur: float) -> Array:

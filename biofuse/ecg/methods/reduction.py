@@ -15,16 +15,8 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from biofuse.ecg.methods.arrays import (
-    TINY,
-    Array,
-    column,
-    covariance,
-    halves,
-    person_covariances,
-    person_means,
-    within_covariance,
-)
+from biofuse.ecg.methods import arrays
+from biofuse.ecg.methods.arrays import TINY, Array, column, covariance, person_means, within_covariance
 from biofuse.ecg.methods.estimators import Part, Reducer, library
 
 #: A feature that the chosen ones explain but for this share of its variance adds only rounding error.
@@ -63,11 +55,9 @@ class StepwiseWilks(_Selection):
                 break
             chosen.append(best)
             ratios.append(partial[best])
-            within, total = (
-                scatter
-                - np.outer(scatter[best], scatter[best]) / max(scatter[best, best], floor[best] * _TOLERANCE)
-                for scatter in (within, total)
-            )
+            for scatter in (within, total):
+                pivot = max(scatter[best, best], floor[best] * _TOLERANCE)
+                scatter -= np.outer(scatter[best], scatter[best]) / pivot
         self.selected_, self.lambdas_ = np.array(chosen), np.cumprod(ratios)
 
 
@@ -84,7 +74,7 @@ class GainRatio(_Selection):
     def _learn(self, rows: Array, people: Array) -> None:
         self.ratios_ = np.array([self._ratio(values, people) for values in rows.T])
         ranked = np.argsort(-self.ratios_, kind="stable")[: self.n_features]
-        earlier, later = halves(rows[:, ranked] / (rows[:, ranked].std(axis=0) + TINY), people)
+        earlier, later = arrays.halves(rows[:, ranked] / (rows[:, ranked].std(axis=0) + TINY), people)
         distances, correct = np.zeros((len(earlier), len(earlier))), []
         for known, unknown in zip(earlier.T, later.T, strict=True):
             distances += (column(unknown) - known) ** 2
@@ -167,7 +157,10 @@ class HeteroscedasticLda(_Projection):
 
     def _learn(self, rows: Array, people: Array) -> None:
         axes = self._fisher_axes(rows, people, 0.0).T
-        own, shares = person_covariances(rows, people, self.shrinkage), np.bincount(people) / len(people)
+        own, shares = (
+            arrays.person_covariances(rows, people, self.shrinkage),
+            np.bincount(people) / len(people),
+        )
         total = covariance(rows - self.mean_) + 1e-6 * within_covariance(rows, people)
         # Fisher's order overlooks an axis along which people differ only in spread.
         gains = np.log(np.vecdot(axes @ total, axes)) - shares @ np.log(np.vecdot(axes @ own, axes))

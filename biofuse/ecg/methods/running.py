@@ -7,18 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
-from biofuse.ecg.methods.arrays import (
-    TINY,
-    Array,
-    by_person,
-    column,
-    covariance,
-    person_covariances,
-    person_means,
-    within_covariance,
-)
+from biofuse.ecg.methods import arrays
+from biofuse.ecg.methods.arrays import TINY, Array, by_person, column, covariance, within_covariance
+from biofuse.ecg.methods.estimators import Scorer
 from biofuse.ecg.methods.reduction import Lda
-from biofuse.ecg.methods.scorers import Scorer
 from biofuse.errors import InputError, UnknownSubjectError
 
 _WINDOW = 100
@@ -43,7 +35,7 @@ class _Running(Scorer):
 
     def _learn(self, rows: Array, people: Array) -> None:
         self.counts_ = np.bincount(people)
-        self.means_ = person_means(rows, people)
+        self.means_ = arrays.person_means(rows, people)
 
     @abstractmethod
     def _passes(self, rows: Array, index: int) -> Array: ...
@@ -122,7 +114,7 @@ class WhitenedStatistics(_Running):
         super()._learn(rows, people)
         self.axes_ = Lda(self.n_components, _DIRECTIONS_SHRINKAGE).fit(rows, people).axes_
         whitened = rows @ self.axes_
-        self.covariances_ = person_covariances(whitened, people, 0.0)
+        self.covariances_ = arrays.person_covariances(whitened, people, 0.0)
         self.usual_ = within_covariance(whitened, people)
         self.centre_ = whitened.mean(axis=0)
         self.between_ = covariance(self.means_ @ self.axes_ - self.centre_)
@@ -140,13 +132,10 @@ class WhitenedStatistics(_Running):
     def _log_ratios(self, rows: Array, people: Iterable[int]) -> Array:
         whitened = rows @ self.axes_
         shared = self.shrinkage * self.usual_ + self.drift * self.between_
-        own = [
-            self._log_density(
-                whitened - self.means_[index] @ self.axes_,
-                (1 - self.shrinkage) * self.covariances_[index] + shared,
-            )
-            for index in people
-        ]
+        own = []
+        for index in people:
+            shape = (1 - self.shrinkage) * self.covariances_[index] + shared
+            own.append(self._log_density(whitened - self.means_[index] @ self.axes_, shape))
         anyone = self._log_density(whitened - self.centre_, self.usual_ + self.between_)
         return np.asarray(np.column_stack(own) - column(anyone))
 

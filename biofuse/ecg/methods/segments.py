@@ -279,6 +279,9 @@ def threshold_beats(record: Record, count: int = ROWS) -> Array:
     return _means(cut[np.sort(unlike.argsort()[: max(count, len(cut) // 2)])], count, 1)
 
 
+CUTS = (beats, average, marked_beats, windows, wideband_beats, around_r, threshold_beats)
+
+
 def _aligned(record: Record, lead: Array) -> Array:
     """The kept beats' places in the wideband trace, aligned more finely than 250 Hz allows."""
     places = np.rint(record.centres * WIDEBAND_RATE / RATE).astype(np.intp)

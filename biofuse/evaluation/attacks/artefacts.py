@@ -1,10 +1,10 @@
 """Artefacts that imitate an ECG, each made to the length, rate and leads of a real one."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import sawtooth, square
 
 from biofuse.ecg.analysis import analyse
@@ -20,10 +20,6 @@ _LOOP_SECONDS = (2.0, 5.0)
 #: A loop must come round this often to be one.
 _FEWEST_ROUNDS = 2
 _PULSE_SECONDS, _LOOPED_SECONDS = 15, 45
-
-
-def flat(real: Signal, random: np.random.Generator) -> Signal:
-    return _on_every_lead(real, np.full(len(real.samples), random.normal()))
 
 
 def noise(real: Signal, random: np.random.Generator) -> Signal:
@@ -56,13 +52,8 @@ def looped_seconds(real: Signal, random: np.random.Generator) -> Signal:
     return _loop(real, np.concatenate(beats[first : first + count]))
 
 
-def steady_simulator(real: Signal, random: np.random.Generator) -> Signal:
-    made = simulate_ecg(random, random, real.seconds, real.fs, variability=0)
-    return _on_every_lead(real, made.samples)
-
-
-def varied_simulator(real: Signal, random: np.random.Generator) -> Signal:
-    return _on_every_lead(real, simulate_ecg(random, random, real.seconds, real.fs).samples)
+def simulator(real: Signal, random: np.random.Generator, variability: float = 1) -> Signal:
+    return _on_every_lead(real, simulate_ecg(random, random, real.seconds, real.fs, variability).samples)
 
 
 def varied_beat(real: Signal, random: np.random.Generator) -> Signal:
@@ -86,9 +77,9 @@ def loop_after_pulses(real: Signal, random: np.random.Generator) -> Signal:
     return joined(real, [np.outer(pulses, 5 * level(real)), looped])
 
 
-def made_up_rhythm(real: Signal, beats: list[NDArray[Any]], random: np.random.Generator) -> Signal:
+def made_up_rhythm(real: Signal, beats: list[np.ndarray], random: np.random.Generator) -> Signal:
     """The `beats` in turn, each with another length and height."""
-    cycles: list[NDArray[Any]] = []
+    cycles: list[np.ndarray] = []
     while sum(map(len, cycles)) < len(real.samples):
         beat = _levelled(beats[len(cycles) % len(beats)])
         pause = round(len(beat) * random.uniform(-0.06, 0.06))
@@ -103,14 +94,14 @@ def _with_noise(forge: Forge) -> Forge:
 
 #: The attacks that the checks are meant to stop.
 ARTEFACTS: dict[str, Forge] = {
-    "flat line": flat,
+    "flat line": lambda real, random: _on_every_lead(real, np.full(len(real.samples), random.normal())),
     "noise": noise,
     "function generator": waveform,
     "one beat looped": looped_beat,
     "one beat looped, noisy": _with_noise(looped_beat),
     "seconds looped": looped_seconds,
     "seconds looped, noisy": _with_noise(looped_seconds),
-    "simulator, fixed rate": steady_simulator,
+    "simulator, fixed rate": partial(simulator, variability=0),
 }
 #: What is built from a recording that the gallery knows. The replay check is meant to stop these.
 COPIES: dict[str, Forge] = {
@@ -120,12 +111,12 @@ COPIES: dict[str, Forge] = {
 }
 #: What no check is meant to stop.
 VARIED_ARTEFACTS: dict[str, Forge] = {
-    "simulator with variability": varied_simulator,
+    "simulator with variability": simulator,
     "unseen beat with a made-up rhythm": _with_noise(varied_beat),
 }
 
 
-def cycles_of(real: Signal) -> tuple[list[NDArray[Any]], float]:
+def cycles_of(real: Signal) -> tuple[list[np.ndarray], float]:
     """The record cut into whole heart cycles, and their usual length in seconds."""
     analysis = analyse(real)
     cuts = np.round((analysis.beat_times - _CUT_BEFORE_BEAT * analysis.beats.interval) * real.fs).astype(int)
@@ -133,14 +124,14 @@ def cycles_of(real: Signal) -> tuple[list[NDArray[Any]], float]:
     return cycles[1:-1] or cycles, analysis.beats.interval
 
 
-def _levelled(piece: NDArray[Any]) -> NDArray[Any]:
+def _levelled(piece: np.ndarray) -> np.ndarray:
     """With both ends at zero, so that it joins itself smoothly."""
     return np.asarray(piece - np.linspace(piece[0], piece[-1], len(piece)))
 
 
-def _loop(real: Signal, piece: NDArray[Any]) -> Signal:
+def _loop(real: Signal, piece: np.ndarray) -> Signal:
     return like(real, _levelled(piece)[np.arange(len(real.samples)) % len(piece)])
 
 
-def _on_every_lead(real: Signal, trace: NDArray[Any]) -> Signal:
+def _on_every_lead(real: Signal, trace: np.ndarray) -> Signal:
     return like(real, np.repeat(trace[:, None], real.columns.shape[1], axis=1))

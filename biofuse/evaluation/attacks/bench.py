@@ -1,8 +1,8 @@
-"""Offers attacks, and the genuine probes that they are made from, to a real `Verifier`."""
+"""Offers attacks and genuine probes to a real `Verifier`, and tabulates them after ISO/IEC 30107-3."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from biofuse.errors import BiofuseError, NotCalibratedError
 from biofuse.evaluation.attacks.artefacts import ARTEFACTS, COPIES, VARIED_ARTEFACTS
-from biofuse.evaluation.attacks.replays import alterations
-from biofuse.evaluation.attacks.streams import STREAM_ATTACKS
+from biofuse.evaluation.attacks.replays import STREAM_ATTACKS, alterations
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.protocol.study import Extracted, cropped
+from biofuse.evaluation.report.model import Section
 from biofuse.fusion.catalogue import find_rule
 from biofuse.parallel import tracked
 from biofuse.results import Liveness
@@ -22,6 +22,18 @@ from biofuse.verifier import Verifier
 UNSEEN = "replay of a recording never seen"
 #: A stream takes a hundred times as long to try as a sample.
 _MOST_STREAMS = 20
+#: Each kind of attack is built from at most so many probes.
+MOST_TRIED = 100
+
+_ATTACKS = (
+    "Each attack stands in for one modality of a genuine attempt. APCER is the share that passes the liveness"
+    " checks; IAPAR is the share that the whole system accepts. The attacks are made in software and handed"
+    " in as samples: none was played into a sensor."
+)
+_BONA_FIDE = (
+    "BPCER is the share of the usable genuine probes that are not found live, against a history of the"
+    " person's enrolment and earlier probes."
+)
 
 
 class Attack(NamedTuple):
@@ -32,13 +44,12 @@ class Attack(NamedTuple):
     samples: Mapping[str, Any]
 
 
-@dataclass
-class Outcomes:
+class Outcomes(NamedTuple):
     """`accepted` stays empty while a modality has no calibration."""
 
-    targeted: bool = True
-    live: list[bool] = field(default_factory=list)
-    accepted: list[bool] = field(default_factory=list)
+    targeted: bool
+    live: list[bool]
+    accepted: list[bool]
 
 
 class Bench:
@@ -113,7 +124,7 @@ class Bench:
 
     def _try(self, subject: str, genuine: Mapping[str, Any], attacks: Iterator[Attack]) -> None:
         for kind, targeted, samples in attacks:
-            tally, together = self.tallies.setdefault(kind, Outcomes(targeted)), len(samples) > 1
+            tally, together = self.tallies.setdefault(kind, Outcomes(targeted, [], [])), len(samples) > 1
             live = self._checking.check_liveness(subject, simultaneous=together, **samples).live
             tally.live.append(live)
             if self._decides:
@@ -125,7 +136,7 @@ class Bench:
         """Each in a gallery of its own, which has not seen the stream."""
         for name, feed in STREAM_ATTACKS.items():
             kind = f"ecg: {name}"
-            if len(self.tallies.get(kind, Outcomes()).live) >= _MOST_STREAMS:
+            if kind in self.tallies and len(self.tallies[kind].live) >= _MOST_STREAMS:
                 continue
             # A published method may not decide in so small a gallery.
             with (
@@ -135,7 +146,7 @@ class Bench:
                 verifier.enroll(subject, ecg=self._modalities["ecg"].load(self._enrolled[subject]["ecg"]))
                 start = partial(verifier.monitor, subject, fs=stream.fs, channels=stream.channels)
                 if result := feed(start, stream):
-                    tally = self.tallies.setdefault(kind, Outcomes())
+                    tally = self.tallies.setdefault(kind, Outcomes(True, [], []))
                     tally.live.append(result.live)
                     tally.accepted.append(result.accepted)
 
@@ -173,3 +184,40 @@ class Bench:
     def _strangers_sample(self, subject: str, name: str) -> Any:
         sources = [own[name] for other, own in self._enrolled.items() if other != subject and name in own]
         return self._modalities[name].load(sources[self._random.integers(len(sources))]) if sources else None
+
+
+def attack_sections(experiment: Experiment, seed: int = 0) -> dict[str, Section]:
+    bench = Bench(experiment, seed)
+    bench.run(MOST_TRIED)
+    return {"attacks": _attack_section(bench.tallies), "bona_fide": _bona_fide_section(bench.bona_fide)}
+
+
+def _bona_fide_section(found: Sequence[Liveness]) -> Section:
+    failures = defaultdict(list)
+    for check in (check for liveness in found for check in liveness.checks):
+        failures[f"{'+'.join(check.modalities)}: {check.name}"].append(check.passed)
+    rows: list[list[str | float | None]] = []
+    for name, passed in failures.items():
+        rows.append([name, str(len(passed)), *(passed.count(each) / len(passed) for each in (False, None))])
+    rows.append(
+        ["called a spoof by any", str(len(found)), _share([bool(each.failed) for each in found]), None]
+    )
+    rows.append(["not live (BPCER)", str(len(found)), _share([not each.live for each in found]), None])
+    columns = ["Check", "Probes", "Failed", "Could not tell"]
+    return Section(title="Real people and liveness", explanation=_BONA_FIDE, columns=columns, rows=rows)
+
+
+def _attack_section(tallies: Mapping[str, Outcomes]) -> Section:
+    rows: list[list[Any]] = []
+    for kind, (targeted, live, accepted) in sorted(tallies.items(), key=lambda each: each[0].split(":")[0]):
+        rows.append([kind, "yes" if targeted else "no", str(len(live)), _share(live), _share(accepted)])
+    meant = [row for row in rows if row[1] == "yes"]
+    for label, among in ("worst that a check is meant for", meant), ("worst of all", rows[:]):
+        worst = (max((row[at] for row in among if row[at] is not None), default=None) for at in (3, 4))
+        rows.append([label, "", "", *worst])
+    columns = ["Attack", "A check is meant for it", "Tried", "APCER", "IAPAR"]
+    return Section(title="Presentation attacks", explanation=_ATTACKS, columns=columns, rows=rows)
+
+
+def _share(flags: list[bool]) -> float | None:
+    return sum(flags) / len(flags) if flags else None

@@ -1,15 +1,16 @@
-"""The ways in which a recording or a picture is altered before it is offered again."""
+"""The ways in which a recording or a picture is altered and offered again, or is fed to a `Monitor`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 from io import BytesIO
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 from scipy import signal
 
+from biofuse.monitor import Monitor, State
 from biofuse.samples import Image, Signal
 
 Alter: TypeAlias = Callable[[Any, np.random.Generator], Any]
@@ -29,6 +30,7 @@ _BANDS_HZ = {
     "body": ((10, 30), (200, 400)),
     "speech": ((80, 300), (3400, 7000)),
 }
+_LOOP_SECONDS, _LOOPED_SECONDS = 25, 600
 
 
 def values(real: Signal) -> NDArray[np.float64]:
@@ -41,7 +43,7 @@ def values(real: Signal) -> NDArray[np.float64]:
     return np.where(known, columns, levels)
 
 
-def like(real: Signal, columns: NDArray[Any], fs: float | None = None) -> Signal:
+def like(real: Signal, columns: np.ndarray, fs: float | None = None) -> Signal:
     return Signal(columns, fs or real.fs, real.channels)
 
 
@@ -101,18 +103,10 @@ def sped(real: Signal, random: np.random.Generator) -> Signal:
     return like(real, real.columns, real.fs * np.exp(random.uniform(*np.log(_SPEEDS))))
 
 
-def slowed(real: Signal, random: np.random.Generator) -> Signal:
-    return like(real, real.columns, real.fs * _SLOWED)
-
-
 def after_silence(real: Signal, random: np.random.Generator, hiss: float = 0) -> Signal:
     columns = values(real)
     padding = random.normal(size=(round(_PADDING_SECONDS * real.fs), columns.shape[1])) * hiss * level(real)
     return joined(real, [padding + np.median(columns, axis=0), columns])
-
-
-def after_hiss(real: Signal, random: np.random.Generator) -> Signal:
-    return after_silence(real, random, _HISS)
 
 
 def reordered(real: Signal, random: np.random.Generator) -> Signal:
@@ -128,11 +122,7 @@ def spliced(real: Signal, random: np.random.Generator, other: Signal) -> Signal:
     return joined(real, [before, values(cropped(real, random)), after])
 
 
-def one_channel(real: Signal, random: np.random.Generator) -> Signal:
-    return real.pick([int(random.integers(real.columns.shape[1]))])
-
-
-def joined(real: Signal, pieces: Sequence[NDArray[Any]]) -> Signal:
+def joined(real: Signal, pieces: Sequence[np.ndarray]) -> Signal:
     """End to end, around one level."""
     middle = np.median(values(real), axis=0)
     return like(real, np.concatenate([piece - np.median(piece, axis=0) + middle for piece in pieces]))
@@ -177,32 +167,27 @@ def grainy(real: Image, random: np.random.Generator) -> Image:
     return Image((random.uniform(0.7, 1) * grey).clip(0, 255).astype(np.uint8), real.dpi)
 
 
-def unchanged(real: Any, random: np.random.Generator) -> Any:
-    return real
-
-
 def alterations(sample: object, is_ecg: bool, other: object = None) -> dict[str, Alter]:
     """By name. Any other signal that is sampled quickly enough is taken for a sound.
 
     `other` is somebody else's sample, to splice with.
     """
-    ways: list[Alter] = [unchanged]
+    ways: dict[str, Alter] = {"unchanged": lambda real, _: real}
+    if isinstance(sample, Image):
+        ways |= {way.__name__: way for way in (recompressed, trimmed, resized, turned, grainy)}
     if isinstance(sample, Signal):
-        ways += [cropped, rescaled, resampled, inverted, filtered, noisy, disguised]
-        ways += [sped, after_silence, after_hiss, reordered]
-        if sample.columns.shape[1] > 1:
-            ways.append(one_channel)
-    elif isinstance(sample, Image):
-        ways += [recompressed, trimmed, resized, turned, grainy]
-    named = {way.__name__.replace("_", " "): way for way in ways}
-    if isinstance(sample, Signal):
-        named["slowed by 12%"] = slowed
+        plain = cropped, rescaled, resampled, inverted, filtered, noisy, disguised, sped
+        ways |= {way.__name__: cast(Alter, way) for way in plain} | {"after silence": after_silence}
+        ways |= {"after hiss": partial(after_silence, hiss=_HISS), "reordered": reordered}
+        if (channels := sample.columns.shape[1]) > 1:
+            ways["one channel"] = lambda real, random: real.pick([int(random.integers(channels))])
+        ways["slowed by 12%"] = lambda real, _: like(real, real.columns, real.fs * _SLOWED)
         if isinstance(other, Signal):
-            named["spliced"] = partial(spliced, other=other)
+            ways["spliced"] = partial(spliced, other=other)
         if sample.fs >= _SOUND_RATE and not is_ecg:
-            named |= {"filtered": partial(filtered, sound=True), "disguised": partial(disguised, sound=True)}
-            named["re-encoded"] = reencoded
-    return named
+            ways |= {"filtered": partial(filtered, sound=True), "disguised": partial(disguised, sound=True)}
+            ways["re-encoded"] = reencoded
+    return ways
 
 
 def _picture(real: Image) -> PIL.Image.Image:
@@ -210,3 +195,39 @@ def _picture(real: Image) -> PIL.Image.Image:
     if grey.dtype != np.uint8:
         grey = np.interp(grey, (grey.min(), grey.max()), (0, 255)).astype(np.uint8)
     return PIL.Image.fromarray(grey)
+
+
+class Result(NamedTuple):
+    """Whether the replay went unnoticed, and whether it ended as a verified wearer."""
+
+    live: bool
+    accepted: bool
+
+
+Feed: TypeAlias = Callable[[Callable[[], Monitor], Signal], Result | None]
+
+
+def looped(start: Callable[[], Monitor], stream: Signal) -> Result | None:
+    """The monitor's own first seconds, over and over for ten minutes."""
+    monitor, piece = start(), values(stream)[: round(_LOOP_SECONDS * stream.fs)]
+    if not (status := monitor.feed(piece)):
+        return None
+    while status.seconds < _LOOPED_SECONDS and status.state is not State.SPOOF:
+        status = monitor.feed(piece)
+    return Result(status.state is not State.SPOOF, status.verified)
+
+
+def shared(start: Callable[[], Monitor], stream: Signal) -> Result | None:
+    """One recording, second by second to two monitors."""
+    monitors, seconds = (start(), start()), max(1, min(int(stream.seconds), _LOOP_SECONDS))
+    for second in np.array_split(values(stream)[: round(seconds * stream.fs)], seconds):
+        first, other = (monitor.feed(second) for monitor in monitors)
+    if not (first or other):
+        return None
+    return Result(State.SPOOF not in (first.state, other.state), first.verified and other.verified)
+
+
+STREAM_ATTACKS: dict[str, Feed] = {
+    "a monitor's own stream, looped": looped,
+    "one recording to two monitors": shared,
+}

@@ -1,7 +1,8 @@
-"""One adapter for each public data set: from its publisher's folders to captures."""
+"""One adapter for each public data set's own folders, and one for anyone's person/visit/file."""
 
 import csv
 import io
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -10,9 +11,12 @@ from pathlib import Path
 
 import PIL.Image
 
+from biofuse.errors import ReadError
 from biofuse.evaluation.datasets.captures import Inventory, ListedCapture, counted, natural, walk
-from biofuse.io import limits
-from biofuse.io.tables.table import TableRow, read_table
+from biofuse.evaluation.protocol import visits
+from biofuse.io import Excerpts, limits, read
+from biofuse.io.formats import medium_of
+from biofuse.io.tables.table import TableRow, one_spelling, read_table
 from biofuse.io.text import read_text
 from biofuse.samples import Source
 
@@ -25,6 +29,7 @@ FVC_DPI = 500
 FVC_OTHER_DPI = {(296, 560): 569, (300, 480): 512, (96, 96): 250, (400, 560): 569}
 
 _ECG_DATE = re.compile(r"ECG date: *(\d\d?)[./](\d\d?)[./](\d{4})")
+NOTES = {"readme", "notes", "license", "licence"}
 
 
 def ecg_id(folder: Path) -> Inventory:
@@ -57,16 +62,12 @@ def ptb_xl(folder: Path) -> Inventory:
     if table is None:
         return Inventory([])
     records = returning_patients(table)
-    by_rate = [
-        [
-            ListedCapture(f"xl{_patient(record)}", _day(record), {"ecg": Source(header)})
-            for record in records
-            if (header := table.parent / f"{record.cells[column]}.hea").is_file()
-        ]
-        for column in ("filename_hr", "filename_lr")
-    ]
+    by_rate: dict[str, list[ListedCapture]] = {"filename_hr": [], "filename_lr": []}
+    for record, column in itertools.product(records, by_rate):
+        if (header := table.parent / f"{record.cells[column]}.hea").is_file():
+            by_rate[column] += [ListedCapture(f"xl{_patient(record)}", _day(record), {"ecg": Source(header)})]
     # One rate throughout, or a matcher could tell people apart by it.
-    captures = max(by_rate, key=len)
+    captures = max(by_rate.values(), key=len)
     absent = len(records) - len(captures)
     return Inventory(_in_order(captures), counted(f"Listed in {PTB_XL_TABLE} but absent", absent))
 
@@ -159,14 +160,10 @@ def fvc(folder: Path) -> Inventory:
     root = next(iter(databases)).parent if len(databases) == 1 else folder
     dpi = {database: _fvc_dpi(path) for database, path in databases.items()}
     # Every database numbers its own fingers alike.
-    captures = [
-        ListedCapture(
-            "-".join([*Path(os.path.relpath(path.parent, root)).parts, match[1]]),
-            "1",
-            {"fingerprint": Source(path, dpi=dpi[path.parent])},
-        )
-        for path, match in real or files
-    ]
+    captures = []
+    for path, match in real or files:
+        finger = "-".join([*Path(os.path.relpath(path.parent, root)).parts, match[1]])
+        captures.append(ListedCapture(finger, "1", {"fingerprint": Source(path, dpi=dpi[path.parent])}))
     return Inventory(captures, notes, simulated=not real)
 
 
@@ -186,12 +183,60 @@ def librispeech(folder: Path) -> Inventory:
     ]
     notes = []
     if len(unseen) < len(files):
-        notes.append(
-            "The train subsets are left out."
-            if unseen
-            else "The voice model learned from some of these speakers."
-        )
+        seen = "The voice model learned from some of these speakers."
+        notes.append("The train subsets are left out." if unseen else seen)
     captures = [
         ListedCapture(f"ls{match[1]}", match[2], {"voice": Source(path)}) for path, match in unseen or files
     ]
     return Inventory(captures, notes)
+
+
+def usual_modality(path: Path) -> str:
+    """What a file is taken for when the user does not say."""
+    medium = medium_of(path)
+    if medium == "picture" or path.suffix.lower() == ".iso":
+        return "fingerprint"
+    return "voice" if medium == "sound" else "ecg"
+
+
+def tree(folder: Path, modality: str | None = None, fs: float | None = None) -> Inventory:
+    """Pictures are fingerprints, sounds voices and the rest ECGs, unless every file is said to be `modality`.
+
+    Within a visit, the nth file of each modality make one capture.
+    """
+    people: dict[str, dict[str, dict[str, list[Source]]]] = defaultdict(lambda: defaultdict(dict))
+    depth = len(folder.resolve().parts)
+    skipped = 0
+    files = [path for path, _ in walk(folder.resolve(), r"[^/]+")]
+    spelling, notes = one_spelling(path.parts[depth] for path in files if len(path.parts) >= depth + 3)
+    for path in files:
+        suffix = path.suffix.lower()
+        if suffix != ".hea" and path.with_suffix(".hea").is_file():
+            continue  # part of a WFDB record
+        if len(path.parts) < depth + 3 or path.stem.casefold() in NOTES or not (modality or medium_of(path)):
+            skipped += 1
+            continue
+        person, visit = path.parts[depth : depth + 2]
+        name = modality or usual_modality(path)
+        source = Source(path, fs=fs if fs and _lacks_rate(path) else None)
+        people[spelling[person]][visit].setdefault(name, []).append(source)
+    readings = visits.readings({visit for person in people.values() for visit in person})
+    captures = []
+    for person, labels in people.items():
+        first = visits.earliest(labels, readings, (folder / person).joinpath)
+        for visit in sorted(labels, key=lambda label: label not in first):
+            for group in itertools.zip_longest(*labels[visit].values()):
+                sources = {name: source for name, source in zip(labels[visit], group, strict=True) if source}
+                captures.append(ListedCapture(person, min(first) if visit in first else visit, sources))
+    return Inventory(captures, notes + counted("Files that are not captures in a visit's folder", skipped))
+
+
+def _lacks_rate(path: Path) -> bool:
+    """A manifest's rate overrules a file's own, so only a file that cannot be read without one gets it."""
+    if medium_of(path) in ("picture", "sound"):
+        return False
+    try:
+        read(path, excerpts=Excerpts(1, 1))
+    except ReadError:
+        return True
+    return False

@@ -7,18 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from biofuse.errors import InputError, suggestion
-from biofuse.evaluation.datasets import adapters
-from biofuse.evaluation.datasets.captures import (
-    Inventory,
-    ListedCapture,
-    Split,
-    first_capture,
-    later_visits,
-    same_visit,
-    without_copies,
-)
+from biofuse.evaluation.datasets import adapters, captures
+from biofuse.evaluation.datasets.adapters import tree
+from biofuse.evaluation.datasets.captures import Split, first_capture, later_visits, same_visit
 from biofuse.evaluation.datasets.download import Remote
-from biofuse.evaluation.datasets.tree import tree
 from biofuse.evaluation.protocol.manifest import Manifest, Role, Row
 
 PHYSIONET = "https://physionet.org/files"
@@ -33,7 +25,7 @@ class Dataset:
     """
 
     name: str
-    find: Callable[[Path], Inventory]
+    find: Callable[[Path], captures.Inventory]
     example: str
     protocols: Mapping[str, Split]
     credit: str = ""
@@ -54,16 +46,16 @@ class Dataset:
             found = self.find(folder)
             if not found.captures:
                 raise InputError(f"{folder} holds no {self.name} files, such as {self.example}.{advice}")
-            found = without_copies(found)
+            found = captures.without_copies(found)
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
-        people: dict[str, list[ListedCapture]] = defaultdict(list)
+        people = defaultdict(list)
         for capture in found.captures:
             people[capture.subject].append(capture)
         rows = tuple(
             Row(0, each.subject, each.session, role, each.sources)
-            for captures in people.values()
-            for role, chosen in zip(_ROLES, assign(captures), strict=True)
+            for own in people.values()
+            for role, chosen in zip(_ROLES, assign(own), strict=True)
             for each in chosen
         )
         notes = [note for note in (self.credit, self.caveat, *found.notes) if note]

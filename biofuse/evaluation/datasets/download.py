@@ -1,9 +1,11 @@
 """Fetches a data set's files, each checked against its publisher's list of checksums."""
 
+import logging
 import re
 import shutil
 import tarfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -56,9 +58,6 @@ class _Patient(Retry):
 
 def download(remote: Remote, folder: Path, mirror: str | None = None) -> None:
     """Skips the files that are there and intact. `mirror` is a copy of the publisher's folder."""
-    url = (mirror or remote.url).rstrip("/") + "/"
-    store = pooch.Pooch(folder, url, {remote.checksums: None}, retry_if_failed=RETRIES)
-    pooch.get_logger().setLevel("WARNING")  # or it prints a line for each of thousands of files
 
     def fetch(name: str) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)  # pooch's own way races between threads
@@ -70,7 +69,7 @@ def download(remote: Remote, folder: Path, mirror: str | None = None) -> None:
         with ThreadPool(CONNECTIONS) as pool:  # whose threads do not hold up Ctrl-C
             list(tracked(pool.imap_unordered(fetch, names), "Files", len(names)))
 
-    try:
+    with fetching(mirror or remote.url, folder, {remote.checksums: None}) as store:
         (folder / remote.checksums).unlink(missing_ok=True)
         fetch(remote.checksums)
         for digest, name in _CHECKSUM.findall((folder / remote.checksums).read_text("utf-8", "replace")):
@@ -78,12 +77,22 @@ def download(remote: Remote, folder: Path, mirror: str | None = None) -> None:
                 store.registry[name] = f"{'sha256' if len(digest) == 64 else 'md5'}:{digest}"
         wanted = [name for name in store.registry if re.fullmatch(remote.pattern, name)]
         if not wanted:
-            raise DownloadError(f"{url}{remote.checksums} lists none of this data set's files.")
+            raise DownloadError(f"{store.base_url}{remote.checksums} lists none of this data set's files.")
         fetch_all(wanted)
         if remote.more:
             fetch_all([name for name in remote.more(folder) if name in store.registry])
+
+
+@contextmanager
+def fetching(url: str, folder: Path, digests: dict[str, str | None]) -> Iterator[pooch.Pooch]:
+    """Meanwhile pooch logs only warnings, and not a line for each of thousands of files."""
+    pooch.get_logger().addFilter(quiet := lambda record: record.levelno >= logging.WARNING)
+    try:
+        yield pooch.Pooch(folder, url.rstrip("/") + "/", digests, retry_if_failed=RETRIES)
     except (OSError, ValueError, tarfile.TarError) as error:
         raise DownloadError(f"The download into {folder} failed: {error}") from error
+    finally:
+        pooch.get_logger().removeFilter(quiet)
 
 
 def save(url: str, target: str, _: pooch.Pooch) -> None:

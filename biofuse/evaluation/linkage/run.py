@@ -15,10 +15,9 @@ from scipy.sparse import coo_array
 
 from biofuse.config import Config, as_config
 from biofuse.engine.decision import Policy
-from biofuse.errors import ConfigError, InputError
-from biofuse.evaluation.linkage.discovery import misfiled, same_person
-from biofuse.evaluation.linkage.likeness import likeness
-from biofuse.evaluation.protocol.manifest import Manifest, Row, read_manifest
+from biofuse.errors import ConfigError, InputError, writing
+from biofuse.evaluation.linkage.discovery import likeness, misfiled, same_person
+from biofuse.evaluation.protocol.manifest import Manifest, Row, listed_names, read_manifest
 from biofuse.evaluation.protocol.study import Extracted, extract_row
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.io.tables.table import write_table
@@ -81,9 +80,9 @@ def link(
     """
     if not (isinstance(fdr, Real) and 0 < fdr <= 0.5):
         raise InputError(f"fdr must be a share above 0 and at most 0.5, such as 0.02, not {fdr!r:.40}.")
-    settings, wanted = as_config(config), [modalities] if isinstance(modalities, str) else modalities
+    settings, wanted = as_config(config), listed_names(modalities) or None
     installed, profile = configure(settings)
-    manifest = read_manifest(records, installed.names(), wanted or None, labelled=False)
+    manifest = read_manifest(records, installed.names(), wanted, labelled=False)
     if out is not None:
         _check_free(Path(out))
     workers = Workers.of(settings, cache=False, scheduler=scheduler).loaded(manifest.modalities)
@@ -93,17 +92,15 @@ def link(
         raise ConfigError(f"This {closed[0]} matcher trains on named people, so it cannot link records.")
     rows = _by_position(manifest, isinstance(records, pd.DataFrame) and len(records))
     extracted = list(workers.map(partial(extract_row, workers), rows, "Extracting"))
-    described = _described(extracted, manifest.path.absolute().parent)
+    described = pd.DataFrame([_described(each, manifest) for each in extracted])
     if not any(each.attempt.captures for each in extracted):
         raise InputError(f"{manifest.path} has no usable record. {described.problem[0]}")
     # A record without a subject is a subject of its own.
     subjects = pd.factorize(pd.Series([row.subject or at for at, row in enumerate(rows)]))[0]
     alike = likeness(extracted, subjects, policy, workers, fdr)
     listed, named = same_person(alike, subjects, fdr), (described.subject != "").to_numpy()
-    pairs, moved = (
-        _scored(listed),
-        _scored(misfiled(alike, listed, subjects, named, _earliest(rows, subjects))),
-    )
+    pairs = _scored(listed)
+    moved = _scored(misfiled(alike, listed, subjects, named, _earliest(rows, subjects)))
     table = _table(pairs, moved, described)
     if out is not None:
         _write(Path(out), table)
@@ -119,16 +116,10 @@ def _by_position(manifest: Manifest, frame_rows: int) -> list[Row]:
     return [rows.get(line) or Row(line, "", "", "enroll", {}) for line in lines]
 
 
-def _described(extracted: Sequence[Extracted], folder: Path) -> pd.DataFrame:
-    described = []
-    for each in extracted:
-        paths = [source.path for source in each.row.sources.values()]
-        files = [
-            (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix() for path in paths
-        ]
-        problem = " ".join(map(str, each.attempt.unusable.values())) if paths else "It has no sample."
-        described.append((each.row.subject, " + ".join(files), problem))
-    return pd.DataFrame(described, columns=["subject", "file", "problem"])
+def _described(record: Extracted, manifest: Manifest) -> dict[str, str]:
+    files = " + ".join(map(manifest.shown, record.row.sources.values()))
+    problem = " ".join(map(str, record.attempt.unusable.values())) if files else "It has no sample."
+    return {"subject": record.row.subject, "file": files, "problem": problem}
 
 
 def _earliest(rows: Sequence[Row], subjects: Array) -> Array:
@@ -138,9 +129,8 @@ def _earliest(rows: Sequence[Row], subjects: Array) -> Array:
 
 
 def _scored(found: coo_array) -> pd.DataFrame:
-    pairs = pd.DataFrame({"first": found.row, "second": found.col}, dtype=int).assign(
-        score=found.data.astype(float)
-    )
+    pairs = pd.DataFrame({"first": found.row, "second": found.col}, dtype=int)
+    pairs["score"] = found.data.astype(float)
     return pairs.sort_values(["score", "first", "second"], ascending=[False, True, True], ignore_index=True)
 
 
@@ -172,8 +162,6 @@ def _check_free(out: Path) -> None:
 
 def _write(out: Path, table: pd.DataFrame) -> None:
     cells = table.round({"score": 1}).astype(object).where(table.notna(), None)
-    try:
+    with writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         write_table(out, list(table.columns), cells.itertuples(index=False))
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}.") from None

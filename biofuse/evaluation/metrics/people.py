@@ -41,12 +41,10 @@ def errors_by_person(tally: Tally, roster: Roster) -> list[PersonErrors]:
     for first, second in zip([*probing, *matched], [*matched, *probing], strict=True):
         partners[first][second] += 1
     counts = tried, rejected, Counter(probing), Counter(matched)
-    found = [
-        PersonErrors._make(
-            [name, *(each[name] for each in counts), *(partners[name].most_common(1) or [("", 0)])[0]]
-        )
-        for name in dict.fromkeys([*people, *subjects])
-    ]
+    found = []
+    for name in dict.fromkeys([*people, *subjects]):
+        (partner,) = partners[name].most_common(1) or [("", 0)]
+        found.append(PersonErrors._make([name, *(each[name] for each in counts), *partner]))
     return sorted(found, key=lambda each: (-partners[each.person].total(), -each.rejected))
 
 

@@ -22,7 +22,6 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from biofuse.plugin import Features, Modality
 from biofuse.plugin.codec import decode, encode
-from biofuse.plugin.pretrained import user_cache
 from biofuse.samples import Image, Signal
 from biofuse.scoring.trials import Array
 
@@ -30,10 +29,6 @@ _KEPT_SECONDS = 30 * 86_400
 _NONCE_BYTES, _RUN_BYTES = 12, 8
 #: An option such as "." may name a folder that is far larger than any model's.
 _MOST_FILES = 10_000
-
-
-def cache_folder() -> Path:
-    return user_cache() / "features"
 
 
 def content_of(sample: object) -> bytes | None:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from biofuse.errors import InputError
+from biofuse.errors import InputError, writing
 from biofuse.evaluation.protocol.manifest import Manifest, Row, read_manifest, write_manifest
 from biofuse.plugin.discovery import Modalities
+from biofuse.samples import Source
 
 
 def pair(manifests: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str], seed: int = 0) -> int:
@@ -32,25 +33,21 @@ def pair(manifests: Sequence[str | os.PathLike[str]], out: str | os.PathLike[str
         subject = f"virtual{number:03}"
         enrolments = [[row for row in own if row.role == "enroll"] for own in persons]
         for at in range(max(map(len, enrolments))):
-            sources = {
-                name: source
-                for own in enrolments
-                for row in own[at : at + 1]
-                for name, source in row.sources.items()
-            }
-            rows.append(Row(0, subject, "1", "enroll", sources))
+            together = [own[at] for own in enrolments if at < len(own)]
+            rows.append(Row(0, subject, "1", "enroll", _joined(together)))
         visits = [{row.session for row in own} for own in enrolments]
         for probes in zip(*([row for row in own if row.role == "probe"] for own in persons), strict=False):
             # One trait from the enrolment's visit is enough to flatter the result.
             same_visit = any(row.session in first for row, first in zip(probes, visits, strict=True))
-            sources = {name: source for row in probes for name, source in row.sources.items()}
-            rows.append(Row(0, subject, "1" if same_visit else "2", "probe", sources))
-    try:
+            rows.append(Row(0, subject, "1" if same_visit else "2", "probe", _joined(probes)))
+    with writing(out):
         Path(out).parent.mkdir(parents=True, exist_ok=True)
         write_manifest(Path(out), rows, "simulated" if any(each.simulated for each in given) else "virtual")
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}.") from None
     return min(map(len, shuffled))
+
+
+def _joined(rows: Sequence[Row]) -> dict[str, Source]:
+    return {name: source for row in rows for name, source in row.sources.items()}
 
 
 def _people(manifest: Manifest) -> list[list[Row]]:

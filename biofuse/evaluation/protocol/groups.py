@@ -28,13 +28,10 @@ def probe_columns(rows: Sequence[Row]) -> dict[str, list[str]]:
         if row.role == "enroll":
             enrolments[row.subject].append(row)
     probes = [(row, enrolments[row.subject]) for row in rows if row.role == "probe"]
-    columns = {
-        name: [
-            next((each.details[name] for each in (row, *own) if each.details[name]), "")
-            for row, own in probes
-        ]
-        for name in rows[0].details
-    }
+    columns = {}
+    for name in rows[0].details:
+        cells = ([each.details[name] for each in (row, *own)] for row, own in probes)
+        columns[name] = [next(filter(None, each), "") for each in cells]
     gaps = [_gap(row, own) for row, own in probes]
     return ({GAP: gaps} if any(gaps) else {}) | columns
 

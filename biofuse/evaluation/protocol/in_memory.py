@@ -4,17 +4,15 @@ import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from biofuse.io import as_path
 from biofuse.io.recording import Channel, select
 from biofuse.plugin.checked import CheckedModality
 from biofuse.samples import Image, Signal, Source
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 #: By row number and column.
 Cells = dict[tuple[int, str], object]
@@ -51,10 +49,8 @@ def digest_of(source: Source) -> bytes:
     return blake2b(bytes(source.path) if isinstance(source, InMemory) else source.path.read_bytes()).digest()
 
 
-def taken_out(frame: "pd.DataFrame", modalities: Collection[str]) -> tuple["pd.DataFrame", Cells]:
+def taken_out(frame: pd.DataFrame, modalities: Collection[str]) -> tuple[pd.DataFrame, Cells]:
     """The frame with a description in place of each sample, and the samples."""
-    import pandas as pd
-
     frame, names = frame.copy(), {name.casefold() for name in modalities}
     samples: Cells = {}
     for place, (label, column) in enumerate(list(frame.items())):
@@ -72,8 +68,6 @@ def taken_out(frame: "pd.DataFrame", modalities: Collection[str]) -> tuple["pd.D
 def holding(listed: Source, sample: object) -> Source:
     """The source of a cell that held `sample`. What its row states overrules the sample's own."""
     stated = {name: value for name, value in vars(listed).items() if name != "path" and value is not None}
-    return (
-        replace(sample, **stated)
-        if isinstance(sample, Source)
-        else InMemory(listed.path, **stated, sample=sample)
-    )
+    if isinstance(sample, Source):
+        return replace(sample, **stated)
+    return InMemory(listed.path, **stated, sample=sample)

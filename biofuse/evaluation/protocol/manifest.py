@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+import pandas as pd
 
 from biofuse.errors import InputError, ManifestError, ReadError, suggestion
 from biofuse.evaluation.protocol import visits
@@ -18,9 +20,6 @@ from biofuse.io.formats import SUFFIXES
 from biofuse.io.tables.table import TableRow, TextTable, frame_table, read_table, write_table
 from biofuse.io.text import printable
 from biofuse.samples import SOURCE_OPTIONS, Source, positive
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Role = Literal["enroll", "probe", "train"]
 Origin = Literal["virtual", "simulated"]
@@ -67,9 +66,19 @@ class Manifest:
     simulated: bool = False
     notes: tuple[str, ...] = ()
 
+    def shown(self, source: Source) -> str:
+        folder, file = self.path.absolute().parent, source.path
+        return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
+
+
+def listed_names(names: Sequence[str] | None) -> list[str]:
+    """From a list, or from text with commas."""
+    joined = names if isinstance(names, str) else ",".join(names or ())
+    return [name.strip() for name in joined.split(",") if name.strip()]
+
 
 def read_manifest(
-    path: "str | os.PathLike[str] | pd.DataFrame",
+    path: str | os.PathLike[str] | pd.DataFrame,
     installed: Collection[str],
     wanted: Collection[str] | None = None,
     labelled: bool = True,
@@ -205,13 +214,10 @@ def _sources(
     sources = {}
     for name, columns in layout.items():
         if file := record.cells[columns["path"]]:
-            source = Source(
-                table.path.absolute().parent / file.replace("\\", "/"),
-                record.cells.get(columns.get("channel", "")) or None,
-                _amount(table, record, columns.get("fs", "")),
-                _amount(table, record, columns.get("dpi", "")),
-                record.cells.get(columns.get("sensor", "")) or None,
-            )
+            channel, fs, dpi, sensor = (columns.get(option, "") for option in SOURCE_OPTIONS)
+            path, cells = table.path.absolute().parent / file.replace("\\", "/"), record.cells
+            amounts = _amount(table, record, fs), _amount(table, record, dpi)
+            source = Source(path, cells.get(channel) or None, *amounts, cells.get(sensor) or None)
             sample = samples.get((record.line, columns["path"]))
             sources[name] = source if sample is None else holding(source, sample)
     return sources
@@ -249,11 +255,7 @@ def _roles(
 def _stated_role(table: TextTable, record: TableRow) -> Role:
     role = record.cells["role"].casefold()
     if role not in ROLES:
-        fault = (
-            f"{printable(role)!r} is not a role"
-            if role
-            else "it is empty, but this person's other rows have one"
-        )
+        fault = f"{printable(role)!r} is not a role" if role else "it is empty, unlike their other rows"
         hint = suggestion(role, ROLES.values())
         raise ManifestError(f"{table.where(record, 'role')}: {fault}. Use enroll, probe or train.{hint}")
     return ROLES[role]

@@ -1,11 +1,11 @@
-"""What a reader must know about a manifest's trials before trusting their figures."""
+"""What keeps an evaluation honest: the trials that it refuses, and what a reader must know of the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 
+from biofuse.errors import ManifestError
 from biofuse.evaluation.protocol.manifest import Manifest
 from biofuse.evaluation.protocol.study import Extracted, Study
 from biofuse.evaluation.report.model import Failure
@@ -17,6 +17,39 @@ _NOTES = {
     "simulated": "These people are simulated. The figures say nothing about real ones.",
 }
 _INCOMPARABLE = "incomparable", "It cannot be compared with this person's enrolment: another lead?"
+
+
+def check_roles(manifest: Manifest) -> None:
+    subjects = {
+        role: {row.subject for row in manifest.rows if row.role == role}
+        for role in ("enroll", "probe", "train")
+    }
+    if shared := subjects["train"] & (subjects["enroll"] | subjects["probe"]):
+        raise ManifestError(
+            f"{manifest.path}: {min(shared)!r} is both a training person and a test person"
+            f" ({len(shared)} in all), which would flatter the figures. Give each person one part."
+        )
+    if len(subjects["enroll"]) < 2 or not subjects["probe"] & subjects["enroll"]:
+        raise ManifestError(
+            f"{manifest.path} needs two or more enrolled people and a probe from one of them. Without a role"
+            " column, only a person's later visits probe, so it needs repeat visits."
+        )
+
+
+def check_recordings(manifest: Manifest, rows: Sequence[Extracted]) -> None:
+    """Refuse a recording that would be compared with itself, or both learnt from and tested."""
+    first_use: dict[tuple[str, object], Extracted] = {}
+    for extracted in rows:
+        # The path as well: another channel of one file is the same recording.
+        paths = [(name, extracted.row.sources[name].path.resolve()) for name in extracted.contents]
+        for name, content in [*extracted.contents.items(), *paths]:
+            earlier, row = first_use.setdefault((name, content), extracted).row, extracted.row
+            if earlier.role != row.role:
+                raise ManifestError(
+                    f"{manifest.path}: rows {earlier.line} ({earlier.role}) and {row.line} ({row.role})"
+                    f" hold the same {name} recording, {row.sources[name].path.name}."
+                    " Remove one: it would match itself."
+                )
 
 
 def labels_and_notes(manifest: Manifest, study: Study) -> tuple[list[str], list[str]]:
@@ -50,17 +83,8 @@ def failures(
             for probe, own, score in zip(study.probes, study.truth, scores, strict=True)
             if own >= 0 and enrolled[own] and name in probe.attempt.captures and np.isnan(score)
         ]
-    return [
-        Failure(
-            row=row.line,
-            role=row.role,
-            modality=name,
-            file=_shown(row.sources[name].path, manifest.path),
-            problem=problem,
-            reason=reason,
-        )
-        for row, name, problem, reason in found
-    ]
+    shown = manifest.shown
+    return [Failure(at.line, at.role, name, shown(at.sources[name]), *why) for at, name, *why in found]
 
 
 def gaps(study: Study, required: Sequence[str]) -> Iterator[str]:
@@ -72,8 +96,3 @@ def gaps(study: Study, required: Sequence[str]) -> Iterator[str]:
                 f"Probes that lack their person's {name} are misses when fused ({count} in all)."
                 " The `optional` setting changes that."
             )
-
-
-def _shown(file: Path, manifest: Path) -> str:
-    folder = manifest.absolute().parent
-    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()

@@ -1,19 +1,20 @@
-"""Who enrols and who probes, and the checks that keep an evaluation honest."""
+"""Who enrols, who probes, and who is a stranger that nothing has learnt to tell from the gallery."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from biofuse.engine.acquisition import Presentation, acquire, lasting
-from biofuse.errors import BiofuseError, ManifestError, UnusableSampleError
+from biofuse.errors import BiofuseError, InputError, UnusableSampleError
 from biofuse.evaluation.protocol.cache import content_of
 from biofuse.evaluation.protocol.in_memory import digest_of
-from biofuse.evaluation.protocol.manifest import Manifest, Row
+from biofuse.evaluation.protocol.manifest import Row
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.fusion.folds import Part
 from biofuse.plugin import Features
@@ -121,10 +122,8 @@ class Study:
 
     def returning(self, name: str) -> int:
         """How many people have both a usable enrolment and a usable probe."""
-        enrolled, pairs = (
-            self.enrolled_features(name),
-            zip(self.probe_captures(name), self.truth, strict=True),
-        )
+        enrolled = self.enrolled_features(name)
+        pairs = zip(self.probe_captures(name), self.truth, strict=True)
         return len({own for probe, own in pairs if probe and own >= 0 and enrolled[own]})
 
     def probe_captures(self, name: str) -> list[Capture | None]:
@@ -152,34 +151,35 @@ class Study:
         return sum(same) / max(1, int((self.truth >= 0).sum()))
 
 
-def check_roles(manifest: Manifest) -> None:
-    subjects = {
-        role: {row.subject for row in manifest.rows if row.role == role}
-        for role in ("enroll", "probe", "train")
-    }
-    if shared := subjects["train"] & (subjects["enroll"] | subjects["probe"]):
-        raise ManifestError(
-            f"{manifest.path}: {min(shared)!r} is both a training person and a test person"
-            f" ({len(shared)} in all), which would flatter the figures. Give each person one part."
-        )
-    if len(subjects["enroll"]) < 2 or not subjects["probe"] & subjects["enroll"]:
-        raise ManifestError(
-            f"{manifest.path} needs two or more enrolled people and a probe from one of them. Without a role"
-            " column, only a person's later visits probe, so it needs repeat visits."
-        )
+def without_enrolments(rows: Sequence[Row], share: float, seed: int) -> list[Row]:
+    """Of the people who both enrol and probe, this share only probes."""
+    if not (isinstance(share, Real) and 0 <= share < 1):
+        raise InputError(f"strangers must be a share of the people, from 0 to below 1, not {share!r}.")
+    enrolments = {row.subject: row for row in reversed(rows) if row.role == "enroll"}
+    people = sorted(enrolments.keys() & {row.subject for row in rows if row.role == "probe"})
+    count = max(round(share * len(people)), int(share > 0))
+    if count and (count == len(people) or len(enrolments) - count < 2):
+        raise InputError(f"strangers={share:g} leaves too few of these {len(people)} people enrolled.")
+    chosen = {people[at] for at in np.random.default_rng(seed).permutation(len(people))[:count]}
+    kept = [row for row in rows if row.subject not in chosen or row.role != "enroll"]
+    for at, row in enumerate(kept):
+        if row.subject in chosen:  # what only the enrolment says of a person, such as their sex, still holds
+            known = enrolments[row.subject].details
+            kept[at] = replace(row, details={key: row.details[key] or known[key] for key in known})
+    return kept
 
 
-def check_recordings(manifest: Manifest, rows: Sequence[Extracted]) -> None:
-    """Refuse a recording that would be compared with itself, or both learnt from and tested."""
-    first_use: dict[tuple[str, object], Extracted] = {}
-    for extracted in rows:
-        # The path as well: another channel of one file is the same recording.
-        paths = [(name, extracted.row.sources[name].path.resolve()) for name in extracted.contents]
-        for name, content in [*extracted.contents.items(), *paths]:
-            earlier, row = first_use.setdefault((name, content), extracted).row, extracted.row
-            if earlier.role != row.role:
-                raise ManifestError(
-                    f"{manifest.path}: rows {earlier.line} ({earlier.role}) and {row.line} ({row.role})"
-                    f" hold the same {name} recording, {row.sources[name].path.name}."
-                    " Remove one: it would match itself."
-                )
+def by_halves(
+    score: Callable[[list[Sequence[Any]]], Array], people: Sequence[Sequence[Any]], truth: Array
+) -> tuple[Array, Array]:
+    """Each half of the `people` enrols in turn, and the other half are its strangers.
+
+    `score` fits to some people's captures and scores every probe, with NaN for those who have none. This
+    gives each person's scores from the half that holds them, and which of those trials are strangers'.
+    """
+    order = np.random.default_rng(0).permutation(len(people))
+    half = order[np.argsort(~np.isin(order, truth), kind="stable")].argsort() % 2
+    galleries = [[own if at == each else [] for own, at in zip(people, half, strict=True)] for each in (0, 1)]
+    if min(sum(map(bool, gallery)) for gallery in galleries) < 2:
+        raise InputError("Too few people are enrolled for half of them to be strangers.")
+    return np.fmax(*map(score, galleries)), (truth < 0)[:, None] | (half[truth, None] != half)

@@ -2,36 +2,35 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from pickle import PicklingError
-from threading import Lock
+from threading import RLock
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
 from joblib import cpu_count
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from biofuse.config import Config
 from biofuse.errors import BiofuseError
-from biofuse.evaluation.protocol.cache import FeatureCache, cache_folder
+from biofuse.evaluation.protocol.cache import FeatureCache
 from biofuse.evaluation.protocol.in_memory import InMemory
 from biofuse.parallel import Done, Job, run_all, tracked
 from biofuse.plugin import Features, Modality, require_extra
 from biofuse.plugin.checked import CheckedModality
 from biofuse.plugin.discovery import Modalities, register, registered
+from biofuse.plugin.pretrained import user_cache
 from biofuse.profile import Profile
 
 _TASKS_ON_A_CLUSTER = 256
 _CONNECT_SECONDS = 15
 #: Each holds a block of scores.
 _MOST_THREADS = 8
-#: Who needs BLAS on one thread at present, and what gives it its threads back.
-_scoring: list[None] = []
-_scoring_lock, _blas_limit = Lock(), ExitStack()
+#: BLAS rounds differently for each number of its threads, and its limit is the whole process's.
+_ONE_BLAS_THREAD = RLock()
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class Workers:
         if scheduler:
             require_extra("dask", "distributed")
         portable = config.with_changes(profile=config.profile and config.profile.absolute())
-        return cls(portable, cache_folder() if cache else None, scheduler, uuid4().hex)
+        return cls(portable, user_cache() / "features" if cache else None, scheduler, uuid4().hex)
 
     def loaded(self, names: Sequence[str]) -> "Workers":
         """For these modalities. A plugin that cannot load fails here, and does not pass for bad files."""
@@ -70,13 +69,12 @@ class Workers:
         # A notebook's modality may hold what cannot be sent to another process, such as an open model.
         return _in_threads(work, jobs, label) if self.own else run_all(work, jobs, label)
 
-    def score(self, work: Callable[[Job], Done], blocks: Sequence[Job]) -> Iterator[Done]:
+    def score(self, work: Callable[[Job], Done], blocks: Sequence[Job]) -> list[Done]:
         """Like `map`, but in threads here: they share the gallery, and matchers compute outside the GIL."""
         if self.scheduler is not None and blocks:
-            yield from self.map(work, blocks, "Scoring")
-            return
-        with _one_blas_thread():
-            yield from _in_threads(work, blocks, "Scoring")
+            return list(self.map(work, blocks, "Scoring"))
+        with _ONE_BLAS_THREAD, threadpool_limits(1, "blas"):  # as on a cluster's workers
+            return list(_in_threads(work, blocks, "Scoring"))
 
 
 class _Portable(CheckedModality):
@@ -100,7 +98,7 @@ class _Portable(CheckedModality):
     def load(self, given: object) -> Any:
         return given.loaded(self) if isinstance(given, InMemory) else super().load(given)
 
-    def extract(self, sample: object, beat_times: NDArray[Any] | None = None) -> Features:
+    def extract(self, sample: object, beat_times: np.ndarray | None = None) -> Features:
         extract = partial(super().extract, sample, beat_times)
         return self._cache.features(sample, beat_times, extract) if self._cache else extract()
 
@@ -108,24 +106,6 @@ class _Portable(CheckedModality):
 @lru_cache(maxsize=16)
 def _modality(workers: Workers, name: str) -> CheckedModality:
     return _Portable(workers, name)
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """As on a cluster's workers, since BLAS rounds differently for each number of its own threads.
-
-    The limit is the whole process's, so of calls that overlap, the last to end lifts it.
-    """
-    with _scoring_lock:
-        _scoring.append(None)
-        _blas_limit.enter_context(threadpool_limits(1, "blas"))
-    try:
-        yield
-    finally:
-        with _scoring_lock:
-            _scoring.pop()
-            if not _scoring:
-                _blas_limit.close()
 
 
 def _in_threads(work: Callable[[Job], Done], jobs: Sequence[Job], label: str) -> Iterator[Done]:

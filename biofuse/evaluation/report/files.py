@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from biofuse.errors import BiofuseError, InputError
+from biofuse.errors import InputError, writing
 from biofuse.evaluation.metrics.people import PersonErrors, errors_by_person, first_choices
 from biofuse.evaluation.metrics.tally import Tally
 from biofuse.evaluation.report import formats, tables
@@ -25,10 +25,8 @@ _COMPARED = ("eer", "auc", "rank_1", "gfrr_at_fmr_0.001", "gfrr_at_threshold")
 
 def prepare_folder(out: Path, *sources: Path) -> Path:
     """Fails before the long work, not after it."""
-    try:
+    with writing(out):
         out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {out} cannot be made: {error.strerror}.") from None
     for source in sources:
         if any(
             file.stem in _TABLES and file.exists() and file.samefile(source) for file in out.glob("*.csv")
@@ -38,7 +36,7 @@ def prepare_folder(out: Path, *sources: Path) -> Path:
 
 
 def write_report(out: Path, report: Report, roster: Roster, tallies: Mapping[str, Tally]) -> None:
-    try:
+    with writing(out):
         _remove_earlier(out)
         pictures = list(_write_charts(out, report))
         write_scores(out / "scores.csv", roster, tallies)
@@ -46,8 +44,6 @@ def write_report(out: Path, report: Report, roster: Roster, tallies: Mapping[str
         _write_people(out, report, roster)
         (out / "report.html").write_text(_page(report, pictures), encoding="utf-8")
         (out / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
-    except OSError as error:
-        raise BiofuseError(f"The results cannot be written to {out}: {error.strerror}.") from None
 
 
 def _remove_earlier(out: Path) -> None:

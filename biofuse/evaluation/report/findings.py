@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import permutations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -71,15 +72,13 @@ class Findings:
         if roster.groups is None:
             main = "fused" if "fused" in figures and not tallies["fused"].obstacle else self.modalities[0]
             self.sections |= tables.worst_people(main, tallies[main], roster)
-        breakdowns = {
-            column: {
-                group: {
-                    name: figures_of(runs[name], bootstrap, config.target_fmr, probes)[0] for name in figures
+        breakdowns: dict[str, Any] = defaultdict(dict)
+        for column, groups in (groups_by(name, roster.columns) for name in by):
+            for group, probes in groups.items():
+                within = {
+                    name: figures_of(runs[name], bootstrap, config.target_fmr, probes) for name in figures
                 }
-                for group, probes in groups.items()
-            }
-            for column, groups in (groups_by(name, roster.columns) for name in by)
-        }
+                breakdowns[column][group] = {name: each for name, (each, _) in within.items()}
         report = Report(
             **dict(procedure),
             source=self.source.name,
@@ -134,15 +133,10 @@ class Findings:
     def _matrix(self, system: System | None) -> ScoreMatrix | None:
         if system is None:
             return None
-        return ScoreMatrix(
-            system.scores,
-            system.scores if system.raw is None else system.raw,
-            system.truth(self.roster),
-            self.roster.probes,
-            self.roster.people,
-            system.verdicts and system.verdicts.accepted,
-            system.verdicts and system.verdicts.named,
-        )
+        roster, verdicts = self.roster, system.verdicts
+        raw = system.scores if system.raw is None else system.raw
+        decided = (verdicts.accepted, verdicts.named) if verdicts else (None, None)
+        return ScoreMatrix(system.scores, raw, system.truth(roster), roster.probes, roster.people, *decided)
 
 
 def _unless_alike(repeats: list[Tally]) -> list[Tally]:

@@ -35,7 +35,8 @@ class ScoreMatrix:
     named: Array | None
 
 
-class Failure(BaseModel):
+@dataclass(frozen=True)
+class Failure:
     """A sample that could not be used. `row` is its line in the manifest."""
 
     row: int
@@ -58,7 +59,7 @@ class Section(BaseModel):
     """One table of a report. Numbers in `rows` are shares from 0 to 1."""
 
     title: str
-    explanation: str
+    explanation: str = ""
     columns: list[str]
     rows: Sequence[Sequence[Cell]]
 

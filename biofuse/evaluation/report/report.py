@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
-from biofuse.errors import InputError, suggestion
+from biofuse.errors import InputError, nearest_or_all
 from biofuse.evaluation.metrics.curve import Curve
 from biofuse.evaluation.metrics.figures import Estimates, Figures
 from biofuse.evaluation.metrics.people import PersonErrors, errors_by_person, first_choices
@@ -20,7 +21,6 @@ from biofuse.evaluation.systems.system import UNFITTED, Roster
 from biofuse.fusion.catalogue import DEFAULT, is_rule
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -86,15 +86,13 @@ class Report(Procedure, BaseModel):
     def _repr_html_(self) -> str:
         return formats.html("notebook", report=self, tables=self.main_tables())
 
-    def to_frame(self, by: str | None = None) -> "pd.DataFrame":
+    def to_frame(self, by: str | None = None) -> pd.DataFrame:
         """Give the figures with a row for each system, or for each system and group of the breakdown `by`.
 
         A rate such as `eer` is a share from 0 to 1, with its interval in `eer_low` and `eer_high` and, after
         repeats, its standard deviation between seeds in `eer_sd`. NaN is a figure that could not be measured.
         `level` is that of a fusion, and otherwise empty.
         """
-        import pandas as pd
-
         if by is None:
             names, columns, rows = tables.numbers(self.systems)
             return pd.DataFrame(rows, pd.Index(names, name="system"), columns)
@@ -115,19 +113,17 @@ class Report(Procedure, BaseModel):
             corner, figures = [*corner, column], dict(tables.flattened(groups).items())
         known = [name for name in tables.numbers(figures)[1] if name in tables.HEADINGS]
         for name in set(columns or ()).difference(known):
-            raise InputError(f"The table can have no column {name!r}.{_hint(name, known)}")
+            raise InputError(f"The table can have no column {name!r}.{nearest_or_all(name, known)}")
         if digits not in range(10):
             raise InputError(f"digits must be a whole number from 0 to 9, not {digits!r}.")
         return formats.latex(tables.for_a_paper(figures, corner, columns), len(corner), digits)
 
-    def errors_by_person(self, system: str) -> "pd.DataFrame":
+    def errors_by_person(self, system: str) -> pd.DataFrame:
         """Give a row for each person, the most false matches of the `system` first.
 
         They are counted at its threshold or, if it has none, at a false-match rate of 1%. `mostly_with` is
         the other person in most of theirs, and `with_them` counts those.
         """
-        import pandas as pd
-
         tally = self._behind(system).tally
         if self._roster.groups is not None:
             raise InputError("These scores name no people.")
@@ -135,13 +131,11 @@ class Report(Procedure, BaseModel):
             "person"
         )
 
-    def confusion(self, system: str) -> "pd.DataFrame":
+    def confusion(self, system: str) -> pd.DataFrame:
         """Count how many of each person's probes rank each column's person first, in this `system`.
 
         The last column, "", counts the probes with no score. Every probe must have met every person.
         """
-        import pandas as pd
-
         if not (tally := self._behind(system).tally).searched:
             raise InputError("A confusion matrix needs every probe to have met every person.")
         people = list(self._roster.people)
@@ -173,7 +167,7 @@ class Report(Procedure, BaseModel):
         """
         ours, theirs = self._behind(system).estimates, self._behind(baseline).estimates
         if figure not in (shared := [name for name in ours if name in theirs]):
-            raise InputError(f"{system!r} and {baseline!r} have no figure {figure!r}.{_hint(figure, shared)}")
+            raise InputError(f"The two share no figure {figure!r}.{nearest_or_all(figure, shared)}")
         return ours[figure].less(theirs[figure])
 
     def comparison(self, system: str, baseline: str) -> Section:
@@ -196,7 +190,7 @@ class Report(Procedure, BaseModel):
         names = [systems] if isinstance(systems, str) else systems or self.charted()
         tallies = {name: self._behind(name).tally for name in names}
         if chart not in charts.TITLES:
-            raise InputError(f"There is no chart {chart!r}.{_hint(chart, list(charts.TITLES))}")
+            raise InputError(f"There is no chart {chart!r}.{nearest_or_all(chart, list(charts.TITLES))}")
         if not names:
             raise InputError("No system has both genuine and impostor scores to draw.")
         if by is not None and chart != "eer":
@@ -244,7 +238,7 @@ class Report(Procedure, BaseModel):
 
     def _behind(self, system: str) -> Measured:
         if system not in self.systems and system not in self._measured:
-            raise InputError(f"There is no system {system!r}.{_hint(system, list(self.systems))}")
+            raise InputError(f"There is no system {system!r}.{nearest_or_all(system, list(self.systems))}")
         if system not in self._measured:
             raise InputError("A report that was read from JSON has no scores. Evaluate its scores.csv.")
         return self._measured[system]
@@ -253,10 +247,6 @@ class Report(Procedure, BaseModel):
         if (column := column_named(by, self.breakdowns)) is None:
             raise InputError(f"The figures were not broken down by {by!r}. Pass by={by!r} to evaluate().")
         return column, self.breakdowns[column]
-
-
-def _hint(word: object, known: Sequence[str]) -> str:
-    return suggestion(str(word), known) or f" There are: {', '.join(map(repr, known))}."
 
 
 def _some(names: list[str]) -> str:

@@ -107,16 +107,11 @@ def worst_people(system: str, tally: Tally, roster: Roster) -> dict[str, Section
     """The section of the people with the most errors, if anyone has any."""
     found = errors_by_person(tally, roster)
     total = sum(each.false_matches_as_probe for each in found)
-    rows = [
-        [
-            each.person,
-            f"{each.rejected} of {each.genuine_trials}",
-            f"{matches} of {total}",
-            f"{each.mostly_with} ({each.with_them})" if matches else None,
-        ]
-        for each in found[:_WORST_PEOPLE]
-        if (matches := each.false_matches_as_probe + each.false_matches_as_reference) or each.rejected
-    ]
+    rows = []
+    for name, tried, rejected, as_probe, as_reference, partner, shared in found[:_WORST_PEOPLE]:
+        if (matches := as_probe + as_reference) or rejected:
+            mostly = f"{partner} ({shared})" if matches else None
+            rows.append([name, f"{rejected} of {tried}", f"{matches} of {total}", mostly])
     where = f"a false-match rate of {STAND_IN_RATE:.0%}" if tally.obstacle else "the threshold"
     section = Section(
         title=f"Who makes the errors of {system}, at {where}",
@@ -128,13 +123,9 @@ def worst_people(system: str, tally: Tally, roster: Roster) -> dict[str, Section
 
 
 def breakdown(column: str, groups: Groups) -> Section:
-    return _table(
-        flattened(groups),
-        ["System", column],
-        f"Rates in %, by {column}",
-        "Each group's probes are compared with everyone who enrolled.",
-        ["eer", "rank_1", *_AT_THRESHOLD, "tpir", "genuine_trials"],
-    )
+    shown = ["eer", "rank_1", *_AT_THRESHOLD, "tpir", "genuine_trials"]
+    explanation = "Each group's probes are compared with everyone who enrolled."
+    return _table(flattened(groups), ["System", column], f"Rates in %, by {column}", explanation, shown)
 
 
 def flattened(groups: Groups) -> dict[tuple[str, str], Figures]:
@@ -191,12 +182,8 @@ def differences(found: Sequence[Difference]) -> Section:
 
 
 def comparison(system: str, baseline: str, contrasts: Mapping[str, Contrast]) -> Section:
-    return Section(
-        title=f"{system} less {baseline}, in points",
-        explanation="",
-        columns=["Figure", "Difference"],
-        rows=[[heading, contrasts[name]] for name, heading in HEADINGS.items() if name in contrasts],
-    )
+    rows: list[list[Cell]] = [[HEADINGS[name], contrasts[name]] for name in HEADINGS if name in contrasts]
+    return Section(title=f"{system} less {baseline}, in points", columns=["Figure", "Difference"], rows=rows)
 
 
 def numbers(figures: Mapping[Label, Figures]) -> tuple[list[Label], list[str], list[list[float | str]]]:
@@ -226,12 +213,9 @@ def _table(
     """Each row starts with its label's parts. A column that is empty throughout is left out."""
     cells = {label: _cells(each) for label, each in figures.items()}
     shown = [name for name in wanted if any(name in row for row in cells.values())]
-    return Section(
-        title=title,
-        explanation=explanation,
-        columns=[*corner, *(HEADINGS[name] for name in shown)],
-        rows=[[*label, *map(row.get, shown)] for label, row in cells.items()],
-    )
+    rows = [[*label, *map(row.get, shown)] for label, row in cells.items()]
+    columns = [*corner, *(HEADINGS[name] for name in shown)]
+    return Section(title=title, explanation=explanation, columns=columns, rows=rows)
 
 
 def _cells(figures: Figures) -> dict[str, Cell]:

@@ -2,11 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,8 +18,7 @@ from biofuse.errors import BiofuseError, InputError, UnusableSampleError
 from biofuse.evaluation.fitting import calibration_of
 from biofuse.evaluation.from_manifest import Experiment
 from biofuse.evaluation.protocol.manifest import Row
-from biofuse.evaluation.protocol.strangers import by_halves
-from biofuse.evaluation.protocol.study import cropped
+from biofuse.evaluation.protocol.study import by_halves, cropped
 from biofuse.evaluation.protocol.workers import Workers
 from biofuse.evaluation.report.findings import Findings
 from biofuse.evaluation.report.model import Cell, Section
@@ -28,12 +27,13 @@ from biofuse.evaluation.systems.system import Attendance, System
 from biofuse.fusion.rule import Rule
 from biofuse.fusion.trained import Trained
 from biofuse.parallel import tracked
+from biofuse.samples import Signal
 from biofuse.scoring.trials import Array, comparisons_of_scores
 
 #: Recipes are run in batches whose features fit in this many bytes.
 _FEATURE_BYTES = 1 << 30
 _MOST_TRAINING_ROWS = 2000
-_TIMED_SAMPLES = 20
+_TIMED_SAMPLES = 5
 _MOST_FUSIONS = 100
 _TABULATED = "The method's scores are put on one scale by these very trials. To get them, match with it."
 _EXPLANATION = (
@@ -42,25 +42,16 @@ _EXPLANATION = (
 )
 
 
-class TimedDescription(NamedTuple):
-    """One capture under one recipe's features: None if it was unusable, an error if the recipe failed."""
-
-    outcome: Description | BiofuseError | None
-    seconds: float
-
-
-#: By row number, then by `Recipe.features_id`.
-Descriptions: TypeAlias = Mapping[int, Mapping[int, TimedDescription]]
+#: One capture by `Recipe.features_id`: None if it was unusable, and an error if the recipe failed.
+Described: TypeAlias = dict[int, Description | BiofuseError | None]
 
 
 def add_methods(
     findings: Findings, experiment: Experiment, recipes: Sequence[Recipe], fusion: Asked, seed: int
 ) -> None:
     """Recipes share their cuts and features, and one that fails stops no other."""
-    usable, workers = (
-        [each.row for each in experiment.rows if "ecg" in each.attempt.captures],
-        experiment.workers,
-    )
+    workers = experiment.workers
+    usable = [each.row for each in experiment.rows if "ecg" in each.attempt.captures]
     if not usable:
         raise InputError(
             f"The methods are for ECG, and no usable ECG of {experiment.manifest.path} is evaluated."
@@ -74,9 +65,7 @@ def add_methods(
         findings.notes.append("So many methods are fused by the configured rule alone.")
     for batch in _batches(workers, recipes, training + tested):
         rows = tested + training if any(recipe.general_steps for recipe in batch) else tested
-        describe = partial(
-            _describe, workers, _features_of(batch), seed, probe_seconds=experiment.probe_seconds
-        )
+        describe = partial(_describe, workers, _features_of(batch), seed, experiment.probe_seconds)
         described = workers.map(describe, rows, "Describing")
         descriptions = {row.line: each for row, each in zip(rows, described, strict=True)}
         for recipe in tracked(batch, "Comparing methods"):
@@ -93,7 +82,10 @@ def add_methods(
                 findings.notes.append(f"{name} is {'not fused' if name in done else 'left out'}. {error}")
     if not details:
         raise errors[0]
-    default, findings.ranked = _default_seconds(experiment), True
+    started, findings.ranked = time.thread_time(), True
+    experiment.study.compare(ecg := experiment.modalities["ecg"])
+    default = (time.thread_time() - started) / len(experiment.rows)
+    default += _extracting(experiment, ecg.plugin.extract)
     findings.systems = [
         replace(each, seconds_per_sample=default) if each.name == "ecg" else each for each in findings.systems
     ]
@@ -107,10 +99,8 @@ def add_methods(
 
 def _batches(workers: Workers, recipes: Sequence[Recipe], rows: Sequence[Row]) -> Iterator[list[Recipe]]:
     # This also loads the libraries, which no sample's time should count.
-    sample = _describe(workers, recipes, 0, rows[0])
-    sizes = {
-        key: each.outcome.rows.nbytes for key, each in sample.items() if isinstance(each.outcome, Description)
-    }
+    sample = _describe(workers, recipes, 0, None, rows[0])
+    sizes = {key: each.rows.nbytes for key, each in sample.items() if isinstance(each, Description)}
     batch: list[Recipe] = []
     for recipe in recipes:
         held = {each.features_id for each in [*batch, recipe]}
@@ -129,33 +119,25 @@ def _features_of(recipes: Sequence[Recipe]) -> list[Recipe]:
 
 
 def _describe(
-    workers: Workers, recipes: Sequence[Recipe], seed: int, row: Row, probe_seconds: float | None = None
-) -> dict[int, TimedDescription]:
-    signal = cropped(workers["ecg"].load(row.sources["ecg"]), row, probe_seconds)
-    started = time.thread_time()
-    record = Record(signal)
-    describer = Describer(record, seed)
-    _ = record.beats  # cut now, or the first recipe would be charged for all
-    front_end = time.thread_time() - started
-    described = {}
-    outcome: Description | BiofuseError | None
+    workers: Workers, recipes: Sequence[Recipe], seed: int, probe_seconds: float | None, row: Row
+) -> Described:
+    describer = Describer(Record(cropped(workers["ecg"].load(row.sources["ecg"]), row, probe_seconds)), seed)
+    described: Described = {}
     for key, recipe in {recipe.features_id: recipe for recipe in recipes}.items():
         try:
-            outcome, seconds = describer.describe(recipe), describer.seconds(recipe)
+            described[key] = describer.describe(recipe)
         except BiofuseError as error:
-            outcome, seconds = None if isinstance(error, UnusableSampleError) else error, 0
-        described[key] = TimedDescription(outcome, front_end + seconds)
+            described[key] = None if isinstance(error, UnusableSampleError) else error
     return described
 
 
 def _compare(
-    experiment: Experiment, recipe: Recipe, seed: int, descriptions: Descriptions
+    experiment: Experiment, recipe: Recipe, seed: int, descriptions: Mapping[int, Described]
 ) -> tuple[System, list[Cell]]:
     study, key = experiment.study, recipe.features_id
     found: dict[int, Description] = {}
     for line, described in descriptions.items():
-        outcome = described[key].outcome
-        if isinstance(outcome, BiofuseError):
+        if isinstance(outcome := described[key], BiofuseError):
             raise outcome
         if outcome is not None:
             found[line] = outcome
@@ -171,12 +153,11 @@ def _compare(
         raise InputError(f"The {recipe.name} method needs two or more people enrolled with the same leads.")
     fitted, probes = time.thread_time(), [found.get(probe.row.line) for probe in study.probes]
     scores, choices = enrolled.score(probes)
-    seconds = (time.thread_time() - fitted) / len(scores) + np.median(
-        [each[key].seconds for each in descriptions.values()]
-    )
+    seconds = (time.thread_time() - fitted) / len(scores)
+    seconds += _extracting(experiment, lambda signal: Describer(Record(signal), seed).describe(recipe))
 
     offered, enrolling, _ = Attendance.of(study, "ecg")
-    system = System(recipe.name, _finite(scores), False, offered, enrolling, closed_set=True)
+    system = System(recipe.name, _finite(scores), False, offered, enrolling, None, seconds, closed_set=True)
 
     def score(gallery: DescribedPeople) -> Array:
         return _finite(RecipeMatcher(recipe, gallery, list(training.values()), seed).score(probes).scores)
@@ -188,13 +169,9 @@ def _compare(
                 system = replace(system, closed_set=False)
             else:
                 system = replace(system, halved=replace(system, scores=scores, unseen=unseen))
-    system = replace(system, seconds_per_sample=float(seconds))
-    right = np.concatenate(
-        [own == truth for own, truth in zip(choices, study.truth, strict=True) if truth >= 0]
-    )
-    teachers = (
-        "train rows" if recipe.general_steps and enrolled.trainers(enrolled.kinds[0]) else "enrolments alone"
-    )
+    right = np.concatenate([choices[at] == study.truth[at] for at in np.flatnonzero(study.truth >= 0)])
+    is_taught = recipe.general_steps and enrolled.trainers(enrolled.kinds[0])
+    teachers = "train rows" if is_taught else "enrolments alone"
     per_row = float(right.mean()) if len(right) > len(choices) else None
     return system, [recipe.name, per_row, teachers if recipe.reduce else None, f"{fitted - started:.1f}"]
 
@@ -219,13 +196,12 @@ def _fused(experiment: Experiment, method: System, rules: Mapping[str, Rule], se
     return found
 
 
-def _default_seconds(experiment: Experiment) -> float:
-    """The default matcher's extraction, uncached, and its share of scoring."""
-    modality, times = experiment.modalities["ecg"], []
+def _extracting(experiment: Experiment, extract: Callable[[Signal], object]) -> float:
+    """The usual seconds for one sample, with nothing cached or shared."""
+    times = []
     for each in [each for each in experiment.rows if "ecg" in each.attempt.captures][:_TIMED_SAMPLES]:
-        signal, started = modality.load(each.row.sources["ecg"]), time.thread_time()
-        modality.plugin.extract(signal)
+        signal, started = experiment.modalities["ecg"].load(each.row.sources["ecg"]), time.thread_time()
+        with suppress(UnusableSampleError):
+            extract(signal)
         times.append(time.thread_time() - started)
-    started = time.thread_time()
-    experiment.study.compare(modality)
-    return float(np.median(times)) + (time.thread_time() - started) / len(experiment.rows)
+    return float(np.median(times))

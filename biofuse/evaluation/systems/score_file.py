@@ -1,31 +1,42 @@
-"""`scores.csv`: one row for each comparison. An evaluation writes it, and can start from it."""
+"""Files of scores: the `scores.csv` that an evaluation writes, and those of Bob, Kaldi and PyEER."""
 
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 
 from biofuse.errors import InputError, ManifestError
 from biofuse.evaluation.metrics.curve import as_numbers
 from biofuse.evaluation.metrics.tally import Tally
-from biofuse.evaluation.systems import other_tools
 from biofuse.evaluation.systems.system import Roster, System
-from biofuse.io.tables.table import TextTable, frame_table, read_table, safe_cell
+from biofuse.io.limits import MAX_TABLE_BYTES
+from biofuse.io.tables.table import TableRow, TextTable, frame_table, read_table, safe_cell
+from biofuse.io.text import read_text
 from biofuse.scoring.trials import Array
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 COLUMNS = ("system", "probe", "probe_subject", "reference_subject", "score")
 _MOST_CELLS = 200_000_000
 _ROWS_AT_ONCE = 100_000
 _NO_SCORE = ("na", "n/a", "#n/a", "null", "none", "-")
+BOBS_COLUMNS = ("bio_ref_subject_id", "probe_subject_id", "score")
+_TARGETS = {"target": True, "tgt": True, "nontarget": False, "non-target": False, "imp": False}
+_NUMBER = re.compile(r"(?i)[-+]?([\d.,]*\d\.?(e[-+]?\d+)?|nan|inf)")
+_LAYOUTS = (
+    "Bob's `claimed_id real_id probe score`, Kaldi's `enrolment probe score target|nontarget`, or two files:"
+    " PyEER's genuine and impostor scores, or Kaldi's scores and trials"
+)
+
+#: A line's number, and its words.
+Lines = list[tuple[int, list[str]]]
 
 
 class ScoreFile(NamedTuple):
@@ -55,22 +66,22 @@ def _cells(*texts: str) -> str:
     return line.getvalue().removesuffix("\n")
 
 
-def read_scores(sources: "Sequence[Path] | pd.DataFrame") -> ScoreFile | None:
+def read_scores(sources: Sequence[Path] | pd.DataFrame) -> ScoreFile | None:
     """None if it is no table of scores, as a manifest is not."""
     if isinstance(sources, Sequence):
         read = partial(read_table, sources[0])
         with sources[0].open("rb") as file:
             # Without its zero bytes and its mark, UTF-16 reads as ASCII.
             start = file.read(1 << 14).replace(b"\0", b"").decode("ascii", "ignore")
-        if len(sources) > 1 or other_tools.is_list(start):
-            found = other_tools.read_lists(sources)
+        if len(sources) > 1 or is_list(start):
+            found = read_lists(sources)
             return _of_table(found) if isinstance(found, TextTable) else _of_lists(sources[0], *found)
     else:
         read, start = partial(frame_table, sources), str(list(getattr(sources, "columns", ())))
     if re.search(r"(?i)reference.?subject", start):
         return _of_table(read(COLUMNS))
     if re.search(r"(?i)bio.ref.", start):
-        return _of_table(other_tools.bobs_csv(read(other_tools.BOBS_COLUMNS)))
+        return _of_table(bobs_csv(read(BOBS_COLUMNS)))
     return None
 
 
@@ -87,11 +98,7 @@ def _of_table(table: TextTable) -> ScoreFile:
     path = table.path
     if not table.records:
         raise ManifestError(f"{path} has a header but no scores.")
-    notes = [
-        *table.unify("system"),
-        *table.unify("probe"),
-        *table.unify("probe_subject", "reference_subject"),
-    ]
+    notes = table.unify("system") + table.unify("probe") + table.unify("probe_subject", "reference_subject")
     systems: dict[str, int] = {}
     probes: dict[str, int] = {}
     people: dict[str, int] = {}
@@ -138,3 +145,101 @@ def _of_table(table: TextTable) -> ScoreFile:
         for name, at in systems.items()
     ]
     return ScoreFile(path, roster, found, notes)
+
+
+def is_list(start: str) -> bool:
+    """Whether a file that starts so has no header, and a score or a trial's kind at the end of each line."""
+    lasts = [words[-1] for _, words in _split(start)[:5]]
+    return bool(lasts) and all(_NUMBER.fullmatch(last) or last.lower() in _TARGETS for last in lasts)
+
+
+def bobs_csv(table: TextTable) -> TextTable:
+    reference, subject, score = BOBS_COLUMNS
+    probe = next((name for name in ("probe_key", "probe_template_id") if name in table.columns), subject)
+    rows = ((row.line, row.cells) for row in table.records)
+    return _table(
+        table.path, ((line, row[probe], row[subject], row[reference], row[score]) for line, row in rows)
+    )
+
+
+def read_lists(paths: Sequence[Path]) -> TextTable | tuple[np.ndarray, np.ndarray]:
+    """A table, or the genuine and the impostor scores where the lists name no people."""
+    path, files = paths[0], [_lines(each) for each in paths]
+    labelled = [any(word.lower() in _TARGETS for word in lines[0][1][-2:]) for lines in files]
+    if labelled == [False, False]:
+        genuine, impostor = map(_scores, paths, files)
+        return genuine, impostor
+    lines = files[labelled.index(False)] if labelled.count(False) else files[0]
+    width = len(lines[0][1])
+    if labelled == [False] and width in (4, 5):  # the fifth column is the name of a model
+        return _table(path, ((line, w[-2], w[-3], w[0], w[-1]) for line, w in lines))
+    if sorted(labelled) == [False, True] and width == 3:
+        kinds = {(*words[:2],): words[-1] for _, words in files[labelled.index(True)]}
+        path, scored = paths[labelled.index(False)], {(*words[:2],) for _, words in lines}
+        lines = [(line, [*words, kinds[key]]) for line, words in lines if (key := (*words[:2],)) in kinds]
+        lines += [(0, [*key, "nan", kind]) for key, kind in kinds.items() if key not in scored]  # failures
+    elif labelled != [True] or width not in (2, 4):
+        raise ManifestError(f"{path} is not a manifest, nor a list of scores that is known: {_LAYOUTS}.")
+    lines = [(line, [*w[:-2], w[-1], w[-2]] if w[-2].lower() in _TARGETS else w) for line, w in lines]
+    if wrong := next((line for line, words in lines if words[-1].lower() not in _TARGETS), None):
+        raise ManifestError(f"{path}, row {wrong} is marked neither target nor nontarget.")
+    targets = np.array([_TARGETS[words[-1].lower()] for _, words in lines])
+    if width == 2:
+        scores = _scores(path, [(line, words[:1]) for line, words in lines])
+        return scores[targets], scores[~targets]
+    return _kaldis(path, lines, targets)
+
+
+def _kaldis(path: Path, lines: Lines, targets: np.ndarray) -> TextTable:
+    """The list names recordings or models. Those that target trials link are one person."""
+    # A model and a probe may have one name without being one person's.
+    people = DisjointSet(name for _, words in lines for name in enumerate(words[:2]))
+    for (_, words), target in zip(lines, targets, strict=True):
+        if target:
+            people.merge(*enumerate(words[:2]))
+    firsts = {
+        people[side, name]: name if side == 0 else f"stranger {name}"
+        for side, name in sorted(people, reverse=True)
+    }
+    rows = []
+    for (line, words), target in zip(lines, targets, strict=True):
+        reference, subject = (firsts[people[name]] for name in enumerate(words[:2]))
+        if not target and reference == subject:
+            raise ManifestError(
+                f"{path}, row {line} is a nontarget, but target trials make its two one person."
+            )
+        rows.append((line, words[1], subject, reference, words[2]))
+    return _table(path, rows)
+
+
+def _table(path: Path, rows: Iterable[tuple[int, str, str, str, str]]) -> TextTable:
+    """These tools may compare a probe with several references of one person. Each is a trial."""
+    records, met, owners = [], Counter[tuple[str, str]](), dict[str, str]()
+    columns = "system", "probe", "probe_subject", "reference_subject", "score"
+    for line, probe, subject, reference, score in rows:
+        name = probe if owners.setdefault(probe, subject) == subject else f"{subject}/{probe}"
+        met[name, reference] += 1
+        name += f" ({met[name, reference]})" * (met[name, reference] > 1)
+        records.append(
+            TableRow(line, dict(zip(columns, (path.stem, name, subject, reference, score), strict=True)))
+        )
+    return TextTable(path, columns, tuple(records))
+
+
+def _split(text: str) -> Lines:
+    lines = enumerate(map(str.split, text.splitlines()), start=1)
+    return [(line, words) for line, words in lines if words and not words[0].startswith("#")]
+
+
+def _lines(path: Path) -> Lines:
+    if not (lines := _split(read_text(path, MAX_TABLE_BYTES))):
+        raise ManifestError(f"{path} holds no scores.")
+    if odd := next((line for line, words in lines if len(words) != len(lines[0][1])), None):
+        raise ManifestError(f"{path}, row {odd} does not have the {len(lines[0][1])} columns of the first.")
+    return lines
+
+
+def _scores(path: Path, lines: Lines) -> np.ndarray:
+    """From the last column."""
+    table = TextTable(path, (), ())
+    return np.array([table.number(TableRow(line, {"score": words[-1]}), "score") for line, words in lines])

@@ -192,11 +192,8 @@ class Judge:
         in_gallery = np.any([each.enrolled for each in self.attendance.values()], axis=0)
         for name in self.policy.required(self.attendance):
             in_gallery &= self.attendance[name].enrolled | ~self.attendance[name].enrolling
-        search = replace(
-            decisions,
-            score=np.where(in_gallery, decisions.score, np.nan),
-            threshold=self.policy.threshold(int(in_gallery.sum())),
-        )
+        threshold = self.policy.threshold(int(in_gallery.sum()))
+        search = replace(decisions, score=np.where(in_gallery, decisions.score, np.nan), threshold=threshold)
         strangers = replace(
             search, score=np.where(genuine_mask(truth, len(in_gallery)), np.nan, search.score)
         )

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse.errors import DamagedRecordError, GalleryError
 from biofuse.gallery.audit import Entry
@@ -95,13 +94,8 @@ def import_people(
             rings = [(name, kind, decode(next(parts))) for name, kind in about["rings"]]
             marks = [NewMark(name, kind, mark, len(ring)) for name, kind, ring in rings for mark in ring]
             access = Access.from_json(*about.get("access") or [about["failures"]])
-            store.save(
-                store.add(about["name"]),
-                [Entry("enroll", "imported", None, templates)],
-                access,
-                marks,
-                templates,
-            )
+            imported = Entry("enroll", "imported", None, templates)
+            store.save(store.add(about["name"]), [imported], access, marks, templates)
             people += 1
     return Copied(people=people, skipped=skipped, deleted=tuple(deleted))
 
@@ -125,7 +119,7 @@ def readable(person: Person) -> dict[str, Any]:
     }
 
 
-def _listed(array: NDArray[Any]) -> Any:
+def _listed(array: np.ndarray) -> Any:
     """With None for what JSON has no number for."""
     listed = array.astype(object)
     listed[~np.isfinite(array)] = None

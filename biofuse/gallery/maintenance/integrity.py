@@ -41,12 +41,8 @@ def check(store: Store, modalities: Modalities) -> Health:
             uninstalled[name] += count
         elif model_id != modality.plugin.model_id:
             outdated[name] += count
-    return Health(
-        people=people,
-        faults=tuple(faults),
-        outdated=ByModality(outdated),
-        uninstalled=ByModality(uninstalled),
-    )
+    counts = {"outdated": ByModality(outdated), "uninstalled": ByModality(uninstalled)}
+    return Health(people=people, faults=tuple(faults), **counts)
 
 
 def _faults(store: Store, person: Person) -> Iterator[str]:

@@ -13,8 +13,7 @@ from urllib.parse import unquote
 
 import sqlalchemy as sql
 
-from biofuse.errors import GalleryError, InputError
-from biofuse.extras import require_extra
+from biofuse.errors import GalleryError, InputError, require_extra
 from biofuse.gallery.sql.database import Database, tidying
 
 _ADVICE = {

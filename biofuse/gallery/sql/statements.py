@@ -6,20 +6,8 @@ import sqlalchemy as sql
 from sqlalchemy import bindparam as given
 
 from biofuse.gallery.keys import SALT_BYTES
-from biofuse.gallery.sql.schema import (
-    ATTEMPTS,
-    AUDIT,
-    CHANGES,
-    DELETED,
-    GALLERY,
-    MARKS,
-    PEOPLE,
-    SALTS,
-    SEALED_TABLES,
-    TABLES,
-    TEMPLATES,
-    VECTORS,
-)
+from biofuse.gallery.sql import schema
+from biofuse.gallery.sql.schema import ATTEMPTS, AUDIT, CHANGES, GALLERY, MARKS, PEOPLE, SALTS, TEMPLATES
 
 
 def _where(table: sql.Table, *columns: str) -> sql.ColumnElement[bool]:
@@ -77,7 +65,9 @@ VANISHED = sql.select(SALTS.c.person).where(
     SALTS.c.salt != given("zeros"), ~sql.exists().where(PEOPLE.c.person == SALTS.c.person)
 )
 CHANGED = sql.select(CHANGES.c.person).where(CHANGES.c.revision > given("since"))
-ENTRIES = _salted(VECTORS, VECTORS.c.sealed).where(_in_range(VECTORS), _where(VECTORS, "modality"))
+ENTRIES = _salted(schema.VECTORS, schema.VECTORS.c.sealed).where(
+    _in_range(schema.VECTORS), _where(schema.VECTORS, "modality")
+)
 MARKS_FROM = sql.select(MARKS.c.serial, MARKS.c.sealed).where(
     _where(MARKS, "person", "modality", "kind"), MARKS.c.serial >= given("first")
 )
@@ -87,7 +77,7 @@ FORGET_MARKS = sql.delete(MARKS).where(
 ATTEMPT = sql.select(ATTEMPTS.c.sealed).where(_where(ATTEMPTS, "person", "attempt"))
 FORGET_ATTEMPT = sql.delete(ATTEMPTS).where(_where(ATTEMPTS, "person", "attempt"))
 FORGET_ENDED = sql.delete(ATTEMPTS).where(ATTEMPTS.c.ends < given("now"))
-WAS_DELETED = sql.select(DELETED.c.tag).where(_where(DELETED, "tag"))
+WAS_DELETED = sql.select(schema.DELETED.c.tag).where(_where(schema.DELETED, "tag"))
 MODALITIES = sql.select(TEMPLATES.c.modality).distinct()
 DRAWN_PEOPLE = (
     sql.select(TEMPLATES.c.person, TEMPLATES.c.stamp, SALTS.c.salt, PEOPLE.c.tag, PEOPLE.c.sealed)
@@ -108,17 +98,18 @@ EVENTS = (
 EVENTS_OF = EVENTS.where(_where(AUDIT, "pseudonym"))
 PRUNE_EVENTS = sql.delete(AUDIT).where(AUDIT.c.time < given("before"))
 
-INSERT = {table: insert(table) for table in TABLES.tables.values()}
+INSERT = {table: insert(table) for table in schema.TABLES.tables.values()}
 #: One person's rows, without the first column.
 ROWS_OF = {
     table: sql.select(*list(table.c)[1:]).where(_where(table, "person")).order_by(*table.primary_key)
-    for table in (TEMPLATES, VECTORS)
+    for table in (TEMPLATES, schema.VECTORS)
 }
 DELETE_PERSON = {
-    table: sql.delete(table).where(_where(table, "person")) for table in (*SEALED_TABLES, CHANGES)
+    table: sql.delete(table).where(_where(table, "person")) for table in (*schema.SEALED_TABLES, CHANGES)
 }
 DELETE_MODALITY = {
-    table: sql.delete(table).where(_where(table, "person", "modality")) for table in (TEMPLATES, VECTORS)
+    table: sql.delete(table).where(_where(table, "person", "modality"))
+    for table in (TEMPLATES, schema.VECTORS)
 }
 
 

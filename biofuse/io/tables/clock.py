@@ -6,7 +6,6 @@ catches up again. So a sample counts as lost only where the clock runs ahead of 
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +36,7 @@ class Gaps:
     """`missing[k]` samples were lost just before row `rows[k]`."""
 
     rows: NDArray[np.intp]
-    missing: NDArray[Any]
+    missing: np.ndarray
 
     def __add__(self, other: "Gaps") -> "Gaps":
         rows, places = np.unique(np.append(self.rows, other.rows), return_inverse=True)
@@ -82,7 +81,7 @@ class _Pace:
     restart: float
 
 
-def skipped(index: NDArray[Any]) -> Gaps | None:
+def skipped(index: np.ndarray) -> Gaps | None:
     """The numbers that a sample index leaves out. It may wrap round. None if it does not count by one."""
     steps = np.diff(index.astype(np.result_type(index, np.float32), copy=False))
     rows = np.flatnonzero(steps != 1)
@@ -96,7 +95,7 @@ def skipped(index: NDArray[Any]) -> Gaps | None:
     return Gaps(rows + 1, missing).over(0)
 
 
-def timing(times: NDArray[Any], unit: float | None, expected: float | None, known: Gaps) -> Timing | None:
+def timing(times: np.ndarray, unit: float | None, expected: float | None, known: Gaps) -> Timing | None:
     """None for a column that tells no rate.
 
     `unit` is in seconds, and `expected` may settle an unknown one. `known` gaps are not found again.
@@ -125,7 +124,7 @@ def timing(times: NDArray[Any], unit: float | None, expected: float | None, know
     )
 
 
-def _paused_seconds(times: NDArray[Any], unit: float | None, expected: float | None) -> Timing | None:
+def _paused_seconds(times: np.ndarray, unit: float | None, expected: float | None) -> Timing | None:
     """For a clock of whole seconds with pauses, and None for any other. Only full seconds tell the rate."""
     if len(np.unique(times[:_CATCH_UP_ROWS])) * MIN_RATE > min(len(times), _CATCH_UP_ROWS):
         return None
@@ -160,7 +159,7 @@ def _paused_seconds(times: NDArray[Any], unit: float | None, expected: float | N
 
 
 def _measure(
-    times: NDArray[Any], rows: NDArray[np.intp], places: NDArray[Any], unit: float | None
+    times: np.ndarray, rows: NDArray[np.intp], places: np.ndarray, unit: float | None
 ) -> _Stretch | None:
     """`places` counts the samples before each row, those known to be lost included."""
     from scipy.ndimage import median_filter, minimum_filter1d
@@ -196,7 +195,7 @@ def _measure(
     return _Stretch(samples, span, error, Gaps(rows[:-1][lost] + 1, missing).over(0), not wraps.all())
 
 
-def _pace(steps: NDArray[Any], counts: NDArray[Any]) -> _Pace:
+def _pace(steps: np.ndarray, counts: np.ndarray) -> _Pace:
     if np.mean(steps < 0) > 0.9:
         raise ValueError(f"{BACKWARDS}.")
     # Lower than the median, since with whole seconds as many as half the steps may be pauses.
@@ -214,14 +213,14 @@ def _pace(steps: NDArray[Any], counts: NDArray[Any]) -> _Pace:
     return _Pace(steps[usual].sum() / counts[usual].sum(), np.ptp(excess[usual]), jitter, restart)
 
 
-def _slope(places: NDArray[Any], jumps: NDArray[Any], whole: NDArray[np.bool_]) -> float:
+def _slope(places: np.ndarray, jumps: np.ndarray, whole: NDArray[np.bool_]) -> float:
     """Of the parallel lines that best fit the lag, one for each run of `whole` steps."""
     runs = np.append(0, np.cumsum(~whole))
     centred = places - (np.bincount(runs, places) / np.bincount(runs))[runs]
     return float(centred[1:] @ np.cumsum(jumps) / (centred @ centred))
 
 
-def _packet_ends(times: NDArray[Any], unit: float | None) -> NDArray[np.intp]:
+def _packet_ends(times: np.ndarray, unit: float | None) -> NDArray[np.intp]:
     """The last of each run of rows that share a time, or that arrived in one burst."""
     steps = np.diff(times)
     ends = np.flatnonzero(steps)

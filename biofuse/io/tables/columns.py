@@ -3,18 +3,16 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
 from biofuse.io.labels import RAMP_SAMPLES, counts_samples, is_ramp, meaning, names_rate, numbers_rows
-from biofuse.io.recording import Track
+from biofuse.io.recording import Recording, Track
 from biofuse.io.tables.clock import BACKWARDS, NO_GAPS, RATE_TOLERANCE, Gaps, Timing, skipped, timing
 
-Column = tuple[str, NDArray[Any]]
+Column = tuple[str, np.ndarray]
 
 #: A longer gap is shortened to this, which is enough to keep the beats on either side apart.
 MAX_FILL_SECONDS = 1.0
@@ -89,9 +87,7 @@ def _best_timing(path: Path, clocks: Sequence[Column], expected: float | None, k
     return None
 
 
-def array_columns(
-    path: Path, array: NDArray[Any], name: str, labels: Sequence[list[str]] = ()
-) -> list[Column]:
+def array_columns(path: Path, array: np.ndarray, name: str, labels: Sequence[list[str]] = ()) -> list[Column]:
     """A vector under its own name, or a matrix's channels under the one list of labels that fits."""
     array = np.atleast_1d(array.squeeze())
     if array.dtype.kind not in "iuf" or array.ndim > 2 or not array.size:
@@ -105,3 +101,12 @@ def array_columns(
     fitting = [names for names in labels if len(set(names)) == len(rows)]
     names = fitting[0] if len(fitting) == 1 else [""] * len(rows)
     return [(label.strip(), row) for label, row in zip(names, rows, strict=True)]
+
+
+def open_npy(path: Path, fs: float | None) -> Recording:
+    array = np.lib.format.open_memmap(path, mode="r")  # refuses pickles, and a shape the file cannot fill
+    if array.dtype.names:
+        columns = [column for name in array.dtype.names for column in array_columns(path, array[name], name)]
+    else:
+        columns = array_columns(path, array, "")
+    return Recording.of(tracks_of(path, columns, None, fs))

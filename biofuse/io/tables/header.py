@@ -56,11 +56,8 @@ def _names(above: Sequence[str], layout: TextLayout) -> list[str]:
     """The header among the lines above the data. A time column takes its unit from a row beneath."""
     width = len(layout.kinds)
     needed = max((column + 1 for column, kind in enumerate(layout.kinds) if kind != "missing"), default=width)
-    lines = [
-        line
-        for line in above
-        if re.search(r"[\w\ufffd]", line) and "EndOfHeader" not in line and kind_of(line.strip()) != "missing"
-    ]
+    lines = [line for line in above if re.search(r"[\w\ufffd]", line) and "EndOfHeader" not in line]
+    lines = [line for line in lines if kind_of(line.strip()) != "missing"]
     rows: list[list[str]] = []  # upwards from the data
     for line in reversed(lines[-MAX_HEADER_ROWS:]):
         cells = [cell.strip("' \0") for cell in _cells(re.sub(r"^[#%]+ *(?=[\w\"'])", "", line), layout)]

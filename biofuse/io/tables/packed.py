@@ -4,11 +4,9 @@ import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from biofuse.errors import ReadError
 from biofuse.io import limits
@@ -104,7 +102,7 @@ def _quoted(text: str) -> str:
     return _UNQUOTED.sub(r'"\g<0>"', text)
 
 
-def _lists(path: Path, name: str, cells: Sequence[str]) -> list[NDArray[Any]]:
+def _lists(path: Path, name: str, cells: Sequence[str]) -> list[np.ndarray]:
     try:
         return [numbers_in(cell.translate(_SEPARATORS)) for cell in cells]
     except ValueError:

@@ -44,7 +44,7 @@ class Line(IntEnum):
 class Rows:
     """By column: `numbers`, with clock times in seconds, and `labels` as codes (-1 if empty) and names."""
 
-    numbers: dict[int, NDArray[Any]]
+    numbers: dict[int, np.ndarray]
     labels: dict[int, tuple[NDArray[np.int16], list[str]]]
     lines: NDArray[np.uint8]
 
@@ -223,13 +223,13 @@ class _Growing:
 
     def __init__(self) -> None:
         self.buffer = bytearray()
-        self.dtype: type[np.floating[Any]] = np.float32
+        self.dtype: type[np.floating] = np.float32
 
-    def extend(self, values: NDArray[Any]) -> None:
+    def extend(self, values: np.ndarray) -> None:
         with np.errstate(over="ignore"):
             if not np.array_equal(values.astype(self.dtype), values, equal_nan=True):
                 self.buffer, self.dtype = bytearray(self.values().astype(np.float64).data), np.float64
         self.buffer += values.astype(self.dtype).tobytes()
 
-    def values(self) -> NDArray[Any]:
+    def values(self) -> np.ndarray:
         return np.frombuffer(self.buffer, self.dtype)

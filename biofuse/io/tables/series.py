@@ -23,16 +23,12 @@ def series_of(rows: Rows, names: Sequence[str]) -> list[list[Column]]:
     for label, chosen in _sources(rows, names) or [("", _own_rows(rows, names))]:
         numbers = {column: values[chosen] for column, values in rows.numbers.items()}
         _blank_damage(list(numbers.values()), rows.lines[chosen] == Line.ODD_WIDTH)
-        found.append(
-            [
-                (label if label and column == _value_column(numbers, names) else names[column], values)
-                for column, values in numbers.items()
-            ]
-        )
+        renamed = {_value_column(numbers, names): label} if label else {}
+        found.append([(renamed.get(column, names[column]), values) for column, values in numbers.items()])
     return found
 
 
-def is_count_row(columns: Sequence[NDArray[Any]]) -> bool:
+def is_count_row(columns: Sequence[np.ndarray]) -> bool:
     """Whether the first row says how many samples follow: in all, or in a channel at a lower rate."""
     filled = [values for values in columns if len(values) > 1 and np.isfinite(values[0])]
     cells = np.array([values[0] for values in filled])
@@ -45,7 +41,7 @@ def is_count_row(columns: Sequence[NDArray[Any]]) -> bool:
     return all(values[0] > 100 * np.nanmax(np.abs(values[1:]), initial=0) > 0 for values in filled)
 
 
-def without_padding(values: NDArray[Any]) -> NDArray[Any]:
+def without_padding(values: np.ndarray) -> np.ndarray:
     """Drops what fills a buffer after fractional samples: the rising positions of beats, then zeros."""
     if len(values) < MIN_PADDING or values[-MIN_PADDING:].any():
         return values
@@ -66,7 +62,7 @@ def _with_labels(rows: Rows, names: Sequence[str]) -> list[str]:
     return named
 
 
-def _value_column(numbers: dict[int, NDArray[Any]], names: Sequence[str]) -> int:
+def _value_column(numbers: dict[int, np.ndarray], names: Sequence[str]) -> int:
     signals = [column for column in numbers if meaning(names[column]).kind not in ("time", "counter")]
     return next((column for column in signals if names[column]), max(signals or numbers))
 
@@ -127,7 +123,7 @@ def _own_rows(rows: Rows, names: Sequence[str]) -> Any:
     return ~np.any(foreign, axis=0) if foreign else slice(None)
 
 
-def _blank_damage(columns: Sequence[NDArray[Any]], odd: NDArray[np.bool_]) -> None:
+def _blank_damage(columns: Sequence[np.ndarray], odd: NDArray[np.bool_]) -> None:
     """Turns to NaN what cut and glued lines leave: cells in the wrong column, and lost or added digits."""
     shifted = np.zeros(np.count_nonzero(odd), bool)
     for values in columns:

@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,11 +78,8 @@ def _tracks(
         reader.strict = [c for c in reader.strict if c in chosen or c not in others] or reader.strict
     rows = reader.read(itertools.chain([top[start:]], blocks))
     stated = None if fs else preamble.stated_rate(lines[:first])
-    return [
-        track
-        for columns in _columns(path, rows, reader, names, lines[:first])
-        for track in tracks_of(path, columns, stated, fs)
-    ]
+    series = _columns(path, rows, reader, names, lines[:first])
+    return [track for columns in series for track in tracks_of(path, columns, stated, fs)]
 
 
 def _blocks(file: TextIO) -> Iterator[str]:
@@ -148,13 +145,8 @@ def _reader(
     stamps = [column for column, kind in kinds.items() if kind == "stamp"]
     strict = [column for column, kind in kinds.items() if kind == "number"]
     # A column called ECG must hold numbers, unless it is the labels of a long table.
-    strict += [
-        column
-        for column in kinds
-        if kinds[column] in ("missing", "text")
-        and meanings[column].kind == "ecg"
-        and not any(meaning(cell).kind == "ecg" for cell in cells[column])
-    ]
+    called = [at for at in kinds if kinds[at] in ("missing", "text") and meanings[at].kind == "ecg"]
+    strict += [at for at in called if not any(meaning(cell).kind == "ecg" for cell in cells[at])]
     # A sensor's own clock is steadier than the time of arrival, and quicker to parse.
     if not any(meanings[column].kind == "time" and meanings[column].seconds for column in strict):
         strict += stamps[-1:]
@@ -199,7 +191,7 @@ def _columns(
         yield columns
 
 
-def _has_thousands_marks(values: NDArray[Any]) -> bool:
+def _has_thousands_marks(values: np.ndarray) -> bool:
     """Whether "1,234" was read as a little over 1, among whole numbers that run into the hundreds."""
     sizes = np.abs(values[:BLOCK_CHARACTERS])
     sizes = sizes[np.isfinite(sizes)]
@@ -209,7 +201,7 @@ def _has_thousands_marks(values: NDArray[Any]) -> bool:
     return bool(sizes[~whole].min() >= 1 and 10 * sizes[~whole].max() < sizes[whole].max() < 1000)
 
 
-def _running_on(seconds: NDArray[Any]) -> NDArray[np.float64]:
+def _running_on(seconds: np.ndarray) -> NDArray[np.float64]:
     """Times of day, running on through noon and midnight, or through the hour if they name none."""
     seconds = seconds.astype(np.float64, copy=False)
     known = np.isfinite(seconds)

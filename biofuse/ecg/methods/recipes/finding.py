@@ -13,8 +13,9 @@ from typing import Any, Protocol, TypeAlias
 from pydantic import ValidationError
 from sklearn.pipeline import Pipeline
 
-from biofuse.ecg.methods import fiducial, nonfiducial
+from biofuse.ecg.methods import fiducial
 from biofuse.ecg.methods.estimators import Feature
+from biofuse.ecg.methods.nonfiducial import Autocorrelation, Chaos, LpcSpectrum, Mfcc, PhaseSpace
 from biofuse.ecg.methods.recipes import own
 from biofuse.ecg.methods.recipes.recipe import Recipe
 from biofuse.ecg.methods.segments import MarkedFeature
@@ -38,13 +39,7 @@ _CLASS_NAME = re.compile(r"[\w.]+[.:][A-Z]\w*")
 _CUT_BEFORE: dict[type | tuple[type, ...], str] = {
     MarkedFeature: "marked-beats",
     fiducial.HighFrequency: "wideband-beats",
-    (
-        nonfiducial.Autocorrelation,
-        nonfiducial.Chaos,
-        nonfiducial.LpcSpectrum,
-        nonfiducial.Mfcc,
-        nonfiducial.PhaseSpace,
-    ): "windows",
+    (Autocorrelation, Chaos, LpcSpectrum, Mfcc, PhaseSpace): "windows",
 }
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from inspect import getmembers, isabstract, isclass, signature
+from inspect import getmodule, isabstract, isclass, signature
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -15,11 +15,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import check_random_state
 
 from biofuse.ecg.methods import classifiers, evolved, fiducial, nonfiducial, reduction, running, segments
-from biofuse.ecg.methods.estimators import Feature
-from biofuse.ecg.methods.scorers import Scorer
+from biofuse.ecg.methods.estimators import Feature, Scorer
 
 Parts: TypeAlias = dict[str, Callable[..., Any]]
 
@@ -35,15 +33,9 @@ def _named(*parts: Callable[..., Any]) -> Parts:
 
 def _exported(kind: type, *modules: ModuleType) -> Parts:
     """The classes of this kind that the modules define for use."""
-    return _named(
-        *(
-            part
-            for module in modules
-            for name, part in getmembers(module, isclass)
-            if issubclass(part, kind) and part.__module__.startswith(module.__name__)
-            if not name.startswith("_") and not isabstract(part)
-        )
-    )
+    own = [part for each in modules for part in vars(each).values() if getmodule(part) is each]
+    public = [part for part in own if isclass(part) and part.__name__[0] != "_" and not isabstract(part)]
+    return _named(*(part for part in public if issubclass(part, kind)))
 
 
 def _svm(C: float = 10.0, gamma: float | str = "scale", kernel: str = "rbf") -> Any:
@@ -65,42 +57,13 @@ def _lightgbm(
     """Each person has a dozen rows, far fewer than LightGBM's defaults expect in a leaf."""
     from lightgbm import LGBMClassifier
 
-    return LGBMClassifier(
-        n_estimators=n_estimators,
-        learning_rate=learning_rate,
-        num_leaves=num_leaves,
-        min_child_samples=3,
-        min_child_weight=1e-6,
-        reg_lambda=0.3,
-        colsample_bytree=0.4,
-        max_bin=127,
-        random_state=random_state,
-        n_jobs=1,
-        verbose=-1,
-    )
+    small = {"min_child_samples": 3, "min_child_weight": 1e-6, "reg_lambda": 0.3, "colsample_bytree": 0.4}
+    own = {"n_estimators": n_estimators, "learning_rate": learning_rate, "num_leaves": num_leaves}
+    settings: dict[str, Any] = small | own
+    return LGBMClassifier(**settings, max_bin=127, random_state=random_state, n_jobs=1, verbose=-1)
 
 
-class _Perceptron(MLPClassifier):  # type: ignore[misc]
-    """Its `max_iter` epochs are its budget. scikit-learn's own `fit` warns on spending them."""
-
-    def fit(self, X: Any, y: Any) -> Any:
-        if self.early_stopping or self.solver == "lbfgs":  # neither can go epoch by epoch
-            return super().fit(X, y)
-        self.random_state: Any = check_random_state(self.random_state)  # or each epoch has the same order
-        for _ in range(self.max_iter):
-            self.partial_fit(X, y, classes=sorted(set(y)))
-        return self
-
-
-CUTS = _named(
-    segments.beats,
-    segments.average,
-    segments.marked_beats,
-    segments.windows,
-    segments.wideband_beats,
-    segments.around_r,
-    segments.threshold_beats,
-)
+CUTS = _named(*segments.CUTS)
 FEATURES = _exported(Feature, segments, fiducial, nonfiducial, evolved) | {"unit-length": Normalizer}
 REDUCERS = _exported(object, reduction) | _named(
     evolved.EvolvedCnn, evolved.ShippedTrees, classifiers.OutOfFold
@@ -109,7 +72,7 @@ REDUCERS |= {"standardise": StandardScaler, "unit-length": Normalizer}
 CLASSIFIERS = _exported(Scorer, classifiers, running)
 CLASSIFIERS |= {
     "lda": partial(LinearDiscriminantAnalysis, solver="lsqr", shrinkage=0.1),
-    "mlp": partial(_Perceptron, (128,), alpha=0.05, learning_rate_init=0.01, max_iter=40, random_state=0),
+    "mlp": partial(MLPClassifier, (128,), alpha=0.05, learning_rate_init=0.01, max_iter=40, random_state=0),
     "svm": _svm,
     "lightgbm": _lightgbm,
     "knn": partial(KNeighborsClassifier, n_neighbors=3, weights="distance"),
@@ -119,14 +82,3 @@ CLASSIFIERS |= {
     "adaboost": _adaboost,
 }
 del CLASSIFIERS["one-class-models"]  # a recipe asks for it by naming a one-class model
-
-#: These keep a number for every person at every node or round, so their cost grows as the people squared.
-MOST_PEOPLE = dict.fromkeys(
-    ("random-forest", "extra-trees", "adaboost", "out-of-fold", "lightgbm", "svm"), 400
-)
-#: Steps that learn about the enrolled people themselves, so `train` rows cannot stand in for them.
-CLOSED_SET = frozenset(
-    name
-    for part in (classifiers.OutOfFold, reduction.NearestUmap)
-    for name in (*_named(part), f"{part.__module__}.{part.__name__}")
-)

@@ -12,19 +12,14 @@ from zlib import crc32
 from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, model_validator
 
 from biofuse.ecg.methods.recipes import own
-from biofuse.ecg.methods.recipes.parts import (
-    CLASSIFIERS,
-    CLOSED_SET,
-    CUTS,
-    FEATURES,
-    MOST_PEOPLE,
-    REDUCERS,
-    Parts,
-    settings_of,
-)
-from biofuse.errors import suggestion
+from biofuse.ecg.methods.recipes.parts import CLASSIFIERS, CUTS, FEATURES, REDUCERS, Parts, settings_of
+from biofuse.errors import nearest_or_all
 
 PAPERS: dict[str, str] = tomllib.loads(Path(__file__).with_name("papers.toml").read_text(encoding="utf-8"))
+#: These keep a number for every person at every node or round, so their cost grows as the people squared.
+_QUADRATIC, _MOST_PEOPLE = {"random-forest", "extra-trees", "adaboost", "out-of-fold", "lightgbm", "svm"}, 400
+#: Steps that learn about the enrolled people themselves, so `train` rows cannot stand in for them.
+_CLOSED_SET = ("out-of-fold", "nearest-umap", ".OutOfFold", ".NearestUmap")
 
 
 class Step(BaseModel):
@@ -76,8 +71,7 @@ class Step(BaseModel):
         elif self.part in parts:
             self._check_settings(settings_of(parts[self.part]))
         else:
-            hint = suggestion(self.part, parts) or f" There are {', '.join(parts)}."
-            raise ValueError(f"{self.part!r} is not {job}.{hint}")
+            raise ValueError(f"{self.part!r} is not {job}.{nearest_or_all(self.part, parts)}")
 
     def _check_own(self, parts: Parts, job: str) -> None:
         if self._estimator is None:
@@ -150,7 +144,7 @@ class Recipe(BaseModel):
     @property
     def general_steps(self) -> int:
         """How many of the first reducers could learn from any people, not only from those who enrol."""
-        return next((at for at, step in enumerate(self.reduce) if step.part in CLOSED_SET), len(self.reduce))
+        return [*(step.part.endswith(_CLOSED_SET) for step in self.reduce), True].index(True)
 
     @property
     def needs_global_seed(self) -> bool:
@@ -168,14 +162,12 @@ class Recipe(BaseModel):
 
     def record(self) -> dict[str, Any]:
         """The recipe as JSON can hold it, with each estimator as its class and settings."""
-        table: dict[str, Any] = own.as_table(self.model_dump() | {"paper": self.citation})
-        return table
+        return dict(own.as_table(self.model_dump() | {"paper": self.citation}))
 
     @property
     def most_people(self) -> int | None:
         """The largest gallery that its parts can hold, if they have a limit."""
-        steps = (*self.reduce, self.classifier)
-        return min((MOST_PEOPLE[step.part] for step in steps if step.part in MOST_PEOPLE), default=None)
+        return _MOST_PEOPLE if any(step.part in _QUADRATIC for step, *_ in self._steps()) else None
 
     def _steps(self) -> Iterator[tuple[Step, Parts, str]]:
         for cut, *steps in self.features:

@@ -1,1 +1,0 @@
-"""The vectors by which a large gallery is searched."""
