@@ -8,8 +8,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/biofuse demo
 
+# Each of the two workers has one core, on which further threads of BLAS would only spin.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -42,7 +43,7 @@ newest-test: $(INSTALLED)
 # Rebuilds every shipped model and calibration from BIOFUSE_DATA, each after those that it reads.
 # `make models MODELS="voice.train calibration"` runs just those scripts.
 MODELS ?= ecg.detector ecg.review ecg.liveness ecg.encoder ecg.calibration ecg.evolution \
-	voice.train voice.train_gauges pcg.gate pcg.encoder calibration
+	voice.train voice.train_gauges pcg.gate pcg.encoder calibration $(if $(BIOFUSE_CAMPPLUS),voice.campplus)
 models: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet -e ".[train]"
 	for script in $(MODELS); do $(BIN)/python -m training.$$script || exit; done

@@ -97,21 +97,27 @@ class Image:
     """A picture, such as a fingerprint, with its resolution in `dpi` if that is known.
 
     `pixels` is shaped (height, width), or (height, width, 3 or 4) for RGB or RGBA. Any other shape, over 50
-    million pixels, or a `dpi` that is not above zero raises `InputError`.
+    million pixels, or a `dpi` that is not above zero raises `InputError`. `colours` is the same array, except
+    that `read` gives grey `pixels` and keeps a colour file's RGB here, to tell a photo from a sensor's print.
     """
 
     pixels: np.ndarray
     dpi: float | None
+    colours: np.ndarray
 
     def __init__(self, pixels: ArrayLike, dpi: float | None = None) -> None:
         values = _numbers(pixels, "pixels")
         if values.ndim < 2 or values.shape[2:] not in ((), (1,), (3,), (4,)):
-            raise InputError(
-                f"pixels must have shape (height, width) or (height, width, 3), not {values.shape}."
-            )
+            raise InputError(f"pixels must be (height, width) or (height, width, 3), not {values.shape}.")
         if values.shape[0] * values.shape[1] > MAX_PIXELS:
             raise InputError(f"An image has at most {MAX_PIXELS:,} pixels. Crop it, or scale it down.")
-        self.__dict__.update(pixels=values, dpi=None if dpi is None else positive(dpi, "dpi"))
+        self.__dict__.update(pixels=values, dpi=None if dpi is None else positive(dpi, "dpi"), colours=values)
+
+    def with_dpi(self, dpi: float | None) -> "Image":
+        """Give the same picture, with its `colours`, at another stated `dpi`."""
+        image = Image(self.pixels, dpi)
+        image.__dict__["colours"] = self.colours
+        return image
 
     def __repr__(self) -> str:
         height, width = self.pixels.shape[:2]

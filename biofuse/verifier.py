@@ -275,9 +275,8 @@ class Verifier:
         """
         ends = seconds_of(when, self._store.clock(), "expires")
         with in_context(context):
-            self._registrar.change_access(
-                checked_name(subject), "expire", lambda access: access._replace(expires=ends)
-            )
+            name = checked_name(subject)
+            self._registrar.change_access(name, "expire", lambda access: access._replace(expires=ends))
 
     def rollback(self, subject: str, steps: int | None = None, *, context: Context = None) -> int:
         """Undo all template updates, or the latest `steps`, and count them. Attempts and monitors end."""

@@ -111,7 +111,7 @@ def sample_of(name: str, field: UploadFile | str) -> Signal | Image:
         image: object = read(content, excerpts=Excerpts(1, 1))
         if not isinstance(image, Image):
             raise InputError(f"The {name} must be a picture.")
-        return Image(image.pixels, image.dpi or PICTURES[name])
+        return image.with_dpi(image.dpi or PICTURES[name])
     fs, seconds = RECORDINGS[name]
     try:
         signal: object = read(content, channel=0, excerpts=Excerpts(1, seconds))

@@ -12,9 +12,10 @@ import pytest
 import soundfile
 from fastapi.testclient import TestClient
 
-from biofuse import GalleryError, Verifier
+from biofuse import GalleryError, Verifier, read
 from biofuse.engine.administration import Administration
 from biofuse.plugin.discovery import Modalities
+from training.damage.fingerprint import colour_photo
 
 ADMIN, DOOR = "sesame", "door's secret"
 
@@ -65,6 +66,15 @@ def test_an_attempt_steps_up_across_workers(workers, ecg, tmp_path):
     assert not post(one, "/verify/pay", attempt=first["attempt"], fingerprint=finger(1, 1)).json()["accepted"]
     with Verifier(tmp_path / "people.db") as verifier:
         assert verifier.gallery.audit()[-1].context["device"] == "door"
+
+
+def test_a_photo_of_a_finger_is_refused(workers):
+    print_ = read(finger(1, 0)).with_dpi(500)
+    photo = io.BytesIO()
+    PIL.Image.fromarray(colour_photo(print_, np.random.default_rng(0)).pixels).save(photo, "png")
+    refused = post(workers[0], "/enroll", ADMIN, fingerprint=photo.getvalue())
+    assert refused.status_code >= 400
+    assert "photo" in refused.text
 
 
 def test_every_refusal_looks_the_same(workers, ecg):

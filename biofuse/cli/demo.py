@@ -35,9 +35,8 @@ def demo(
     }
 
     def show(what: str, result: Any) -> None:
-        scores = ", ".join(
-            f"{name} {part.score:.0f}" for name, part in result.modalities.items() if part.score is not None
-        )
+        scored = {name: part.score for name, part in result.modalities.items() if part.score is not None}
+        scores = ", ".join(f"{name} {score:.0f}" for name, score in scored.items())
         each = f" ({scores})" if scores and len(result.modalities) > 1 else ""
         say(f"  {what:<42}{result.outcome.name:<8}{result.reason}{each}")
 

@@ -35,13 +35,9 @@ def check(opened: Opener) -> Reply:
     health = opened().gallery.check()
     lines = [f"People: {health.people}. Faults: {len(health.faults)}.", *health.faults]
     for name, count in health.outdated.items():
-        lines.append(
-            f"{count} {name} templates are another model's. They work; `gallery rederive` updates them."
-        )
+        lines.append(f"{count} {name} templates are of another model. `gallery rederive` updates them.")
     for name, count in health.uninstalled.items():
-        lines.append(
-            f"{count} people enrolled {name}, whose plugin is not installed. Install it to verify them."
-        )
+        lines.append(f"{count} people enrolled {name}, whose plugin is not installed. Install it.")
     return Reply(health.to_dict(), lines, Exit.ACCEPT if health else Exit.REJECT)
 
 
@@ -81,9 +77,8 @@ def import_people(
 def export_person(opened: Opener, subject: Subject, file: NewFile) -> Reply:
     """Write all that is stored of one person to a JSON file, which is not encrypted."""
     opened().gallery.export_person(subject, file)
-    return Reply(
-        {"subject": subject, "file": str(file)}, [f"Wrote all that is stored of {subject} to {file}."]
-    )
+    said = f"Wrote all that is stored of {subject} to {file}."
+    return Reply({"subject": subject, "file": str(file)}, [said])
 
 
 @app.command()
@@ -106,9 +101,8 @@ def expire(
 def delete_expired(opened: Opener) -> Reply:
     """Erase everyone whose enrolment has ended."""
     names = opened().gallery.delete_expired()
-    return Reply(
-        {"deleted": names}, [*(f"Deleted {name}." for name in names), f"People deleted: {len(names)}."]
-    )
+    lines = [f"Deleted {name}." for name in names]
+    return Reply({"deleted": names}, [*lines, f"People deleted: {len(names)}."])
 
 
 @app.command()
@@ -157,12 +151,10 @@ def enroll(
         say(note, error=True)
     done = opened().gallery.enroll_many(people, add=add, supervised=supervised)
     lines = [f"Refused {name}: {reason}" for name, reason in done.refused.items()]
-    lines += [
-        f"The samples of {name} also match {', '.join(others)}." for name, others in done.matches.items()
-    ]
-    lines.append(
-        f"Enrolled: {done.enrolled}. Already enrolled: {done.skipped}. Refused: {len(done.refused)}."
-    )
+    for name, others in done.matches.items():
+        lines.append(f"The samples of {name} also match {', '.join(others)}.")
+    refused = len(done.refused)
+    lines.append(f"Enrolled: {done.enrolled}. Already enrolled: {done.skipped}. Refused: {refused}.")
     return Reply(done.to_dict(), lines, Exit.UNUSABLE if done.refused else Exit.ACCEPT)
 
 
@@ -204,9 +196,8 @@ def audit(
     limit: Annotated[int | None, Option(help="Show only the latest so many.")] = None,
 ) -> Reply:
     """Print the audit log, oldest first."""
-    events = opened().gallery.audit(
-        subject, since=parse_moment(since), until=parse_moment(until), limit=limit
-    )
+    start, end = parse_moment(since), parse_moment(until)
+    events = opened().gallery.audit(subject, since=start, until=end, limit=limit)
     lines = []
     for event in events:
         words = [_moment(event.time), f"{event.pseudonym or '-':24}", f"{event.action} {event.outcome}"]

@@ -43,9 +43,7 @@ def get(
             model.folder_note.parent.mkdir(parents=True, exist_ok=True)
             model.folder_note.write_bytes(os.fsencode(place))
     found = _listing({name: model})
-    advice = (
-        "Restart what is running, and run `biofuse gallery rederive` on each gallery that has this trait."
-    )
+    advice = "Restart what is running, and run `biofuse gallery rederive` on each gallery with this trait."
     found._replace(lines=[*found.lines, advice]).show(as_json)
 
 

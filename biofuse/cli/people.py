@@ -146,8 +146,7 @@ def liveness(
     result = verifier.check_liveness(subject, simultaneous=simultaneous, **samples)
     lines = [f"{'LIVE' if result.live else 'NOT LIVE'}: {result.reason}"]
     for check in result.checks:
-        lines.append(
-            f"  {'+'.join(check.modalities)} {check.name}, {_VERDICTS[check.passed]}: {check.reason}"
-        )
+        checked = "+".join(check.modalities)
+        lines.append(f"  {checked} {check.name}, {_VERDICTS[check.passed]}: {check.reason}")
     code = Exit.ACCEPT if result.live else Exit.SPOOF if result.failed else Exit.UNUSABLE
     return Reply(result.to_dict(), lines, code)

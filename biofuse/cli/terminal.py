@@ -26,9 +26,8 @@ def show_report(report: Report) -> None:
 
 
 def show_table(table: Section) -> None:
-    drawn = Table(
-        box=box.SIMPLE_HEAD, title=Text(table.title), title_justify="left", min_width=len(table.title)
-    )
+    title = Text(table.title)
+    drawn = Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", min_width=len(title))
     for position, column in enumerate(table.columns):
         heading = "\n".join(two_lines(plain_text(column)))
         drawn.add_column(Text(heading), justify="right" if position else "left")

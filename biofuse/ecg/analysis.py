@@ -78,9 +78,8 @@ def _spans(signal: Signal) -> Iterator[tuple[slice, float]]:
     first = STRETCHES.spans(length, signal.fs)
     yield from ((span, _GOOD_ENOUGH) for span in first)
     if len(first) == STRETCHES.count:
-        yield from (
-            (span, _UNSPOILT) for span in MORE_STRETCHES.spans(length, signal.fs) if span not in first
-        )
+        more = MORE_STRETCHES.spans(length, signal.fs)
+        yield from ((span, _UNSPOILT) for span in more if span not in first)
 
 
 def _clean_part(signal: Signal, leads: dict[str, int]) -> Analysis | None:

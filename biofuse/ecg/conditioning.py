@@ -82,9 +82,8 @@ def bridge_gaps(leads: NDArray[np.float64]) -> NDArray[np.float64]:
     known = np.isfinite(leads)
     if not known.all():
         for lead, good in zip(leads, known, strict=True):
-            lead[~good] = (
-                np.interp(np.flatnonzero(~good), np.flatnonzero(good), lead[good]) if good.any() else 0
-            )
+            gaps, rest = np.flatnonzero(~good), np.flatnonzero(good)
+            lead[gaps] = np.interp(gaps, rest, lead[rest]) if len(rest) else 0
     return leads
 
 
@@ -119,8 +118,7 @@ def _plan(length: int, fs: float) -> _Plan:
         folded = abs(mains - fs * round(mains / fs))  # a slow recorder folds hum down into the band
         passed *= 1 - np.exp(-(((hz - folded) / 0.8) ** 4))
     clean = hz**4 / (hz**4 + WANDER_HZ**4)
-    glide = np.r_[
-        np.ones(int(_SETTLING_SECONDS * fs)), np.cos(np.linspace(0, np.pi / 2, padded - length)) ** 2
-    ]
+    fall = np.cos(np.linspace(0, np.pi / 2, padded - length)) ** 2
+    glide = np.r_[np.ones(int(_SETTLING_SECONDS * fs)), fall]
     gains = resampled * np.stack([clean * passed, qrs_gain(hz) * passed])[:, None]
     return _Plan(padded, resampled, glide.astype(np.float32), gains.astype(np.complex64))

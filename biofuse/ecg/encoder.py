@@ -61,9 +61,8 @@ class Encoder:
             raise ConfigError(f"{self._path} is no ECG encoder: {fault}. See docs/training.md.")
 
     def _fault(self) -> str | None:
-        wanted = (
-            f"float32 beats shaped (rows, {', '.join(map(str, self._shape))}) and intervals shaped (rows, 1)"
-        )
+        shape = ", ".join(map(str, self._shape))
+        wanted = f"float32 beats shaped (rows, {shape}) and intervals shaped (rows, 1)"
         if len(self._network.inputs) != 2:
             return f"it must take two inputs, {wanted}, but takes {self._network.inputs}"
         widths = np.linspace(0.008, 0.03, 3, dtype=np.float32)[:, None]
@@ -74,9 +73,8 @@ class Encoder:
         try:
             vectors, alone = self(beats, intervals), self(beats[:1], intervals[:1])
         except Exception as error:  # onnxruntime's errors share no narrower base
-            return (
-                f"it must take {wanted}, for any number of rows, but takes {self._network.inputs} ({error})"
-            )
+            takes = self._network.inputs
+            return f"it must take {wanted}, for any number of rows, but takes {takes} ({error})"
         if not isinstance(vectors, np.ndarray) or vectors.dtype != np.float32:
             return "its first output must be a float32 tensor"
         if vectors.ndim != 2 or len(vectors) != len(beats) or not 2 <= vectors.shape[1] <= _MOST_DIMENSIONS:

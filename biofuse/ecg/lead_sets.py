@@ -21,9 +21,8 @@ _JOINT_CODES = tuple(CODES[name] for name in JOINT_LEADS)
 #: Each of the six limb leads as a sum of I and II.
 LIMB_LEADS = np.vstack([np.eye(2), LIMB_RELATIONS.T]).astype(np.float32)
 #: Swapping the arm electrodes inverts lead I, which the encoder ignores, and exchanges these.
-_ARMS_SWAPPED = {
-    CODES[a]: CODES[b] for a, b in [("II", "III"), ("III", "II"), ("aVR", "aVL"), ("aVL", "aVR")]
-}
+_EXCHANGED = {"II": "III", "III": "II", "aVR": "aVL", "aVL": "aVR"}
+_ARMS_SWAPPED = {CODES[lead]: CODES[other] for lead, other in _EXCHANGED.items()}
 
 
 def pair_leads(probe: Codes, reference: Codes) -> list[tuple[int, int]]:

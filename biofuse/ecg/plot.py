@@ -44,9 +44,8 @@ def plot_ecg(signal: Signal, figure: Figure) -> None:
         shapes = clean.take(BEAT_OFFSETS[:, None] + positions, mode="clip")
         panels["beats"].plot(milliseconds, shapes, color=colour, linewidth=0.6, alpha=0.6)
     panels["clean"].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0)
-    panels["clean"].set(
-        title=f"Cleaned, {60 / beats.interval:.0f} beats a minute", xlabel="seconds", yticks=[]
-    )
+    title = f"Cleaned, {60 / beats.interval:.0f} beats a minute"
+    panels["clean"].set(title=title, xlabel="seconds", yticks=[])
     panels["beats"].set(title="Aligned beats", xlabel="ms", yticks=[])
     panels["average"].plot(milliseconds, beats.average.T, linewidth=1.2)
     panels["average"].set(title="Averaged beat", xlabel="ms", yticks=[])

@@ -78,9 +78,8 @@ def _shape(average: Floats, clean: Floats) -> list[float]:
 def _evenness(clean: Floats) -> list[float]:
     """A heart is even, while speech swells and pauses. Its trace is spiky and one-sided."""
     starts = np.arange(0, len(clean) - _BLOCK // 2, _BLOCK)
-    quiet, middle, loud = np.quantile(
-        np.maximum.reduceat(clean, starts) - np.minimum.reduceat(clean, starts), [0.2, 0.5, 1]
-    )
+    swings = np.maximum.reduceat(clean, starts) - np.minimum.reduceat(clean, starts)
+    quiet, middle, loud = np.quantile(swings, [0.2, 0.5, 1])
     scaled = (clean / (middle + _TINY)).clip(-1, 1)
     scaled /= scaled.std() + _TINY
     return [

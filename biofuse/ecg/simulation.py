@@ -37,16 +37,14 @@ def simulate_ecg(
     breaths_per_second, phase = capture.uniform(0.18, 0.32), capture.uniform(0, 2 * np.pi)
 
     clock = np.arange(round(seconds * fs)) / fs
-    trace = 0.08 * np.sin(2 * np.pi * breaths_per_second * clock + phase) + capture.normal(
-        0, 0.012, len(clock)
-    )
+    trace = 0.08 * np.sin(2 * np.pi * breaths_per_second * clock + phase)
+    trace += capture.normal(0, 0.012, len(clock))
     beat = -capture.uniform(0, interval)
     while beat < seconds + 0.3:
         breath = np.sin(2 * np.pi * breaths_per_second * beat + phase)
         near = slice(max(0, int((beat - 0.4) * fs)), max(0, int((beat + 0.6) * fs)))
         bells = np.exp(-0.5 * ((clock[near, None] - beat - times) / widths) ** 2)
-        trace[near] += bells @ (
-            heights * (1 + variability * (0.06 * breath + capture.normal(0, 0.02, len(heights))))
-        )
+        change = 0.06 * breath + capture.normal(0, 0.02, len(heights))
+        trace[near] += bells @ (heights * (1 + variability * change))
         beat += interval * (1 + variability * (0.03 * breath + capture.normal(0, 0.025)))
     return Signal(trace, fs, ["I"])

@@ -75,9 +75,8 @@ class Administration:
                 refused[name] = f"{name!r} is already enrolled, without {new[0]}. Ask to add it."
         work = partial(_acquire, uuid4(), *self._settings)
         with in_context(context):
-            acquired = zip(
-                waiting, run_all(work, [people[name] for name in waiting], "Enrolling"), strict=True
-            )
+            outcomes = run_all(work, [people[name] for name in waiting], "Enrolling")
+            acquired = zip(waiting, outcomes, strict=True)
             while batch := dict(islice(acquired, _BATCH)):
                 try:
                     stored, refusals = self._enroll_batch(batch, add, supervised)
@@ -188,9 +187,8 @@ class Administration:
     def delete_expired(self) -> list[str]:
         """Erase everyone whose enrolment has expired, all or none, and give their names in order."""
         with self._store.apart() as store:
-            due = sorted(
-                name for name, access in store.accesses().items() if self._lockout.has_expired(access)
-            )
+            accesses = store.accesses()
+            due = sorted(name for name in accesses if self._lockout.has_expired(accesses[name]))
         deleted = []
         with in_context(None), self._store.changing():
             for name in due:

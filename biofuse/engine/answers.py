@@ -114,9 +114,8 @@ class Judgement:
     def _verdict(self, decided: Decisions, column: int) -> Verdict:
         score, threshold = float(decided.score[0, column]), self.threshold
         if decided.accepted[0, column]:
-            return Verdict(
-                Outcome.ACCEPT, Code.ACCEPTED, f"The score of {score:.1f} reaches the {threshold:.1f} needed."
-            )
+            reason = f"The score of {score:.1f} reaches the {threshold:.1f} needed."
+            return Verdict(Outcome.ACCEPT, Code.ACCEPTED, reason)
         vetoing = self.vetoing(column)
         if score >= threshold:
             if vetoing:
@@ -153,9 +152,7 @@ class Judgement:
                 code, reason = Code.POOR_SAMPLE, self._presented.unusable[name].reason
             elif name in self._presented.captures:
                 code = Code.INCOMPARABLE
-                reason = (
-                    f"The {name} cannot be compared with what was enrolled. Use the same leads or sensor."
-                )
+                reason = f"The {name} cannot be compared with the enrolment. Use the same leads or sensor."
             elif not self._is_installed(name):
                 code = Code.MISSING_PLUGIN
                 reason = f"This person enrolled {name}, whose plugin is not installed. Install it."
@@ -200,12 +197,9 @@ class Judgement:
                 scored = _rates(score_of(compared[name].evidence[0, column]))
                 scored["weight"] = shares[name] / sum(shares.values())
             checks = [] if liveness is None else liveness.checks
-            passed = [
-                check.passed for check in checks if name in check.modalities and check.passed is not None
-            ]
-            parts[name] = ModalityResult(
-                quality=capture.quality, liveness=all(passed) if passed else None, **scored
-            )
+            passed = [each.passed for each in checks if name in each.modalities and each.passed is not None]
+            is_live = all(passed) if passed else None
+            parts[name] = ModalityResult(quality=capture.quality, liveness=is_live, **scored)
         return ByModality(parts)
 
 

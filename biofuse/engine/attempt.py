@@ -48,9 +48,8 @@ class Attempt:
         else:
             self._ticket = Ticket.of_id(id, person, self._store.keyring)
             if target_fmr is not None and target != self._ticket.target_fmr:
-                raise InputError(
-                    f"This attempt began with a target_fmr of {self._ticket.target_fmr:g}, and keeps it."
-                )
+                began = self._ticket.target_fmr
+                raise InputError(f"This attempt began with a target_fmr of {began:g}, and keeps it.")
         with in_context(context):  # a mistake in it is reported here
             self._context = context
         self._enrolment = person.number, self._ticket.generation
@@ -103,9 +102,8 @@ class Attempt:
         presented = None
         while True:
             person, progress = self._read()
-            if bar := self._recogniser.barred(
-                person, "attempt", progress.counted if progress else None, given
-            ):
+            counted = progress.counted if progress else None
+            if bar := self._recogniser.barred(person, "attempt", counted, given):
                 return Verification(subject=self.subject, **locked(bar, self._policy.threshold()))
             if progress is None:  # it is erased, so that it stays over if the clock is set back
                 if self._store.save(person, [_OVER_ENTRY], attempt=AttemptRow(self._ticket.key, 1, 0, b"")):
@@ -148,9 +146,8 @@ class Attempt:
         progress.closed = answer["outcome"] in (Outcome.ACCEPT, Outcome.SPOOF)
         if not progress.closed and len(progress.samples) >= self._config.attempt.samples:
             progress.closed = True
-            answer |= _OVER | {
-                "reason": f"Nothing matched within {len(progress.samples)} samples. Begin a new attempt."
-            }
+            reason = f"Nothing matched within {len(progress.samples)} samples. Begin a new attempt."
+            answer |= _OVER | {"reason": reason}
         answer["needs"] = () if progress.closed else answer["needs"] or judged.helpful(0)
         result = Verification(subject=self.subject, **answer)
         progress.answers[request] = result.to_dict()

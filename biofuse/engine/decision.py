@@ -70,9 +70,8 @@ class Decisions:
         """The columns of the people who rank highest for one probe, best first."""
         keys = np.where(np.isnan(self.score[probe]), np.inf, -self.rank[probe])
         best = np.sort(np.argpartition(keys, top)[:top]) if top < len(keys) else np.arange(len(keys))
-        return [
-            column for column in best[keys[best].argsort(kind="stable")].tolist() if keys[column] < np.inf
-        ]
+        ranked = best[keys[best].argsort(kind="stable")].tolist()
+        return [column for column in ranked if keys[column] < np.inf]
 
     def _any(self, masks: Mapping[str, Array]) -> Array:
         return np.asarray(np.logical_or.reduce([np.zeros(self.score.shape, dtype=bool), *masks.values()]))

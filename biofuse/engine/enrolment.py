@@ -48,9 +48,7 @@ def acquire_all(
     modalities: Modalities, given: Mapping[str, object], simultaneous: bool
 ) -> list[Presentation]:
     """From one sample or a list for each modality. The lists' n-th samples are taken together."""
-    lists = {
-        name: list(value) if isinstance(value, list | tuple) else [value] for name, value in given.items()
-    }
+    lists = {name: list(each) if isinstance(each, list | tuple) else [each] for name, each in given.items()}
     for name, samples in lists.items():
         if samples and isinstance(samples[0], float | int):
             raise InputError(f"{name} is a bare list of numbers. Wrap it: Signal(samples, fs=...).")
@@ -117,9 +115,8 @@ class Registrar:
                 self._require_live(each, known, supervised)
         # Marked even with liveness off: a gallery is often filled under other settings than it is used with.
         room = self._config.gallery
-        marks = [
-            mark for each in presented for mark in self._checker.marks(each, "enrolled", each.captures, room)
-        ]
+        of_each = (self._checker.marks(each, "enrolled", each.captures, room) for each in presented)
+        marks = [mark for found in of_each for mark in found]
         captures = by_modality(presented)
         with self._store.changing():
             person = self._store.find(subject, hold=True)
@@ -131,9 +128,8 @@ class Registrar:
             templates = dict(earlier)
             for name, new in captures.items():
                 templates[name] = self._template(name, new, earlier.get(name) if add else None, supervised)
-            events = [
-                Entry("enroll", "new" if person is None else "added" if add else "replaced", None, captures)
-            ]
+            outcome = "new" if person is None else "added" if add else "replaced"
+            events = [Entry("enroll", outcome, None, captures)]
             if supervised:
                 events.append(Entry("supervise", "done", modalities=captures))
             person = person or self._store.add(subject)
@@ -189,9 +185,8 @@ class Registrar:
                 raise InputError(f"{subject!r} enrolled {' and '.join(kept)}, and not {modality!r:.60}.")
             if not kept:
                 raise InputError(f"{subject!r} enrolled nothing but {modality}. Delete the person instead.")
-            self._store.save(
-                person, [Entry("remove", "done", modalities=[modality])], _revoked(person), templates=kept
-            )
+            event = Entry("remove", "done", modalities=[modality])
+            self._store.save(person, [event], _revoked(person), templates=kept)
 
     def change_access(self, subject: str, action: str, change: Callable[[Access], Access]) -> None:
         while True:
@@ -259,9 +254,8 @@ class Registrar:
 
         A supervised capture is judged against itself, which is how a paced heart is enrolled.
         """
-        itself = {
-            name: History(captures=[lasting(each.features)]) for name, each in presented.captures.items()
-        }
+        stored = {name: lasting(each.features) for name, each in presented.captures.items()}
+        itself = {name: History(captures=[features]) for name, features in stored.items()}
         templates = person.templates if person else {}
         enrolled = {name: History(captures=template.captures) for name, template in templates.items()}
         liveness = self._checker.check(presented, itself if supervised else enrolled)

@@ -55,9 +55,8 @@ class Checker:
             verdict = None if refusal.problem in _UNJUDGED_PROBLEMS else False
             checks.append(Check(name=PLAUSIBILITY, modalities=(name,), passed=verdict, reason=refusal.reason))
         for name in presented.captures:
-            checks += self.alone(
-                presented, name, None if histories is None else histories.get(name, History())
-            )
+            history = None if histories is None else histories.get(name, History())
+            checks += self.alone(presented, name, history)
         return self.judge(checks + self.together(presented), excused=[REPLAY] if histories is None else [])
 
     def alone(self, presented: Presentation, name: str, history: History | None) -> list[Check]:
@@ -70,9 +69,7 @@ class Checker:
                 found.append(Finding(REPLAY, *_replay(modality, features, mark, history)))
             except UnusableSampleError as doubt:
                 found += [Finding(each, None, doubt.reason) for each in self._if_replay_counts]
-        return [
-            Check(name=each, modalities=(name,), passed=passed, reason=why) for each, passed, why in found
-        ]
+        return [Check(name=each, modalities=(name,), passed=is_so, reason=why) for each, is_so, why in found]
 
     def together(self, presented: Presentation) -> list[Check]:
         """The checks of each sample against a heartbeat that was recorded with it."""
@@ -107,9 +104,7 @@ class Checker:
             return Liveness(live=False, reason=reason, checks=checks)
         if lacking := required.difference(check.name for check in checks):
             ran = ", ".join(sorted({check.name for check in checks})) or "none"
-            reason = (
-                f"The {min(lacking)} check is required, and these samples do not allow it. They allow: {ran}."
-            )
+            reason = f"The {min(lacking)} check is required, but these samples allow only: {ran}."
             return Liveness(live=False, reason=reason, checks=checks)
         passed = any(check.passed for check in checks)
         reason = "No check failed." if passed else "No check failed, but none had anything to go by."

@@ -146,13 +146,10 @@ class Look:
     def _sparing(self, access: Access, vetoing: Sequence[str]) -> Access:
         """A sample that another vetoed may come again until an accept, for as long as an attempt lasts."""
         now = float(self._recogniser.store.clock())
-        spared = [
-            digest_of(name, each) for name, each in self._latest.captures.items() if name not in vetoing
-        ]
+        captures = self._latest.captures
+        spared = [digest_of(name, each) for name, each in captures.items() if name not in vetoing]
         timers = {**dict.fromkeys(spared, now), **access.timers}
-        return access._replace(
-            timers={name: since for name, since in timers.items() if self._is_recent(since)}
-        )
+        return access._replace(timers={name: at for name, at in timers.items() if self._is_recent(at)})
 
     def _is_spared(self, name: str, capture: Capture) -> bool:
         timers = self._person.access.timers

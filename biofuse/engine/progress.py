@@ -58,9 +58,8 @@ class Ticket(NamedTuple):
     def is_unused(self, person: Person) -> bool:
         """Whether it never stored anything, and did not just make way. No clock has a say in this."""
         has_room = len(person.attempts) < STORED_ATTEMPTS
-        return self.key not in person.attempts and (
-            has_room or self.serial > min(map(serial_of, person.attempts))
-        )
+        is_recent = has_room or self.serial > min(map(serial_of, person.attempts))
+        return is_recent and self.key not in person.attempts
 
 
 @dataclass(repr=False)
@@ -155,9 +154,8 @@ class Progress:
 
 def digest_of(modality: str, capture: Capture) -> str:
     """Equal for the very same sample. An altered copy differs, and meets the replay check."""
-    return hashlib.blake2b(
-        modality.encode() + encode([lasting(capture.features)]), digest_size=16
-    ).hexdigest()
+    content = modality.encode() + encode([lasting(capture.features)])
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
 def _check(fields: dict[str, Any]) -> Check:

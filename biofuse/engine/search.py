@@ -148,7 +148,6 @@ class Search:
 
     def _matcher(self, name: str, people: list[Enrollee]) -> Matcher:
         if name not in self._matchers:
-            self._matchers[name] = self._population.matcher(
-                name, [person.templates.get(name) for person in people]
-            )
+            templates = [person.templates.get(name) for person in people]
+            self._matchers[name] = self._population.matcher(name, templates)
         return self._matchers[name]

@@ -39,9 +39,7 @@ def write_cohort(folder: Path, modalities: list[CheckedModality], people: int, s
     rows = []
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARKER).write_text(
-            "Everyone in this folder is simulated by `biofuse demo`.\n", encoding="utf-8"
-        )
+        (folder / _MARKER).write_bytes(b"Everyone in this folder is simulated by `biofuse demo`.\n")
         for person in range(people):
             subject = NAMES[person] if person < len(NAMES) else f"person{person + 1}"
             (folder / subject).mkdir(exist_ok=True)

@@ -157,9 +157,8 @@ def _fit_modality(
                 split.store(study.compare(taught, stale=True, alone=alone).raw[split.held_out.cells], raw)
         candidate = calibrated(raws)
         if _gain(candidate.evidence, best.evidence, truth) > 0:
-            best = replace(
-                candidate, vectors=study.compare(modality.adapted(learnt, None), stale=True).vectors
-            )
+            adapted = modality.adapted(learnt, None)
+            best = replace(candidate, vectors=study.compare(adapted, stale=True).vectors)
         else:
             learnt = None
     calibration = best.calibration

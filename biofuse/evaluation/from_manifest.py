@@ -148,9 +148,8 @@ class Experiment:
             genuine = {each.name: each.probes.genuine for each in findings.tallied[: len(self.modalities)]}
         findings.failures = remarks.failures(manifest, self.rows, study, genuine)
         if findings.failures:
-            findings.notes.append(
-                f"Samples that could not be used count as misses ({len(findings.failures)} in all)."
-            )
+            unusable = len(findings.failures)
+            findings.notes.append(f"Samples that could not be used count as misses ({unusable} in all).")
         return findings
 
     def rules(self, fusion: Asked, with_vectors: bool, seed: int) -> dict[str, Rule]:
@@ -231,9 +230,8 @@ class Experiment:
         findings.notes += remarks.gaps(self.study, fusing.policy.required(self.modalities))
         if any(each.rule is not rules[name] for name, each in fused.items()):
             how = "learn from the train rows" if self.training else "are cross-validated by person"
-            findings.notes.append(
-                f"Rules that learn {how}. A Verifier does as well only after `biofuse fit`."
-            )
+            note = f"Rules that learn {how}. A Verifier does as well only after `biofuse fit`."
+            findings.notes.append(note)
         return [each.judge for each in fused.values()]
 
     def _add_halves(self, findings: Findings, fusion: Asked, seed: int) -> None:

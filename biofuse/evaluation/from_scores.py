@@ -44,9 +44,7 @@ def score_findings(
     findings = Findings(
         path, roster, list(chosen), list(systems), labels=["scores from a file"], notes=list(notes)
     )
-    findings.notes.append(
-        "Whether probes come from later visits, or from real people, cannot be told from scores."
-    )
+    findings.notes.append("Scores cannot tell whether probes come from later visits, or from real people.")
     for system in systems:
         _check_scores(path, system, genuine_mask(roster.truth, len(roster.people)))
     if left_out := [name for name in names if name not in chosen and not wanted]:
@@ -80,9 +78,8 @@ def score_findings(
     rules = {name: find_rule(rule) if isinstance(rule, str) else rule for name, rule in asked.items()}
     fused = fusing.fused(rules, findings.notes)
     findings.best = fusing.best(fused, rules)
-    findings.systems += [
-        replace(each.judge.system(trials, roster.truth), listed=listed > 0) for each in fused.values()
-    ]
+    judged = (each.judge.system(trials, roster.truth) for each in fused.values())
+    findings.systems += [replace(system, listed=listed > 0) for system in judged]
     findings.notes.append(
         "The false-match rates of the matchers and of the untrained rules are tabulated from this file's own"
         " trials, so reaching the target proves nothing. Rules that learn are cross-validated by person."

@@ -237,9 +237,8 @@ def _procedure(config: Config, asked: Mapping[str, object], seed: int = 0, repea
 
 def _published(setting: Any) -> Any:
     if isinstance(setting, Mapping):
-        return {
-            key: "hidden" if _SECRET.search(str(key)) else _published(each) for key, each in setting.items()
-        }
+        secret = {key for key in setting if _SECRET.search(str(key))}
+        return {key: "hidden" if key in secret else _published(each) for key, each in setting.items()}
     return sorted(setting) if isinstance(setting, frozenset | set) else setting
 
 

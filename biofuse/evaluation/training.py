@@ -124,9 +124,8 @@ def train(
                 Path(unfinished, name).replace(folder / name)
             else:
                 (folder / name).unlink(missing_ok=True)
-    before, after = (
-        study.compare(each, stale=True).evidence for each in (CheckedModality("ecg", Ecg()), trained)
-    )
+    models = CheckedModality("ecg", Ecg()), trained
+    before, after = (study.compare(each, stale=True).evidence for each in models)
     return Training(
         model=folder,
         learnt_from=people,
@@ -219,9 +218,8 @@ def _calibrated(folder: Path, learning: Sequence[Extracted], study: Study) -> Ch
     card = Card(model_id=Model(folder).model_id, lead_levels=levels)
     card.save(folder)
     raw = study.compare(CheckedModality("ecg", Ecg(folder)), stale=True, alone=True).raw
-    card.model_copy(update={"calibration": calibration_of("ecg", raw, study.truth, Ecg().calibration)}).save(
-        folder
-    )
+    calibration = calibration_of("ecg", raw, study.truth, Ecg().calibration)
+    card.model_copy(update={"calibration": calibration}).save(folder)
     return CheckedModality("ecg", Ecg(folder))
 
 
@@ -246,7 +244,5 @@ def _notes(study: Study) -> tuple[str, ...]:
         f" {ERRORS_TO_SHOW_A_RATE / trials:.1g} follow the shape of the shipped model's."
     ]
     if study.same_visit_share() > 0.5:
-        notes.append(
-            "Most probes are from the visit that enrolled, so these figures say little about another day."
-        )
+        notes.append("Most probes are from the visit that enrolled, so this says little about another day.")
     return tuple(notes)

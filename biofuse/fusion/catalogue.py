@@ -60,6 +60,5 @@ def expand(names: Iterable[str], with_vectors: bool = True, besides: str = "") -
     named = [find_rule(name) for name in [*names, besides] if name.lower() not in ("all", "")]
     usable = [name for name, rule in _RULES.items() if with_vectors or rule.level != "feature"]
     every = [name for name in usable if name not in _VARIANTS and _RULES[name] not in named]
-    return list(
-        dict.fromkeys(each for name in names for each in (every if name.lower() == "all" else [name]))
-    )
+    expanded = (each for name in names for each in (every if name.lower() == "all" else [name]))
+    return list(dict.fromkeys(expanded))

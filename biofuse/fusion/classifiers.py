@@ -43,24 +43,19 @@ class LikelihoodRatio(Learner):
         inputs, labels, _ = examples(columns(trials), trials, truth)
         tables = []
         for genuine in inputs[labels].clip(_LEVELS[0], _LEVELS[-1]).T:
-            mixture = GaussianMixture(2, reg_covar=0.3, init_params="k-means++", random_state=0).fit(
-                genuine[:, None]
-            )
+            mixture = GaussianMixture(2, reg_covar=0.3, init_params="k-means++", random_state=0)
+            mixture.fit(genuine[:, None])
             # Any trait fails now and then, and the genuine person then scores as an impostor does.
-            ratio = np.logaddexp(
-                mixture.score_samples(_LEVELS[:, None]) - norm.logpdf(_LEVELS), -np.log(len(genuine))
-            )
-            rising = np.maximum.accumulate(
-                np.where(np.arange(len(ratio)) < ratio.argmin(), ratio.min(), ratio)
-            )
+            fitted = mixture.score_samples(_LEVELS[:, None]) - norm.logpdf(_LEVELS)
+            ratio = np.logaddexp(fitted, -np.log(len(genuine)))
+            is_before_lowest = np.arange(len(ratio)) < ratio.argmin()
+            rising = np.maximum.accumulate(np.where(is_before_lowest, ratio.min(), ratio))
             tables.append(rising + 0.01 * _LEVELS)  # the slope breaks ties
         return {"tables": np.array(tables)}
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:
         pairs = zip(trials.values(), learnt["tables"], strict=True)
-        total: Array = np.sum(
-            [np.interp(compared.evidence, _LEVELS, table) for compared, table in pairs], axis=0
-        )
+        total: Array = np.sum([np.interp(each.evidence, _LEVELS, table) for each, table in pairs], axis=0)
         return total
 
 
@@ -99,9 +94,8 @@ class BoostedTrees(Learner):
             "force_row_wise": True,
             "verbosity": -1,
         }
-        booster = lightgbm.train(
-            settings, lightgbm.Dataset(inputs, labels, weight=weights, init_score=start), 40
-        )
+        dataset = lightgbm.Dataset(inputs, labels, weight=weights, init_score=start)
+        booster = lightgbm.train(settings, dataset, 40)
         return {**linear, "trees": np.frombuffer(booster.model_to_string().encode(), np.uint8)}
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:

@@ -40,9 +40,8 @@ class Concatenation(Learner):
             some = _unit(block[:_ROWS_FOR_SPREAD] - centre)
             strangers = (some @ some.T)[labels[: len(some), None] != labels[: len(some)]]
             # A long vector's cosines spread little, and would count for nothing beside a short one's.
-            learnt[f"weight {index}"] = np.sqrt(
-                compared.strength / (strangers.std() + 1e-6), dtype=np.float32
-            )
+            weight = compared.strength / (strangers.std() + 1e-6)
+            learnt[f"weight {index}"] = np.sqrt(weight, dtype=np.float32)
         return {**learnt, **self.learn_axes(_normalised(learnt, blocks), labels)}
 
     def statistic(self, learnt: Features, trials: Trials) -> Array:
@@ -90,9 +89,8 @@ class Cca(Concatenation):
         rank, learnt = min(each.shape[1] for each in whitened), {}
         for index, (own, whitening) in enumerate(zip(whitened, whitenings, strict=True)):
             others = np.hstack(whitened[:index] + whitened[index + 1 :])
-            learnt[f"axes {index}"] = (
-                whitening @ np.linalg.svd(own.T @ others, full_matrices=False)[0][:, :rank]
-            )
+            shared = np.linalg.svd(own.T @ others, full_matrices=False)[0]
+            learnt[f"axes {index}"] = whitening @ shared[:, :rank]
         return learnt
 
     def template(self, learnt: Features, blocks: list[Array]) -> Array:

@@ -54,9 +54,8 @@ class Normalised(Learner):
     def learn(self, trials: Trials, truth: Array) -> Features:
         scored = complete(trials)
         scores = np.array([compared.raw[scored] for compared in trials.values()], dtype=np.float64)
-        centre, scale = NORMALISATIONS[self.normalisation](
-            scores, genuine_mask(truth, scored.shape[1])[scored]
-        )
+        genuine = genuine_mask(truth, scored.shape[1])[scored]
+        centre, scale = NORMALISATIONS[self.normalisation](scores, genuine)
         weights = np.array([compared.strength**2 for compared in trials.values()])
         return {"centre": centre, "scale": np.maximum(scale, 1e-12), "weights": weights / weights.sum()}
 

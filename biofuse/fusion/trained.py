@@ -65,9 +65,8 @@ class Learner(Rule):
         levels, evidence = statistic[order], evidence_of(chances[::-1].cumsum()[::-1] / chances.sum())
         middle, last = np.interp(seen, levels, evidence)
         stretch = max(1, (last - middle) / further[0])
-        return np.asarray(
-            np.interp(last + stretch * (further[1:] - further[0]), evidence, levels, right=np.nan)
-        )
+        beyond = last + stretch * (further[1:] - further[0])
+        return np.asarray(np.interp(beyond, evidence, levels, right=np.nan))
 
     def trained(self, trials: Trials, truth: Array, relearn: Relearn | None = None) -> Rule:
         scored = complete(trials)

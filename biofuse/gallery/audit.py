@@ -64,9 +64,8 @@ def write(database: Database, now: float, pseudonym: str, entry: Entry) -> None:
     duration = None if began is None else round(time.perf_counter() - began, 6)
     stored = json.dumps({**context, _DETAILS: [entry.code, sorted(entry.modalities), duration]})
     action, outcome = entry[:2]
-    database.run(
-        statements.LOG, time=now, pseudonym=pseudonym, action=action, outcome=outcome, context=stored
-    )
+    event = {"time": now, "pseudonym": pseudonym, "action": action, "outcome": outcome}
+    database.run(statements.LOG, context=stored, **event)
     if log.isEnabledFor(logging.INFO):
         database.once_stored.append(partial(_announce, _event(now, pseudonym, action, outcome, stored)))
 

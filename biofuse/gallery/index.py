@@ -24,9 +24,9 @@ _UNKNOWN = b"[null,[],0]\n"
 #: A scan takes as long as reading its bytes, and an encoder's vectors seldom fill all of their dimensions.
 #: So a matrix of this many people drops the directions that together hold this share of their variance.
 _FEWEST_TO_REDUCE = 4096
-_LOST_VARIANCE = 1e-3
+_LOST_VARIANCE = 1e-2
 #: Whoever would lose more than this share of the average person's variance is kept whole.
-_MOST_LOST_BY_ONE = 1e-2
+_MOST_LOST_BY_ONE = 5e-2
 #: Finding the directions costs the cube of the width, which for wider vectors outweighs any scan.
 _WIDEST_TO_PACK = 512
 #: With more changes than this in a block, reading it again is quicker than patching it.
@@ -83,9 +83,8 @@ class Matrix(NamedTuple):
         shape = (len(bodies), sum(map(len, header.references)), header.width)
         vectors = np.frombuffer(b"".join(bodies.values()), _STORED).reshape(shape).transpose(1, 2, 0)
         references = tuple(map(tuple, header.references))
-        return cls(
-            header, references, np.array(list(bodies), np.int64), vectors.astype(np.float32, order="C")
-        )
+        numbers = np.array(list(bodies), np.int64)
+        return cls(header, references, numbers, vectors.astype(np.float32, order="C"))
 
     def without(self, numbers: Collection[int]) -> "Matrix":
         return self._only(~np.isin(self.numbers, list(numbers)))
@@ -101,9 +100,8 @@ class Matrix(NamedTuple):
         if not 0 < dropped < len(energies):
             return [self]
         basis = directions.T.astype(np.float32, order="C")
-        fits = (
-            np.square(basis[:dropped] @ self.vectors).sum(axis=1).max(axis=0) < _MOST_LOST_BY_ONE * variance
-        )
+        lost = np.square(basis[:dropped] @ self.vectors).sum(axis=1).max(axis=0)
+        fits = lost < _MOST_LOST_BY_ONE * variance
         smaller = self._replace(vectors=basis[dropped:] @ self.vectors, basis=basis[dropped:])
         return [smaller._only(fits), self._only(~fits)]
 
@@ -141,11 +139,8 @@ class Index:
             for new in self._read((number, number + 1) for number in changed):
                 # Only matrices of like size are joined, so a newcomer seldom costs a copy of the block.
                 for at, old in reversed(list(enumerate(matrices))):
-                    if (
-                        old.header == new.header
-                        and old.basis is None
-                        and len(old.numbers) <= 4 * len(new.numbers)
-                    ):
+                    is_alike = old.header == new.header and old.basis is None
+                    if is_alike and len(old.numbers) <= 4 * len(new.numbers):
                         new = joined([matrices.pop(at), new])
                 matrices.append(new)
         self._blocks = self._blocks | {start: [matrix for matrix in matrices if len(matrix.numbers)]}
@@ -176,9 +171,8 @@ class Index:
         first, vectors = 0, vectors if matrix.basis is None else vectors @ matrix.basis.T
         for reference in matrix.references:
             for ours, theirs in self._modality.call("search_pairs", labels, reference):
-                one, *more = (
-                    vectors[a] @ matrix.vectors[first + b] for a, b in zip(ours, theirs, strict=True)
-                )
+                pairs = zip(ours, theirs, strict=True)
+                one, *more = (vectors[own] @ matrix.vectors[first + other] for own, other in pairs)
                 total, paired = sum(more, one), len(ours)
                 best[paired] = np.maximum(total, best[paired]) if paired in best else total
             first += len(reference)

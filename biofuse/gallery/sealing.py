@@ -109,9 +109,8 @@ def open_templates(
         raise _damage("list of templates")
     templates = {}
     for modality, stamp in head.stamps.items():
-        plain = _opened(
-            cipher, found[modality, stamp], f"{modality} template", TEMPLATES.name, modality, stamp
-        )
+        sealed = found[modality, stamp]
+        plain = _opened(cipher, sealed, f"{modality} template", TEMPLATES.name, modality, stamp)
         templates[modality] = known.get(stamp) or StoredTemplate.from_bytes(plain, stamp)
     return templates
 

@@ -125,9 +125,8 @@ class Store:
             if known and not hold and self.refresh(statements.STATE_AND_HEAD, tag=known.tag) == known.head:
                 return known
             with self.snapshot():
-                rows = database.rows(
-                    statements.LOCK_HEAD if hold else statements.HEAD, tag=self.keyring.tag(name)
-                )
+                statement = statements.LOCK_HEAD if hold else statements.HEAD
+                rows = database.rows(statement, tag=self.keyring.tag(name))
                 earlier = self._recent.pop(name, None)
                 if rows:
                     self._recent[name] = self.person_of(*rows[0], earlier=earlier)
@@ -146,9 +145,8 @@ class Store:
         cipher, pseudonym = self.keyring.cipher(salt), self.keyring.pseudonym(salt)
         earlier = earlier if earlier and earlier.pseudonym == pseudonym else None
         head = sealing.open_head(cipher, tag, sealed)
-        templates = sealing.open_templates(
-            cipher, head, self.database.rows(ROWS_OF[TEMPLATES], person=number), earlier
-        )
+        stored = self.database.rows(ROWS_OF[TEMPLATES], person=number)
+        templates = sealing.open_templates(cipher, head, stored, earlier)
         rings = sealing.read_rings(self.database, number, cipher, head, earlier)
         return Person(
             number, head.name, templates, head.access, rings, head.attempts, sealed, cipher, tag, pseudonym
@@ -164,9 +162,8 @@ class Store:
         cipher = keyring.cipher(salt)
         try:
             head = sealing.open_head(cipher, tag, sealed)
-            return Enrollee(
-                number, head.name, sealing.open_templates(cipher, head, [row[4:] for row in rows])
-            )
+            templates = sealing.open_templates(cipher, head, [row[4:] for row in rows])
+            return Enrollee(number, head.name, templates)
         except DamagedRecordError:
             self.refresh()
             if self.keyring is not keyring:
@@ -241,9 +238,8 @@ class Store:
         cipher, pseudonym = self.keyring.cipher(salt), self.keyring.pseudonym(salt)
         self.database.run(INSERT[SALTS], person=number, salt=salt)
         self.database.run(INSERT[PEOPLE], person=number, tag=tag, sealed=b"")
-        return Person(
-            number, name, {}, Access(enrolled_at=float(self.clock())), {}, {}, b"", cipher, tag, pseudonym
-        )
+        access = Access(enrolled_at=float(self.clock()))
+        return Person(number, name, {}, access, {}, {}, b"", cipher, tag, pseudonym)
 
     def save(
         self,
@@ -292,12 +288,11 @@ class Store:
                 with suppress(DamagedRecordError):
                     person = self.require(enrollee.name, hold=True)
                     templates = {
-                        name: template.under(modalities(name)) for name, template in person.templates.items()
+                        name: each.under(modalities(name)) for name, each in person.templates.items()
                     }
                     if templates != person.templates:
-                        changed += self.save(
-                            person, [Entry("rederive", "done", modalities=templates)], templates=templates
-                        )
+                        event = Entry("rederive", "done", modalities=templates)
+                        changed += self.save(person, [event], templates=templates)
         return changed
 
     def delete(self, name: str, outcome: str = "done") -> None:

@@ -31,13 +31,11 @@ def open_biopac(path: Path) -> Recording:
         limits.check_complete(path, path.stat().st_size, headers.data_start_offset + headers.data_length)
         for channel, packed in zip(channels, headers.channel_compression_headers, strict=False):
             file.seek(packed.compressed_data_offset)  # bioread would unpack it whatever its size
-            data = zlib.decompressobj().decompress(
-                file.read(packed.compressed_data_len), channel.data_length + 1
-            )
+            compressed = file.read(packed.compressed_data_len)
+            data = zlib.decompressobj().decompress(compressed, channel.data_length + 1)
             if len(data) != channel.data_length:
                 raise ReadError(f"{path} is damaged: a channel does not have the length that it states.")
         file.seek(0)
         channels = Reader.read(file).datafile.channels
-    return Recording.of(
-        [Track(c.name.strip(), c.data, float(c.samples_per_second), c.units) for c in channels]
-    )
+    tracks = [Track(c.name.strip(), c.data, float(c.samples_per_second), c.units) for c in channels]
+    return Recording.of(tracks)

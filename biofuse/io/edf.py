@@ -29,9 +29,8 @@ def open_edf(path: Path) -> Recording:
             file.seek(len(header) + first * record_bytes)
             data = file.read(count * record_bytes)
         part = header[: _RECORDS.start] + f"{count:<{_FIELD}}".encode() + header[_RECORDS.stop :] + data
-        return (edfio.read_bdf if header.startswith(_BDF) else edfio.read_edf)(
-            part, header_encoding="latin-1"
-        )
+        read = edfio.read_bdf if header.startswith(_BDF) else edfio.read_edf
+        return read(part, header_encoding="latin-1")
 
     def load(span: slice, columns: list[int]) -> NDArray[np.float64]:
         size = signals[columns[0]].samples_per_data_record

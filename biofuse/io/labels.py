@@ -146,9 +146,8 @@ def meaning(label: str) -> Meaning:
 
 def counts_samples(label: str) -> bool:
     """Whether a rising column of this name numbers the samples, and so says nothing of time."""
-    return meaning(label).kind == "counter" or bool(
-        _SAMPLE.intersection(words_of(label)) and meaning(label).kind != "time"
-    )
+    kind = meaning(label).kind
+    return kind == "counter" or (kind != "time" and not _SAMPLE.isdisjoint(words_of(label)))
 
 
 def is_ramp(column: np.ndarray) -> bool:

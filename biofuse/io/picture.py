@@ -20,21 +20,13 @@ _FORMATS = ["PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP"]
 _WSQ_START, _WSQ_END, _WSQ_FRAME, _WSQ_HEADER_BYTES = b"\xff\xa0", b"\xff\xa1", b"\xff\xa2", 4096
 
 
-class ColourPicture(Image):
-    """A picture in grey that remembers its `colours`, by which a plugin may tell what took it."""
-
-    def __init__(self, picture: PIL.Image.Image, dpi: float | None) -> None:
-        super().__init__(np.asarray(picture.convert("L")), dpi)
-        self.__dict__["colours"] = np.asarray(picture.convert("RGB"))
-
-
 def read_picture(path: Path, dpi: float | None) -> Image:
     """The first frame in grey, with transparency as white and 16-bit depth kept."""
     limits.check_size(path, path.stat().st_size, limits.MAX_FILE_BYTES)
     with path.open("rb") as file:
         if file.read(2) == _WSQ_START:
             image = _read_wsq(path)
-            return image if dpi is None else Image(image.pixels, dpi)
+            return image if dpi is None else image.with_dpi(dpi)
     try:
         picture = PIL.Image.open(path, formats=_FORMATS)
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
@@ -58,20 +50,20 @@ def _most_pixels(path: Path) -> int:
 
 
 def _too_large(path: Path) -> ReadError:
-    return ReadError(
-        f"{path} is too large: the limit is {_most_pixels(path):,} pixels. Crop it, or scale it down."
-    )
+    limit = _most_pixels(path)
+    return ReadError(f"{path} is too large: the limit is {limit:,} pixels. Crop it, or scale it down.")
 
 
 def _image(picture: PIL.Image.Image, dpi: float | None) -> Image:
     if picture.mode.startswith(("I", "F")):
         return Image(np.asarray(picture), dpi)
     if picture.has_transparency_data:
-        picture = PIL.Image.alpha_composite(
-            PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA")
-        )
-    is_grey = picture.mode in ("1", "L")
-    return Image(np.asarray(picture.convert("L")), dpi) if is_grey else ColourPicture(picture, dpi)
+        white = PIL.Image.new("RGBA", picture.size, "white")
+        picture = PIL.Image.alpha_composite(white, picture.convert("RGBA"))
+    image = Image(np.asarray(picture.convert("L")), dpi)
+    if picture.mode not in ("1", "L"):
+        image.__dict__["colours"] = np.asarray(picture.convert("RGB"))
+    return image
 
 
 def _read_wsq(path: Path) -> Image:

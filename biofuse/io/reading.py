@@ -151,9 +151,8 @@ def _load(file: Path, recording: Recording, spans: list[slice], columns: list[in
     # A slow channel may be stored between fast ones, which are decoded with it.
     stored = sum(channel.length for channel in recording.channels)
     step = max(1, BLOCK_VALUES * recording.channels[columns[0]].length // stored)
-    blocks = [
-        slice(at, min(at + step, span.stop)) for span in spans for at in range(span.start, span.stop, step)
-    ]
+    starts = ((at, span.stop) for span in spans for at in range(span.start, span.stop, step))
+    blocks = [slice(at, min(at + step, stop)) for at, stop in starts]
     if len(blocks) == 1:
         return recording.load(blocks[0], columns)
     values, filled = np.empty(0), 0

@@ -28,9 +28,8 @@ def open_wfdb(header: Path, fs: float | None) -> Recording:
             limits.check_recording(header, frames, described.n_signals, fs or described.fs)
         if isinstance(described, wfdb.MultiSegmentHeader):
             for name in {segment.name for segment in described.segments} - {"~"}:
-                limits.check_size(
-                    header, _beside(header, f"{name}.hea").stat().st_size, limits.MAX_HEADER_BYTES
-                )
+                size = _beside(header, f"{name}.hea").stat().st_size
+                limits.check_size(header, size, limits.MAX_HEADER_BYTES)
             frames = frames or sum(segment.n_frames for segment in described.segments)
             layout = wfdb.read_multi_segment_headers(path).signal_header
             signals = layout.signals if layout else ()

@@ -112,9 +112,8 @@ class Monitor:
         samples = np.concatenate(whole)
         runs = (samples != np.roll(samples, 1, axis=0)).any(axis=1).cumsum()
         samples[np.bincount(runs)[runs] >= _HELD_SECONDS * self.fs] = np.nan
-        return Signal(
-            samples[-sum(map(len, whole[-seconds:])) :], self.fs, self._channels, sensor=self._sensor
-        )
+        length = sum(map(len, whole[-seconds:]))
+        return Signal(samples[-length:], self.fs, self._channels, sensor=self._sensor)
 
     def _tick(self) -> None:
         self._seconds.append(np.concatenate(self._pieces))

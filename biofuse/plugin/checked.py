@@ -180,9 +180,7 @@ class CheckedModality:
     def _findings(self, found: object) -> list[Finding]:
         if not isinstance(found, Sequence) or not all(isinstance(each, Finding) for each in found):
             raise self._fault("liveness", "must return a list of biofuse.plugin.Finding")
-        return [
-            Finding(str(name), self._verdict(passed, "liveness"), str(why)) for name, passed, why in found
-        ]
+        return [Finding(str(name), self._verdict(is_so, "liveness"), str(why)) for name, is_so, why in found]
 
     def _verdict(self, passed: object, method: str) -> bool | None:
         if not isinstance(passed, bool | np.bool_ | None):

@@ -25,9 +25,8 @@ class Network:
             self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise PluginError(f"{path} cannot be loaded as an ONNX model: {error}") from error
-        self.inputs: dict[str, list[int | str | None]] = {
-            node.name: node.shape for node in self._session.get_inputs()
-        }
+        nodes = self._session.get_inputs()
+        self.inputs: dict[str, list[int | str | None]] = {node.name: node.shape for node in nodes}
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, *inputs: np.ndarray) -> np.ndarray:

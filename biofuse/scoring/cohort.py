@@ -1,6 +1,6 @@
 """The people of a gallery with whom each capture is also compared, to refine its false-match rates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -95,13 +95,10 @@ class Cohort:
             some = Batch(references[start : start + _PEOPLE_AT_ONCE])
             if (scores := self.scores(some)) is None:
                 return [Standing()] * len(references)
-            each = zip(
-                some, self.crowding(some, scores).tolist(), scores.argmax(axis=1).tolist(), strict=True
-            )
-            found += [
-                Standing(level, at if encode([reference]) == encode([self._references[at]]) else -1)
-                for reference, level, at in each
-            ]
+            levels, nearest = self.crowding(some, scores).tolist(), scores.argmax(axis=1).tolist()
+            for reference, level, at in zip(some, levels, nearest, strict=True):
+                is_member = encode([reference]) == encode([self._references[at]])
+                found.append(Standing(level, at if is_member else -1))
         return found
 
     def evidence(self, scores: np.ndarray, probes: np.ndarray, references: np.ndarray) -> np.ndarray:
@@ -142,9 +139,7 @@ class Cohort:
 
     def _plain_scores(self, earlier: "Cohort | None") -> NDArray[np.float32]:
         """Everyone against everyone, as the modality compares with no gallery."""
-        known: Mapping[int, int] = {
-            id(each): at for at, each in enumerate(earlier._people if earlier else ())
-        }
+        known: dict[int, int] = {id(each): at for at, each in enumerate(earlier._people if earlier else ())}
         places = np.array([known.get(id(person), -1) for person in self._people], dtype=np.intp)
         scores, new = np.empty((len(places), len(places)), np.float32), np.flatnonzero(places < 0)
         if earlier and len(new) < len(places):

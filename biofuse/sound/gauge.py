@@ -25,8 +25,7 @@ class DamageGauge:
         arrays = self.arrays
         standard = (signs - arrays["centre"]) / arrays["scale"]
         novelty = float(np.linalg.norm(standard - arrays["common"] @ standard @ arrays["common"]))
-        hidden = (
-            np.concatenate([standard, np.abs(standard), [novelty, 1]], dtype=np.float32) @ arrays["hidden"]
-        )
+        inputs = np.concatenate([standard, np.abs(standard), [novelty, 1]], dtype=np.float32)
+        hidden = inputs @ arrays["hidden"]
         reading = np.logaddexp(0, np.append(hidden.clip(0), [novelty, 1]) @ arrays["output"])
         return float(arrays["gain"] * max(reading - arrays["tolerance"], 0))

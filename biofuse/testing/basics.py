@@ -20,10 +20,8 @@ _STRICT_RATE, _LAX_RATE = 1e-3, 0.1
     " the model alone."
 )
 def declaration(specimen: Specimen) -> None:
-    require(
-        specimen.modality.plugin.model_id == specimen.anew().plugin.model_id,
-        "model_id differs between two instances, so stored features would be re-derived at every start.",
-    )
+    is_same = specimen.modality.plugin.model_id == specimen.anew().plugin.model_id
+    require(is_same, "model_id differs between two instances, so features are re-derived at every start.")
 
 
 @check(
@@ -46,11 +44,8 @@ def features(specimen: Specimen) -> str | None:
 )
 def shapes(specimen: Specimen) -> None:
     captures = specimen.features()
-    for probes, references in [
-        (captures[:1], captures[1:2]),
-        (captures[:1], captures),
-        (captures, captures[:1]),
-    ]:
+    one, another = captures[:1], captures[1:2]
+    for probes, references in [(one, another), (one, captures), (captures, one)]:
         specimen.compare(probes, references)
     require(np.isfinite(specimen.scores.diagonal()).all(), "A capture cannot be compared with itself.")
 
@@ -62,10 +57,8 @@ def determinism(specimen: Specimen) -> None:
         again = [modality.extract(sample) for sample in reversed(specimen.samples())][::-1]
         changed = difference(first, again)
         require(not changed, f"Extracting one sample twice changed {changed}.")
-    require(
-        agree(specimen.compare(first, first), specimen.compare(first, first)),
-        "Comparing the same features twice gave different scores.",
-    )
+    once, again_scored = specimen.compare(first, first), specimen.compare(first, first)
+    require(agree(once, again_scored), "Comparing the same features twice gave different scores.")
 
 
 @check(
@@ -75,18 +68,11 @@ def determinism(specimen: Specimen) -> None:
 def pair_independence(specimen: Specimen) -> None:
     captures, scores = specimen.features(everyone=True), specimen.scores
     last = len(captures) - 1
-    for rows, columns in [
-        ([0], [last]),
-        ([last], [0]),
-        ([1], [1]),
-        ([last, 0], [1, 1, 0]),
-        ([1, 0], [last, 0]),
-    ]:
+    pairs = [([0], [last]), ([last], [0]), ([1], [1])]
+    for rows, columns in [*pairs, ([last, 0], [1, 1, 0]), ([1, 0], [last, 0])]:
         apart = specimen.compare([captures[row] for row in rows], [captures[column] for column in columns])
-        require(
-            agree(apart, scores[np.ix_(rows, columns)], among=scores),
-            "A pair's score changes with the other captures in the batch, or with their order.",
-        )
+        is_same = agree(apart, scores[np.ix_(rows, columns)], among=scores)
+        require(is_same, "A pair's score changes with the other captures in the batch, or with their order.")
     # The core lays the references out once, and scores every later probe against that batch.
     references = Batch(specimen.features(everyone=True))
     for row in (0, last):
@@ -101,16 +87,12 @@ def pair_independence(specimen: Specimen) -> None:
 def score_direction(specimen: Specimen) -> str | None:
     scores = specimen.scores
     own, others = scores.diagonal(), scores[~np.eye(len(scores), dtype=bool)]
-    require(
-        share_above(own, others) > 0.5, "Captures score no higher against themselves than against others."
-    )
+    require(share_above(own, others) > 0.5, "Captures match themselves no better than they match others.")
     genuine, impostor = specimen.same_person()
     if not (genuine.any() and impostor.any()):
         return "passed, on each capture against itself only: group the samples by person to check more"
-    require(
-        share_above(scores[genuine], scores[impostor]) > 0.5,
-        "One person's captures score no higher against each other than against other people's.",
-    )
+    is_higher = share_above(scores[genuine], scores[impostor]) > 0.5
+    require(is_higher, "One person's captures score no higher against each other than against others'.")
     return None
 
 
@@ -119,15 +101,11 @@ def calibration(specimen: Specimen) -> str | None:
     if specimen.modality.calibration is None:
         return NOT_OFFERED
     evidence = specimen.modality.calibration.evidence(specimen.scores)
-    require(
-        evidence.diagonal().max() >= evidence_of(_LAX_RATE),
-        f"Even against itself, no capture reaches the score for a false-match rate of {_LAX_RATE:g}.",
-    )
+    is_met = evidence.diagonal().max() >= evidence_of(_LAX_RATE)
+    require(is_met, f"Even against itself, no capture reaches a false-match rate of {_LAX_RATE:g}.")
     _, impostor = specimen.same_person()
     if not impostor.any():
         raise requirements.UntestableError("it needs samples of two or more people, grouped by person")
-    require(
-        (evidence[impostor] >= evidence_of(_STRICT_RATE)).mean() <= 0.5,
-        f"Most pairs of different people reach the score for a false-match rate of {_STRICT_RATE:g}.",
-    )
+    passing = (evidence[impostor] >= evidence_of(_STRICT_RATE)).mean()
+    require(passing <= 0.5, f"Most pairs of different people reach a false-match rate of {_STRICT_RATE:g}.")
     return None

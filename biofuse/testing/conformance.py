@@ -86,9 +86,8 @@ def parametrize_with_checks(
     samples = settled(samples)
     listed = [plugins] if isinstance(plugins, str | type | Modality) else plugins
     runs = [_Run(plugin, samples, skip) for plugin in listed]
-    return pytest.mark.parametrize(
-        ("plugin", "check"), [case(run, check) for run in runs for check in CHECKS]
-    )
+    cases = [case(run, check) for run in runs for check in CHECKS]
+    return pytest.mark.parametrize(("plugin", "check"), cases)
 
 
 class _Run:

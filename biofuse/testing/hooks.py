@@ -50,9 +50,10 @@ def liveness(specimen: Specimen) -> str | None:
     require(all(each.name and each.reason for each in findings), "A finding lacks its name or its reason.")
     failed = [each.name for each in findings if each.passed is False]
     for name in failed:
+        count = failed.count(name)
         require(
-            failed.count(name) <= len(captures) / 2,
-            f"The {name} check calls {failed.count(name)} of {len(captures)} good samples spoofs.",
+            2 * count <= len(captures),
+            f"The {name} check calls {count} of {len(captures)} good samples spoofs.",
         )
     return None
 
@@ -94,10 +95,8 @@ def altered_replay(specimen: Specimen) -> str | None:
             is_spoof = any(finding.passed is False for finding in modality.liveness(features))
             if not is_spoof and specimen.compare([features], captures[:1])[0, 0] >= a_match:
                 mark = modality.mark(features)
-                require(
-                    mark is not None and modality.repeats(mark, earlier),
-                    f"A sample that is offered again {how} still matches, and is not recognised as a replay.",
-                )
+                found = mark is not None and modality.repeats(mark, earlier)
+                require(found, f"A sample offered again {how} still matches, and is not found as a replay.")
     return None
 
 

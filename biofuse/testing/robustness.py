@@ -58,9 +58,7 @@ def input_unmodified(specimen: Specimen) -> None:
             require(np.array_equal(now, before, equal_nan=True), "extract() changed the sample.")
             for name, array in extracted.items():
                 shared = isinstance(sample, Signal | Image) and np.may_share_memory(array, now)
-                require(
-                    not shared, f"The array {name!r} is a view of the sample, whose buffer may be reused."
-                )
+                require(not shared, f"The array {name!r} is a view of the sample, which may be reused.")
 
     def for_each(method: Callable[[Features], object]) -> Callable[[Batch], object]:
         return lambda batch: [method(each) for each in batch]

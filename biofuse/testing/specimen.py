@@ -125,10 +125,8 @@ class Specimen:
             except UnusableSampleError as refusal:
                 refused.append(number)
                 reason = reason or f"Sample {number}: {refusal.reason}"
-        require(
-            len(usable) >= max(2, len(refused)),
-            f"extract() refused {len(refused)} of {len(self._loaded)} samples. {reason}",
-        )
+        message = f"extract() refused {len(refused)} of {len(self._loaded)} samples. {reason}"
+        require(len(usable) >= max(2, len(refused)), message)
         self.refused = refused
         return usable
 

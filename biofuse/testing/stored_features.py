@@ -18,16 +18,12 @@ def storage(specimen: Specimen) -> None:
     expected, kept = specimen.compare(fresh, fresh), stored(fresh)
     restarted = specimen.anew()
     for probes in (fresh, kept):
-        require(
-            agree(expected, specimen.compare(probes, kept, restarted)),
-            "Scores change once the features have been stored and read back by a new instance.",
-        )
+        scores = specimen.compare(probes, kept, restarted)
+        require(agree(expected, scores), "Scores change once a new instance reads the stored features back.")
     for before, after in zip(fresh, kept, strict=True):
         for method in (restarted.vector, restarted.quality):
-            require(
-                agree(np.array(method(before), np.float64), np.array(method(after), np.float64)),
-                f"{method.__name__}() changes once the features have been stored.",
-            )
+            given = (np.array(method(each), np.float64) for each in (before, after))
+            require(agree(*given), f"{method.__name__}() changes once the features have been stored.")
 
 
 @check(
@@ -67,10 +63,8 @@ def rederive(specimen: Specimen) -> str | None:
     expected, kept = specimen.compare(fresh, fresh), stored(fresh)
     for times in ("once", "twice"):
         kept = stored(map(specimen.modality.rederive, kept))
-        require(
-            agree(expected, specimen.compare(fresh, kept)),
-            f"Scores change when stored features are re-derived {times} under the same model.",
-        )
+        is_same = agree(expected, specimen.compare(fresh, kept))
+        require(is_same, f"Scores change when stored features are re-derived {times} under the same model.")
     return None
 
 
@@ -92,10 +86,8 @@ def vector(specimen: Specimen) -> str | None:
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     cosines, scores = (rows @ rows.T).round(9), specimen.scores
     alike = scores > np.median(scores)
-    require(
-        not alike.any() or share_above(cosines[alike], cosines[~alike]) > 0.5,
-        "The pairs that compare() finds most alike have no higher cosines than the rest.",
-    )
+    rises = not alike.any() or share_above(cosines[alike], cosines[~alike]) > 0.5
+    require(rises, "The pairs that compare() finds most alike have no higher cosines than the rest.")
     return None
 
 
@@ -110,15 +102,11 @@ def gallery(specimen: Specimen) -> str | None:
     references = [modality.merge([each])[0] for each in deepcopy(captures)]
     for people in (references[:1], references):
         specimen.compare(captures, references, modality.among(Batch(people)))
-    require(
-        agree(specimen.scores, specimen.compare(captures, captures, modality)),
-        "among() changed the instance that it was called on.",
-    )
+    scores = specimen.compare(captures, captures, modality)
+    require(agree(specimen.scores, scores), "among() changed the instance that it was called on.")
     before, after = (modality.sensors(Batch(each)) for each in (captures, references))
-    require(
-        after.shape == before.shape and np.allclose(before, after, rtol=0, atol=1, equal_nan=True),
-        "sensor() takes a merged reference for another sensor's than its capture.",
-    )
+    is_one = after.shape == before.shape and np.allclose(before, after, rtol=0, atol=1, equal_nan=True)
+    require(is_one, "sensor() takes a merged reference for another sensor's than its capture.")
     return None
 
 
@@ -146,8 +134,6 @@ def learning(specimen: Specimen) -> str | None:
     require(adapted.plugin.model_id != model_id, "adapted() keeps the model_id, so nothing is re-derived.")
     fresh = [adapted.extract(sample) for sample in specimen.samples()]
     earlier = [adapted.rederive(each) for each in stored(specimen.features())]
-    require(
-        agree(specimen.compare(fresh, fresh, adapted), specimen.compare(fresh, earlier, adapted)),
-        "After adapted(), people enrolled before it score differently from people enrolled since.",
-    )
+    is_same = agree(specimen.compare(fresh, fresh, adapted), specimen.compare(fresh, earlier, adapted))
+    require(is_same, "After adapted(), people enrolled before it score differently from those since.")
     return None

@@ -135,9 +135,8 @@ class _Skin:
 
     def _equations(self, gaps: np.ndarray, sureness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         precision = sureness / SCATTER
-        information = self._prior + (precision @ self._products.T).reshape(
-            *gaps.shape[:2], *self._prior.shape
-        )
+        gained = precision @ self._products.T
+        information = self._prior + gained.reshape(*gaps.shape[:2], *self._prior.shape)
         return information, self._terms @ (precision * gaps)[..., None].view(np.float32)
 
 

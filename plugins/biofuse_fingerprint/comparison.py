@@ -79,9 +79,8 @@ class Prints:
         weights = np.log(self.quality + 1e-9) / 4 - np.log(density) / 2
         self.poses = Poses(places, geometry.phasor(minutiae[..., geometry.DIRECTION]), weights)
 
-        self._rows, self._columns = np.array([each["field"].shape[:2] for each in captures]).T[
-            ..., None, None
-        ]
+        shapes = np.array([each["field"].shape[:2] for each in captures])
+        self._rows, self._columns = shapes.T[..., None, None]
         self._starts = (self._rows * self._columns).cumsum(axis=0) - self._rows * self._columns
         cells = [each["field"].reshape(-1, 4) for each in captures]
         self._cells = np.concatenate([*cells, np.zeros((1, 4), np.float16)])
@@ -110,9 +109,8 @@ class Overlay:
         self.seen = np.flatnonzero(field[..., TRUST] > 0.1)
         self.grid, self.field = grid[self.seen], field.reshape(-1, 4)[self.seen]
         # Around a core the flow changes from cell to cell, so a difference there means little.
-        self.steadiness = (
-            straightness(features["field"], STEADINESS_SIGMA)[1::GRID, 1::GRID].flat[self.seen] ** 2
-        )
+        straight = straightness(features["field"], STEADINESS_SIGMA)
+        self.steadiness = straight[1::GRID, 1::GRID].flat[self.seen] ** 2
 
 
 def _as_probes(batch: Batch) -> list[Overlay]:
@@ -159,9 +157,8 @@ def _minutiae(
     row, column = ((axis / (GRID * CELL)).astype(np.intp) for axis in (back.imag, back.real))
     back -= np.take_along_axis(moves, np.ravel_multi_index((row, column), ours.grid_shape, "clip"), axis=-1)
     their_shown = theirs.quality[:, None] * ours.print.field_at(back, TRUST)
-    paired = (
-        shown + np.take_along_axis(their_shown, laid.partners % back.shape[-1], axis=-1)
-    ) * laid.sureness
+    partners_shown = np.take_along_axis(their_shown, laid.partners % back.shape[-1], axis=-1)
+    paired = (shown + partners_shown) * laid.sureness
     total = shown.sum(axis=-1) + their_shown.sum(axis=-1)
     return total, total - paired.sum(axis=-1)
 

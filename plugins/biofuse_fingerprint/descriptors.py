@@ -63,9 +63,8 @@ def nearness(places: np.ndarray, headings: np.ndarray, spots: np.ndarray, sigmas
     """For each minutia, each spot in its frame and each minutia: a Gaussian of the last two's distance."""
     local = (places - places[:, None]) * headings[:, None].conj()
     powers = np.stack([squared(local), local.real, local.imag, np.ones(local.shape, np.float32)], axis=1)
-    factors = np.array([np.ones(len(spots)), -2 * spots.real, -2 * spots.imag, squared(spots)]) / (
-        -2 * sigmas**2
-    )
+    terms = np.array([np.ones(len(spots)), -2 * spots.real, -2 * spots.imag, squared(spots)])
+    factors = terms / (-2 * sigmas**2)
     exponents = factors.T.astype(np.float32) @ powers
     return np.asarray(np.exp(np.maximum(exponents, -20, out=exponents), out=exponents))
 

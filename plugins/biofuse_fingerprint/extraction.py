@@ -80,10 +80,9 @@ def analyse(pixels: np.ndarray, dpi: float) -> Impression:
 
 
 def from_image(image: Image) -> Impression:
-    if is_photo(getattr(image, "colours", image.pixels)):
-        raise UnusableSampleError(
-            "finger_photo", "This is a camera's photo, which is not safe to match. Use a fingerprint sensor."
-        )
+    if is_photo(image.colours):
+        reason = "This is a camera's photo, which is not safe to match. Use a fingerprint sensor."
+        raise UnusableSampleError("finger_photo", reason)
     if image.dpi is not None:
         return _as_stated(image, image.dpi)
     unstated = InputError(
@@ -103,9 +102,8 @@ def from_image(image: Image) -> Impression:
 
 
 def _as_stated(image: Image, dpi: float) -> Impression:
-    mistagged = UnusableSampleError(
-        "wrong_scale", f"The image states {dpi:g} dpi, but its ridges fit {DPI}. Give the sensor's own dpi."
-    )
+    reason = f"The image states {dpi:g} dpi, but its ridges fit {DPI}. Give the sensor's own dpi."
+    mistagged = UnusableSampleError("wrong_scale", reason)
     try:
         analysis = _checked(image.pixels, dpi)
     except UnusableSampleError:
@@ -161,9 +159,8 @@ def from_template(template: Minutiae) -> tuple[np.ndarray, np.ndarray]:
         )
     field = np.zeros((rows, columns, 4), np.float32)
     inside = cv2.fillConvexPoly(np.zeros((rows, columns), np.uint8), hull, 1)
-    field[..., TRUST] = TEMPLATE_TRUST * blur(
-        cv2.dilate(inside, np.ones((3, 3), np.uint8)).astype(np.float32), 1.0
-    )
+    widened = cv2.dilate(inside, np.ones((3, 3), np.uint8))
+    field[..., TRUST] = TEMPLATE_TRUST * blur(widened.astype(np.float32), 1.0)
     row, column = np.nonzero(field[..., TRUST])
     apart = (column[:, None] - cells[:, 0]) ** 2 + (row[:, None] - cells[:, 1]) ** 2
     doubled = np.angle((apart + 4.0) ** -2 @ (minutiae[:, QUALITY] * np.exp(2j * minutiae[:, DIRECTION])))

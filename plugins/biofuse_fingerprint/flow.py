@@ -134,9 +134,8 @@ def offsets(size: int) -> np.ndarray:
 def _transform() -> NDArray[np.float32]:
     """The tapered Fourier transform at the wave vectors that ridges can have: real rows, then imaginary."""
     places = offsets(WINDOW)
-    waves = np.exp(
-        2j * np.pi * (_WAVES[:, None].conj() * places).real - 0.5 * abs(places / WINDOW_SIGMA) ** 2
-    )
+    phases = 2j * np.pi * (_WAVES[:, None].conj() * places).real
+    waves = np.exp(phases - 0.5 * abs(places / WINDOW_SIGMA) ** 2)
     return np.concatenate([waves.real, waves.imag], dtype=np.float32)
 
 

@@ -70,9 +70,8 @@ def read_template(path: Path, *, view: str | int | None = None, dpi: float | Non
     if not min(resolution) > 0:
         raise ReadError(f"{path} has no usable resolution. Give its dpi, above zero.")
     points = views[int(view or 0)][1]
-    x, y = (
-        (points[axis] & _COORDINATE_BITS) * (DPI / dots) for axis, dots in zip("xy", resolution, strict=True)
-    )
+    scales = zip("xy", resolution, strict=True)
+    x, y = ((points[axis] & _COORDINATE_BITS) * (DPI / dots) for axis, dots in scales)
     return Minutiae(np.c_[x, y, points["angle"] * (-2 * np.pi / steps), points["quality"] / 100])
 
 

@@ -56,8 +56,7 @@ def _draw_flow(axes: Axes, field: np.ndarray) -> None:
     shade = axes.imshow(field[..., TRUST], cmap="Blues", vmin=0, vmax=1, alpha=0.6, extent=extent)
     rows, columns = (2 * index for index in np.nonzero(field[::2, ::2, TRUST]))
     angle = np.arctan2(field[rows, columns, SIN], field[rows, columns, COS]) / 2
-    axes.quiver(
-        CELL * (columns + 0.5), CELL * (rows + 0.5), np.cos(angle), np.sin(angle), pivot="middle", **_STROKES
-    )
+    x, y = CELL * (columns + 0.5), CELL * (rows + 0.5)
+    axes.quiver(x, y, np.cos(angle), np.sin(angle), pivot="middle", **_STROKES)
     axes.set_title("ridge flow")
     axes.figure.colorbar(shade, ax=axes, label="trust", shrink=0.6)

@@ -144,9 +144,8 @@ def fit_ridges(ridges: np.ndarray, samples: np.ndarray, affine: np.ndarray, step
             affine = affine + change[:3] + 1j * change[3:]
     pull = np.hypot(*(summed(slope * errors) for slope in slopes))
     slip = np.minimum(pull / (summed((slopes**2).sum(axis=0)) + 1e-3), MOST_SLIP)
-    return Fit(
-        samples, affine, shared, np.where(noise < MOST_NOISE, slip, MOST_SLIP) * shared, noise * shared
-    )
+    slipped = np.where(noise < MOST_NOISE, slip, MOST_SLIP)
+    return Fit(samples, affine, shared, slipped * shared, noise * shared)
 
 
 def _read(channel: np.ndarray, affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

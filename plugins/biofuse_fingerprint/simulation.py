@@ -35,7 +35,6 @@ def _ripple(places: np.ndarray, random: np.random.Generator, size: float) -> np.
     """A smooth random displacement of about `size`."""
     total = np.zeros_like(places)
     for across, down, offset, x, y in random.normal(size=(3, 5)).tolist():
-        total += (
-            size * complex(x, y) / 2 * np.sin((across * places.real + down * places.imag) / 70 + 3 * offset)
-        )
+        wave = np.sin((across * places.real + down * places.imag) / 70 + 3 * offset)
+        total += size * complex(x, y) / 2 * wave
     return total

@@ -78,9 +78,8 @@ def bands(wave: Floats, *edges: tuple[float, float]) -> NDArray[np.complex64]:
 
 @lru_cache(maxsize=8)
 def _gains(size: int, edges: tuple[tuple[float, float], ...]) -> NDArray[np.float32]:
-    rising, falling = (fft.rfftfreq(size, 1 / RATE) ** 6 / np.array(edges, float).T[..., None] ** 6).astype(
-        np.float32
-    )
+    powers = fft.rfftfreq(size, 1 / RATE) ** 6 / np.array(edges, float).T[..., None] ** 6
+    rising, falling = powers.astype(np.float32)
     return np.asarray(2 * rising / (1 + rising) / (1 + falling))
 
 
@@ -113,7 +112,6 @@ def _own_channel(sample: Signal) -> int:
             f"None of the channels {sample.channels} is named PCG. Say which to use: channel=..."
         )
     # A sound card fills its other channel with a copy or with near silence.
-    start = np.nan_to_num(
-        sample.columns[: round(MIN_SECONDS * sample.fs)].astype(np.float64), posinf=0, neginf=0
-    )
+    first = sample.columns[: round(MIN_SECONDS * sample.fs)]
+    start = np.nan_to_num(first.astype(np.float64), posinf=0, neginf=0)
     return int(np.ptp(start / 2, axis=0).argmax()) if len(start) else 0

@@ -18,9 +18,8 @@ def plot_pcg(sample: Signal, figure: Figure) -> None:
     envelope = conditioning.envelope(wave)
     beats = segment(envelope)
     axes = figure.subplot_mosaic([["sound", "sound"], ["envelope", "envelope"], ["S1", "S2"]])
-    axes["sound"].plot(
-        np.arange(len(wave)) / RATE, conditioning.bands(wave, _AUDIBLE_HZ)[0].real, linewidth=0.5
-    )
+    audible = conditioning.bands(wave, _AUDIBLE_HZ)[0].real
+    axes["sound"].plot(np.arange(len(wave)) / RATE, audible, linewidth=0.5)
     axes["sound"].set(title=f"{len(beats.first)} beats, {60 / beats.cycle:.0f} a minute", ylabel="sound")
     axes["envelope"].sharex(axes["sound"])
     axes["envelope"].plot(np.arange(len(envelope)) / ENVELOPE_RATE, envelope, color="grey", linewidth=0.8)
@@ -31,9 +30,8 @@ def plot_pcg(sample: Signal, figure: Figure) -> None:
     for name, frames, around, half in sounds:
         axes["envelope"].plot(frames / ENVELOPE_RATE, envelope[frames], "o", markersize=4, label=name)
         edges = np.append(around[::2], around[-1] + 1) / ENVELOPE_RATE
-        mesh = axes[name].pcolormesh(
-            edges, BAND_EDGES_HZ, half, vmin=picture.min(), vmax=picture.max(), cmap="magma"
-        )
+        low, high = picture.min(), picture.max()
+        mesh = axes[name].pcolormesh(edges, BAND_EDGES_HZ, half, vmin=low, vmax=high, cmap="magma")
         axes[name].set(yscale="log", xlabel=f"seconds from {name}", ylabel="Hz")
     figure.colorbar(mesh, ax=axes["S2"], label="dB over the band's mean")
     axes["envelope"].set(xlabel="seconds", ylabel="envelope")

@@ -46,18 +46,16 @@ class Clarity(NamedTuple):
         first, second = np.median(level[[beats.first, beats.second]], axis=1) - np.quantile(level, 0.3)
         offsets = np.arange(round(beats.cycle * ENVELOPE_RATE)) - ENVELOPE_RATE // 7
         cycles = _standardised(salience(envelope).take(beats.first[:, None] + offsets, mode="clip"))
-        return cls(
-            first, second, np.median((_standardised(cycles.sum(axis=0) - cycles) * cycles).mean(axis=1))
-        )
+        others = _standardised(cycles.sum(axis=0) - cycles)
+        return cls(first, second, np.median((others * cycles).mean(axis=1)))
 
     @property
     def quality(self) -> float:
         """From 0, for beats that do not stand out, to 1."""
         rises = self.first_rise, self.second_rise
         height = np.interp(sum(rises) / 2, (_LEAST_RISE, _CLEAR_RISE), (0, 1)) * (min(rises) >= _LEAST_RISE)
-        return float(
-            np.sqrt(height * np.interp(self.regularity, (_LEAST_REGULARITY, _FULL_REGULARITY), (0, 1)))
-        )
+        regular = np.interp(self.regularity, (_LEAST_REGULARITY, _FULL_REGULARITY), (0, 1))
+        return float(np.sqrt(height * regular))
 
 
 def traits(wave: Floats, features: Features, clarity: Clarity) -> Floats:

@@ -125,9 +125,8 @@ def _track(reward: Floats, cycle: int) -> tuple[Frames, float]:
     before = sliding_window_view(best, len(reward))[len(gaps) - 1 :: -1]
     # No beat within the shortest gap can follow another, so that many frames are settled at once.
     for start in range(0, len(reward), shortest := int(gaps[0])):
-        best[margin + start :][:shortest] += (before[:, start : start + shortest] - costs[:, None]).max(
-            axis=0
-        )
+        reached = before[:, start : start + shortest] - costs[:, None]
+        best[margin + start :][:shortest] += reached.max(axis=0)
     beats = [len(reward) - cycle + int(best[-cycle:].argmax())]
     while (previous := beats[-1] - gaps[(before[:, beats[-1]] - costs).argmax()]) >= 0:
         beats.append(previous)

@@ -184,9 +184,8 @@ class Voice(Modality, SearchedInParts):
         cut = prompts.prompt_in(features, [*enrolled, *(mark for mark in earlier if "codes" in mark)])
         if cut is None or not enrolled or not is_new_without(cut):
             return False
-        whole, rest = self.compare(
-            Batch([features, self._without(features, cut)]), Batch(self.merge(enrolled))
-        )
+        probes = Batch([features, self._without(features, cut)])
+        whole, rest = self.compare(probes, Batch(self.merge(enrolled)))
         return bool(rest >= whole)
 
     def plot(self, sample: Any, figure: "Figure") -> None:

@@ -26,9 +26,8 @@ def plot_voice(sample: Signal, figure: Figure) -> None:
     power = power_spectra(np.pad(utterance.wave, _WINDOW), _WINDOW + HOP * frames, _WINDOW, _WINDOW)
     decibels = 10 * np.log10(power.T + 1e-20)
     extent = (0, len(frames) / FRAME_RATE, 0, RATE / 2000)
-    middle.imshow(
-        decibels, origin="lower", aspect="auto", extent=extent, vmin=decibels.max() - _RANGE_DB, cmap="magma"
-    )
+    floor = decibels.max() - _RANGE_DB
+    middle.imshow(decibels, origin="lower", aspect="auto", extent=extent, vmin=floor, cmap="magma")
     middle.set_ylabel("kHz")
     bottom.plot(utterance.speech[::PITCH_STRIDE] / FRAME_RATE, utterance.pitch, ".", markersize=3)
     bottom.set(xlabel="seconds", ylabel="pitch, Hz")

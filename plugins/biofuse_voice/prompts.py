@@ -100,9 +100,7 @@ def _nothing_of(features: Features) -> list[Mask]:
 
 
 def _indexed(batch: Batch) -> tuple[list[tuple[int, int]], "_Recordings"]:
-    placed = {
-        (row, at): part for row, features in enumerate(batch) for at, part in enumerate(parts(features))
-    }
+    placed = {(row, at): part for row, each in enumerate(batch) for at, part in enumerate(parts(each))}
     return list(placed), _Recordings(list(placed.values()))
 
 

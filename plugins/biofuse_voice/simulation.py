@@ -27,17 +27,15 @@ def simulate_voice(person: np.random.Generator, capture: np.random.Generator) ->
     formants = np.hstack([_VOWELS * person.normal(1, 0.05, _VOWELS.shape), upper]) * (0.94 + 0.26 * stature)
     # Side cavities give each of a person's sounds its own fine ripple; the last row is the hiss of an s.
     knots = np.linspace(0, RATE / 2, _RIPPLE_KNOTS)
-    ripples = np.array(
-        [np.interp(hertz, knots, row) for row in person.normal(0, _RIPPLE_DB, (len(_VOWELS) + 1, len(knots)))]
-    )
+    at_knots = person.normal(0, _RIPPLE_DB, (len(_VOWELS) + 1, len(knots)))
+    ripples = np.array([np.interp(hertz, knots, row) for row in at_knots])
     damping, tilt = person.uniform(0.7, 1.8), person.uniform(0.9, 0.98)
 
     vowels, voicing, hissing = _syllables(capture)
     times = np.arange(_SECONDS * RATE) / RATE
     melody = ndimage.gaussian_filter1d(capture.standard_normal(len(vowels)), 10, mode="wrap")
-    contour = pitch * np.exp(
-        0.1 * np.interp(times, np.linspace(0, _SECONDS, len(melody)), melody / melody.std())
-    )
+    tune = np.interp(times, np.linspace(0, _SECONDS, len(melody)), melody / melody.std())
+    contour = pitch * np.exp(0.1 * tune)
     pulses = np.diff(np.floor(np.cumsum(contour) / RATE), prepend=0)
     source = signal.lfilter([1], [1, -tilt], pulses - pulses.mean() + capture.normal(0, 0.01, len(times)))
 
@@ -66,9 +64,8 @@ def _syllables(capture: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np
     order = np.concatenate([capture.permutation(len(_VOWELS)) for _ in range(6)])
     hisses = capture.random(count) < 0.4
     lengths = np.column_stack([capture.integers(3, 11, count), capture.integers(12, 24, count)]).ravel()
-    voicing = np.column_stack(
-        [np.where(hisses, 0, capture.choice([0, 0.2], count)), capture.uniform(0.5, 1, count)]
-    )
+    of_consonants = np.where(hisses, 0, capture.choice([0, 0.2], count))
+    voicing = np.column_stack([of_consonants, capture.uniform(0.5, 1, count)])
     hissing = np.column_stack([hisses, np.zeros(count)])
     needed = (_SECONDS * RATE + 2 * _WINDOW) // _HOP
     voice, hiss = (np.repeat(part.ravel(), lengths)[:needed] for part in (voicing, hissing))

@@ -151,9 +151,8 @@ class SpeakerModel:
         centred = whole - space.centre
         nuisance = space.nuisance @ centred
         summary = np.log(len(cepstra["narrow"])), "mel" in cepstra, np.log(nuisance @ nuisance)
-        every_sign = np.concatenate(
-            [summary, nuisance, signs, cepstra["quality"]], axis=None, dtype=np.float32
-        )
+        parts = summary, nuisance, signs, cepstra["quality"]
+        every_sign = np.concatenate(parts, axis=None, dtype=np.float32)
         return unit(centred - nuisance @ space.nuisance), every_sign
 
     def derive(self, cepstra: Features) -> Features:
@@ -174,9 +173,8 @@ class SpeakerModel:
         for band in BANDS:
             if having := Batch(capture for capture in captures if f"{band}_vector" in capture):
                 frames = [len(capture["narrow"]) for capture in having]
-                merged |= self.pool(
-                    band, having.stack(f"{band}_vector"), having.stack(f"{band}_damage"), frames
-                )
+                vectors, damages = having.stack(f"{band}_vector"), having.stack(f"{band}_damage")
+                merged |= self.pool(band, vectors, damages, frames)
         return merged
 
     def pool(

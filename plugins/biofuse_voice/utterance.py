@@ -136,8 +136,7 @@ def _remove_tones(wave: Floats) -> Floats:
 
     peaks = peaks[np.argsort(-rise[peaks])[:_MOST_TONES]]
     before, here, after = steady[peaks - 1], steady[peaks], steady[peaks + 1]
-    hertz = (
-        (peaks + (before - after) / np.minimum(before - 2 * here + after, -1e-6) / 2) * RATE / _TONE_WINDOW
-    )
+    between = (before - after) / np.minimum(before - 2 * here + after, -1e-6) / 2
+    hertz = (peaks + between) * RATE / _TONE_WINDOW
     notches = [np.concatenate(signal.iirnotch(tone, tone / _NOTCH_HZ, RATE)) for tone in hertz]
     return np.asarray(signal.sosfilt(notches, wave), dtype=np.float32)

@@ -86,7 +86,7 @@ def test_bad_requests_are_refused_and_lose_nothing(ecg_cohort, tmp_path, monkeyp
     for out, complaint in [
         (SHIPPED, "shipped"),
         (tmp_path, "other files"),
-        (tmp_path / "notes.txt", "cannot be made"),
+        (tmp_path / "notes.txt", "cannot be written"),
     ]:
         with pytest.raises(InputError, match=complaint):
             train(ecg_cohort, out)

@@ -55,8 +55,8 @@ def test_a_cluster_that_loses_a_worker_gives_identical_scores(ecg_cohort, tmp_pa
     from distributed import Client, LocalCluster
 
     evaluate(ecg_cohort, tmp_path / "here", cache=False)
-    options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    with LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster, Client(cluster) as client:
         victim, killed_during = next(iter(client.run(os.getpid).values())), []
 
         def kill_once_busy():

@@ -128,8 +128,10 @@ def _windows(speed: float) -> Floats:
     """Real columns that give each window's bands as complex numbers, blind to level and slope."""
     since = (BEAT_OFFSETS * speed / RATE - _CENTRES[:, None])[..., None]
     window = np.cos(np.pi * since / _WINDOW_SECONDS) ** 2 * (np.abs(since) < _WINDOW_SECONDS / 2)
-    waves, trend = window * np.exp(-2j * np.pi * since * BANDS_HZ), since ** [0, 1]
-    waves -= window * trend @ np.linalg.pinv(trend.mT @ (window * trend)) @ trend.mT @ waves
+    # A window's phase is that of the first, turned by where its middle lies.
+    turns, trend = np.exp(-2j * np.pi * since[0] * BANDS_HZ), since ** [0, 1]
+    waves = window * turns * np.exp(2j * np.pi * _CENTRES[:, None, None] * BANDS_HZ)
+    waves -= window * trend @ (np.linalg.pinv(trend.mT @ (window * trend)) @ (trend.mT @ waves))
     waves /= np.linalg.norm(waves, axis=1, keepdims=True) + _TINY
     return np.hstack(list(waves)).astype(np.complex64).view(np.float32)
 

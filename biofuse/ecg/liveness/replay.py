@@ -56,9 +56,7 @@ def find_replays(mark: Features, earlier: Batch) -> NDArray[np.bool_] | None:
             return found
         doubtful |= evidence > _DOUBTFUL
     if doubtful:
-        raise UnusableSampleError(
-            "too_like_earlier", "It is unusually like an earlier one. Record 10 s again."
-        )
+        raise UnusableSampleError("too_like_earlier", "It is very like an earlier one. Record 10 s again.")
     return found if len(mark["_times"]) >= _BEATS_TO_CLEAR else None
 
 
@@ -68,10 +66,8 @@ def loop_evidence(features: Features, least: float = 0) -> float:
     intervals, rows = series.times[1:] - series.times[:-1], directions(series.grain)
     grain = run_evidence(np.where(np.tri(len(rows), k=-2, dtype=bool), rows @ rows.T, -np.inf))
     timing = timing_evidence(intervals, intervals, _tolerance(features))
-    if (
-        _diagonal_sums(np.maximum(grain[1:, 1:] + timing, 0)).max()
-        < least - math.log(_PART_OF_A_RUN / len(rows)) - 1
-    ):
+    at_most = _diagonal_sums(np.maximum(grain[1:, 1:] + timing, 0)).max()
+    if at_most < least - math.log(_PART_OF_A_RUN / len(rows)) - 1:
         return -math.inf
     return align(grain, timing, jump=0, part=_PART_OF_A_RUN)
 
@@ -153,20 +149,16 @@ def _copied_beat(probe: Series, history: History, leads: Leads) -> tuple[float, 
     """Averaging removes the grain of a living heart's beats, but not that of one beat's copies."""
     size, count = probe.grain_size, np.count_nonzero(probe.grain.any(axis=(0, 2))) or 1
     # One step from the median towards the mean, which is less noisy.
-    mean = probe.usual_grain.view(np.complex64) + probe.grain.sum(1, keepdims=True).view(np.complex64) * (
-        size * np.float32(3 / count)
-    )
+    step = probe.grain.sum(1, keepdims=True).view(np.complex64) * (size * np.float32(3 / count))
+    mean = probe.usual_grain.view(np.complex64) + step
     noise = size**2 * (_MEDIAN_NOISE / count + np.abs(mean) ** 2) + np.abs(_LEFT_OF_USUAL * mean) ** 2
     apart = (mean - history.usual[leads]) * (size > 1e-9)
     weighed = (apart / (np.abs(apart) + history.sizes[leads] + size / 3)).view(np.float32)
     cosines = np.vecdot(directions(weighed).repeat(history.counts, axis=0), history.directions(leads))
     number = history.series_at(int(cosines.argmax()))
-    evidence = aligner.cell_evidence(
-        apart[:, number, None], history.series(number).only(leads).departures(), noise, aligner.USUAL_BEAT
-    )
-    evidence = aligner.beyond_rivals(
-        evidence * _USUAL_WEIGHT / (1 + _PATTERN_COST * aligner.patterning(probe))
-    )
+    theirs = history.series(number).only(leads).departures()
+    cells = aligner.cell_evidence(apart[:, number, None], theirs, noise, aligner.USUAL_BEAT)
+    evidence = aligner.beyond_rivals(cells * _USUAL_WEIGHT / (1 + _PATTERN_COST * aligner.patterning(probe)))
     return align(evidence, evidence[:0], jump=1, part=0), number
 
 

@@ -57,9 +57,8 @@ def _beat_series(analysis: Analysis, fs: float) -> dict[str, Array]:
     heights = beats.heights[beats.kept].tolist()
     height = abs(sum(heights)) / len(heights) + 1e-30
     # One odd beat is not breathing.
-    swing = math.sqrt(
-        sum(sorted((each / height - 1) ** 2 for each in heights)[:-1]) / max(1, len(heights) - 2)
-    )
+    squares = sorted((each / height - 1) ** 2 for each in heights)[:-1]
+    swing = math.sqrt(sum(squares) / max(1, len(heights) - 2))
     uneven = unevenness(times[kept].tolist(), beats.interval)
     return {
         **{f"_{name}": array for name, array in zip(Series._fields, series, strict=True)},

@@ -69,9 +69,8 @@ def unit(rows: Array) -> Array:
 
 
 def zero_to_one(rows: Array) -> Array:
-    return np.asarray(
-        (rows - rows.min(axis=-1, keepdims=True)) / (np.ptp(rows, axis=-1, keepdims=True) + TINY)
-    )
+    raised = rows - rows.min(axis=-1, keepdims=True)
+    return np.asarray(raised / (raised.max(axis=-1, keepdims=True) + TINY))
 
 
 def spread_evenly(available: int, wanted: int) -> Array:

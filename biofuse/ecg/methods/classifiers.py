@@ -245,9 +245,7 @@ class OutOfFold(Reducer):
         ]
 
     def _reduce(self, rows: Array) -> Array:
-        return np.asarray(
-            sum(self._chances(each, rows) for each in self.classifiers_) / len(self.classifiers_)
-        )
+        return np.asarray(np.mean([self._chances(each, rows) for each in self.classifiers_], axis=0))
 
     def _chances(self, classifier: Any, rows: Array) -> Array:
         chances = np.zeros((len(rows), len(self.classes_)))

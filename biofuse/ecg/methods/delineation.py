@@ -126,9 +126,8 @@ def _qrs_bounds(beats: Array) -> tuple[Array, Array]:
     steepest = highest(steepness, CENTRE - _QRS_CORE, CENTRE + _QRS_CORE)
     activity = maximum_filter1d(steepness, _PAUSE, axis=1)
     noise = column(np.sort(steepness, axis=1)[:, len(_SAMPLES) // 2])
-    before, after = (
-        activity < share * column(value_at(steepness, steepest)) + noise for share in _QUIET_SLOPE
-    )
+    steepest_slope = column(value_at(steepness, steepest))
+    before, after = (activity < share * steepest_slope + noise for share in _QUIET_SLOPE)
     first, last = round(CENTRE - _QRS_REACH[0]), round(CENTRE + _QRS_REACH[1])
     onset = np.where(before & (column(np.minimum(steepest, CENTRE)) > _SAMPLES), _SAMPLES, 0).max(axis=1)
     offset = np.where(after & (column(np.maximum(steepest, CENTRE)) < _SAMPLES), _SAMPLES, last).min(axis=1)
@@ -205,6 +204,5 @@ def _has_p_wave(shapes: Array, marks: Array) -> Array:
     places = np.tile(marks[:, _P_WAVE], (len(shapes), 1))
     onset, peak, offset = values_at(shapes.reshape(len(places), -1), places).T
     heights = (peak - (onset + offset) / 2).reshape(shapes.shape[:2])
-    return np.asarray(
-        np.abs(heights.mean(axis=0)) * np.sqrt(len(shapes)) > _P_STANDARD_ERRORS * heights.std(axis=0)
-    )
+    error = heights.std(axis=0) / np.sqrt(len(shapes))
+    return np.asarray(np.abs(heights.mean(axis=0)) > _P_STANDARD_ERRORS * error)

@@ -259,15 +259,13 @@ def _child(living: list[Individual], random: Random) -> tuple[str, ...]:
     gp = library("deap.gp")
     mother, father = (max(random.choices(living, k=_TOURNAMENT)).genes for _ in range(2))
     place, chance = random.randrange(len(mother)), random.random()
-    own, other = (
-        gp.PrimitiveTree.from_string(gene, primitives()) for gene in (mother[place], random.choice(father))
-    )
+    genes = mother[place], random.choice(father)
+    own, other = (gp.PrimitiveTree.from_string(gene, primitives()) for gene in genes)
     if chance < _GENE_SWAP:
         own = other
     elif chance < _GENE_SWAP + _CROSSOVER:
-        cut, graft = (
-            random.choice([at for at, node in enumerate(tree) if node.ret is Maps]) for tree in (own, other)
-        )
+        maps = ([at for at, node in enumerate(tree) if node.ret is Maps] for tree in (own, other))
+        cut, graft = map(random.choice, maps)
         own[own.searchSubtree(cut)] = other[other.searchSubtree(graft)]
     else:
         cut = random.randrange(len(own))

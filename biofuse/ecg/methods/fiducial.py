@@ -263,9 +263,8 @@ class TWaveResampling(MarkedFeature):
 
     def _measure(self, beats: Marked) -> Array:
         head = beats.samples[:, CENTRE - round(0.24 * RATE) : CENTRE + round(0.06 * RATE)]
-        tail = stretched(
-            beats.samples, CENTRE + round(0.06 * RATE), beats.at(Mark.T_OFFSET), round(self.t_seconds * RATE)
-        )
+        start = CENTRE + round(0.06 * RATE)
+        tail = stretched(beats.samples, start, beats.at(Mark.T_OFFSET), round(self.t_seconds * RATE))
         joined = np.hstack([head, tail])
         return centred(stretched(joined, 0, joined.shape[1] - 1, round(self.beat_seconds * RATE)))
 

@@ -103,9 +103,8 @@ class FittedRecipe:
 
     def pooled(self, row_scores: Sequence[Array]) -> Array:
         """(captures, people)"""
-        return np.array(
-            [votes(rows) if self._recipe.pool == "vote" else rows.mean(axis=0) for rows in row_scores]
-        )
+        by_vote = self._recipe.pool == "vote"
+        return np.array([votes(rows) if by_vote else rows.mean(axis=0) for rows in row_scores])
 
     def vector(self, capture: Array) -> Array:
         """A capture after the recipe's own reduction, for feature fusion."""
@@ -184,9 +183,8 @@ class RecipeMatcher:
         self._people = people
         self._training = training
         #: The sets of channels that people enrolled, the commonest first.
-        self.kinds = [
-            kind for kind, _ in Counter(each.channels for own in people for each in own).most_common()
-        ]
+        counts = Counter(each.channels for own in people for each in own)
+        self.kinds = [kind for kind, _ in counts.most_common()]
         self.model = lru_cache(_MODELS_KEPT)(self._fit)
 
     def holders(self, channels: Codes) -> tuple[Array, People]:

@@ -120,9 +120,8 @@ class Chaos(Feature):
     horizon: int = 5
 
     def _describe(self, rows: Array) -> Array:
-        measures = [
-            self._invariants(path.T) for path in _embedded(zero_to_one(rows), self.delay, self.dimensions)
-        ]
+        paths = _embedded(zero_to_one(rows), self.delay, self.dimensions)
+        measures = [self._invariants(path.T) for path in paths]
         return np.column_stack([measures, np.sqrt((rows**2).mean(axis=1))])
 
     def _invariants(self, path: Array) -> tuple[float, float]:
@@ -214,13 +213,11 @@ class EnsembleModeSpectra(Feature):
     random_state: int = 0
 
     def _describe(self, rows: Array) -> Array:
-        draws = np.random.default_rng(self.random_state).normal(
-            size=(max(1, self.trials // 2), rows.shape[1])
-        )
+        random = np.random.default_rng(self.random_state)
+        draws = random.normal(size=(max(1, self.trials // 2), rows.shape[1]))
         noises = self.noise * np.vstack([draws, -draws])
-        modes = np.array(
-            [[decompose(row + row.std() * noise, self.modes) for noise in noises] for row in rows]
-        )
+        trials = ((row + row.std() * noise for noise in noises) for row in rows)
+        modes = np.array([[decompose(trial, self.modes) for trial in of_row] for of_row in trials])
         power = welch(modes.mean(axis=1), nperseg=min(128, rows.shape[1]), nfft=128)[1]
         return np.asarray(np.sqrt(power[..., : self.bins]).reshape(len(rows), -1))
 

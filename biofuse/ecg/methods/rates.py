@@ -100,9 +100,8 @@ def _clusters(beats: Array) -> list[Array]:
             inside = np.isin(np.arange(len(some)), branch.pre_order())
             if (inside[:, None] != inside[neighbours]).sum() <= _MOST_CROSSING * _NEIGHBOURS * branch.count:
                 inside = inside[pairwise_distances_argmin(beats, some)]
-                return [
-                    side[part] for side in (rows[~inside], rows[inside]) for part in _clusters(beats[side])
-                ]
+                sides = rows[~inside], rows[inside]
+                return [side[part] for side in sides for part in _clusters(beats[side])]
     return [rows]
 
 
@@ -110,9 +109,8 @@ def people_needed(rate: float) -> int:
     """Each person is a stranger to the other folds' people, and a rate needs three errors among those."""
     tabulated = 0.03 if 0.03 <= rate < 0.1 else 10.0 ** math.floor(math.log10(rate) + 1e-9)
     trials = ERRORS_TO_SHOW_A_RATE / tabulated / (1 - 1 / FOLDS)
-    return max(
-        FEWEST_PEOPLE, math.ceil(max(math.sqrt(trials + FOLDS), trials / FOLDS / _MOST_STRANGERS_A_FOLD))
-    )
+    people = max(math.sqrt(trials + FOLDS), trials / FOLDS / _MOST_STRANGERS_A_FOLD)
+    return max(FEWEST_PEOPLE, math.ceil(people))
 
 
 class CalibratedMatcher(RecipeMatcher):
@@ -138,9 +136,8 @@ class CalibratedMatcher(RecipeMatcher):
             return None
         impostors = []
         for fold in range(FOLDS):
-            model = FittedRecipe(
-                self.recipe, len(channels), [own for at, own in enumerate(people) if at % FOLDS != fold]
-            )
+            enrolled = [own for at, own in enumerate(people) if at % FOLDS != fold]
+            model = FittedRecipe(self.recipe, len(channels), enrolled)
             outside = people[fold::FOLDS]
             strangers = [outside[at][0] for at in spread_evenly(len(outside), _MOST_STRANGERS_A_FOLD)]
             impostors.append(model.pooled(model.row_scores(strangers)).ravel())

@@ -157,10 +157,8 @@ class HeteroscedasticLda(_Projection):
 
     def _learn(self, rows: Array, people: Array) -> None:
         axes = self._fisher_axes(rows, people, 0.0).T
-        own, shares = (
-            arrays.person_covariances(rows, people, self.shrinkage),
-            np.bincount(people) / len(people),
-        )
+        own = arrays.person_covariances(rows, people, self.shrinkage)
+        shares = np.bincount(people) / len(people)
         total = covariance(rows - self.mean_) + 1e-6 * within_covariance(rows, people)
         # Fisher's order overlooks an axis along which people differ only in spread.
         gains = np.log(np.vecdot(axes @ total, axes)) - shares @ np.log(np.vecdot(axes @ own, axes))
@@ -220,6 +218,5 @@ class NearestUmap(Umap):
         self.rows_ = rows
 
     def _reduce(self, rows: Array) -> Array:
-        return np.asarray(
-            self.umap_.embedding_[pairwise_distances_argmin(rows, self.rows_)], dtype=np.float64
-        )
+        nearest = pairwise_distances_argmin(rows, self.rows_)
+        return np.asarray(self.umap_.embedding_[nearest], dtype=np.float64)

@@ -67,15 +67,12 @@ class RunningStatistics(_Running):
     def _learn(self, rows: Array, people: Array) -> None:
         super()._learn(rows, people)
         self.variances_ = np.array([own.var(axis=0) for own in by_person(rows, people)])
-        self.is_narrow_ = (
-            np.abs(np.arange(rows.shape[1]) % _WINDOW - min(_WINDOW, rows.shape[1]) // 2) <= _NARROW
-        )
+        middle = min(_WINDOW, rows.shape[1]) // 2
+        self.is_narrow_ = np.abs(np.arange(rows.shape[1]) % _WINDOW - middle) <= _NARROW
 
     def _similarity(self, rows: Array) -> Array:
         people = range(len(self.classes_))
-        sizes = [
-            np.log(self._excess(rows, index) + TINY) + np.log(self._ranges(index)).mean() for index in people
-        ]
+        sizes = [np.log(self._excess(rows, at) + TINY) + np.log(self._ranges(at)).mean() for at in people]
         return -np.column_stack(sizes)
 
     def _follow(self, index: int, before: Array, after: Array) -> None:

@@ -73,9 +73,8 @@ class Record:
     def beats(self) -> Array:
         """The kept beats, as (beats, leads, `BEAT_OFFSETS`), with the complex at sample `CENTRE`."""
         places = (self.centres[:, None] + np.arange(len(BEAT_OFFSETS)) - CENTRE)[None]
-        return centred(
-            np.stack([map_coordinates(lead, places, mode="nearest") for lead in self.trace], axis=1)
-        )
+        leads = [map_coordinates(lead, places, mode="nearest") for lead in self.trace]
+        return centred(np.stack(leads, axis=1))
 
     def wideband(self) -> Array:
         """(leads, samples) at `WIDEBAND_RATE`, from the original, with only wander and hum removed."""
@@ -90,9 +89,8 @@ class Record:
             gain *= 1 - np.exp(-(np.minimum(np.abs(hz - harmonic) / _NOTCH_HZ, 4) ** 4))
         length = round(seconds * WIDEBAND_RATE)
         step = WIDEBAND_RATE // RATE
-        return _unit_height(
-            irfft(spectrum * gain, length)[:, : length // 2], step * (self._kept[:, None] + _QRS)
-        )
+        filtered = irfft(spectrum * gain, length)[:, : length // 2]
+        return _unit_height(filtered, step * (self._kept[:, None] + _QRS))
 
     @property
     def _kept(self) -> Array:

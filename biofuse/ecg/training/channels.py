@@ -75,9 +75,8 @@ def _resonance(rng: Generator) -> Floats:
 
 def _equaliser(rng: Generator) -> Floats:
     """Smooth hills and a tilt, which at its steepest differentiates or integrates."""
-    hills = np.cos(np.outer(_OCTAVES, [1, 1.6, 2.5, 4]) + rng.uniform(0, 2 * np.pi, 4)) @ rng.normal(
-        0, 0.3, 4
-    )
+    waves = np.cos(np.outer(_OCTAVES, [1, 1.6, 2.5, 4]) + rng.uniform(0, 2 * np.pi, 4))
+    hills = waves @ rng.normal(0, 0.3, 4)
     return np.asarray(2 ** (hills * rng.uniform(0, 2) + _OCTAVES * rng.normal(0.1, 0.55)))
 
 
@@ -115,14 +114,12 @@ def _bent(loops: Floats, rng: Generator) -> Floats:
     loops = loops - np.median(loops[..., ::4], axis=-1, keepdims=True)
     # A limit may be fixed in volts, so that tall hearts reach further past it, or follow each record's size.
     sizes = np.abs(loops).max(axis=(2, 3) if rng.random() < 0.5 else 3, keepdims=True) + 1e-9
-    sizes = sizes * np.exp(
-        rng.normal(0, rng.uniform(0, 0.4), (people, 1, 1)) + rng.normal(0, 0.1, (views, people, 1, 1))
-    )
+    by_person = rng.normal(0, rng.uniform(0, 0.4), (people, 1, 1))
+    sizes = sizes * np.exp(by_person + rng.normal(0, 0.1, (views, people, 1, 1)))
     singles = (int(rng.integers(1, 4)), views, people, leads)
     wander = rng.normal(0, _between(0.005, 0.12, rng), (*singles, 1)).astype(np.float32)
-    noise = rng.standard_normal((singles[0], views, people, 1, _PERIOD), np.float32) * _between(
-        0.002, 0.04, rng
-    )
+    white = rng.standard_normal((singles[0], views, people, 1, _PERIOD), np.float32)
+    noise = white * _between(0.002, 0.04, rng)
     beats = (loops / sizes).astype(np.float32) + wander + noise
     bends = [_saturated, _curved, _ranked, _followed] * 2
     bends += [_levelled, _bent_in_a_band, _gain_controlled, _crossed]

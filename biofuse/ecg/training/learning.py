@@ -88,9 +88,8 @@ def teach(network: BeatNetwork, pairs: Pairs, steps: int, fine_tune: bool = Fals
         size = min((step + 1) / (_WARM_UP * steps), (1 - step / steps) / (1 - _WARM_UP), 1)
         size *= _FINE_TUNING if fine_tune else 1
         network.zero_grad()
-        torch.autograd.backward(
-            loss_of(network, pairs.batch(_PEOPLE_PER_STEP, _SITES if network.leads == 1 else _JOINT_SITES))
-        )
+        sites = _SITES if network.leads == 1 else _JOINT_SITES
+        torch.autograd.backward(loss_of(network, pairs.batch(_PEOPLE_PER_STEP, sites)))
         adam.param_groups[0]["lr"] = size * _OTHER_RATE
         adam.step()
         with torch.no_grad():

@@ -17,9 +17,8 @@ DIMENSIONS = 96
 _WIDTH = 256
 _CHANNELS = (32, 48, 64)
 #: Where the networks look, in seconds from the QRS complex: closely at the complex itself.
-GRID = torch.cat(
-    [torch.linspace(-0.28, -0.09, 20), torch.linspace(-0.08, 0.08, 41), torch.linspace(0.09, 0.46, 35)]
-)
+_GRID_PARTS = (-0.28, -0.09, 20), (-0.08, 0.08, 41), (0.09, 0.46, 35)
+GRID = torch.cat([torch.linspace(*part) for part in _GRID_PARTS])
 _PR_SEGMENT, QRS, _END = slice(14, 22), slice(20, 61), slice(90, None)
 #: The T wave is moved to where it would be at the usual heart rate. The QT interval lags a fast rate,
 #: so past these limits the network judges by the rate itself.
@@ -166,9 +165,8 @@ class JointNetwork(BeatNetwork):
 def on_the_grid(beats: Tensor, interval: Tensor) -> Tensor:
     """Centred on the QRS complex, at the usual heart rate, and with the baseline at zero."""
     first, last = MIDDLE - 30, MIDDLE + 30
-    energy = (
-        (beats[..., first + 2 : last + 2] - beats[..., first - 2 : last - 2]).square().sum(1, keepdim=True)
-    )
+    slopes = beats[..., first + 2 : last + 2] - beats[..., first - 2 : last - 2]
+    energy = slopes.square().sum(1, keepdim=True)
     centre = (energy * TIME[first:last]).sum(2, keepdim=True) / (energy.sum(2, keepdim=True) + 1e-12)
     stretch = (interval.clamp(*_STEADY_INTERVALS) / USUAL_INTERVAL) ** _QT_EXPONENT
     seconds = GRID + (GRID - 0.05).clamp(min=0.0) * (stretch - 1)

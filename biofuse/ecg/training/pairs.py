@@ -62,9 +62,8 @@ class Records:
     def __init__(self, examples: Iterable[Example], persons: dict[str, int]) -> None:
         ordered = sorted(examples, key=lambda example: example[:3])
         self._persons = torch.tensor([persons[example.subject] for example in ordered])
-        self._intervals = torch.tensor([example.interval for example in ordered]).clamp(0.3, 1.6)[
-            :, None, None
-        ]
+        intervals = torch.tensor([example.interval for example in ordered])
+        self._intervals = intervals.clamp(0.3, 1.6)[:, None, None]
         beats = torch.from_numpy(np.array([example.beats for example in ordered], dtype=np.float32))
         beats = without_neighbours(beats, self._intervals[:, None])
         beats -= beats[..., MIDDLE - 23 : MIDDLE - 15].mean(-1, keepdim=True)  # the PR segment
@@ -169,9 +168,8 @@ class Pairs:
                 drawn = records.draw(pool[torch.randint(len(pool), (count,))])
                 dealt = torch.randint(site_count, (count,))
                 parts.append(self._placed(drawn, repeated, leads[dealt]))
-                sites.append(
-                    dealt if drawn.beats.shape[2] > 1 else torch.full((count,), site_count + repeated)
-                )
+                has_several_leads = drawn.beats.shape[2] > 1
+                sites.append(dealt if has_several_leads else torch.full((count,), site_count + repeated))
         beats, intervals, persons, real, severity = (torch.cat(each, 1) for each in zip(*parts, strict=True))
         site = torch.cat(sites)
         beats = self._new_people(beats, real)

@@ -164,9 +164,8 @@ class Bench:
                 own = [each for each in rows if each.row.subject == probe.row.subject and each is not probe]
                 if others := [each for each in own if name in each.attempt.captures]:
                     apart = self._samples(others[self._random.integers(len(others))])[name]
-                    yield Attack(
-                        f"{heart}+{name}: not recorded together", True, {heart: samples[heart], name: apart}
-                    )
+                    pair = {heart: samples[heart], name: apart}
+                    yield Attack(f"{heart}+{name}: not recorded together", True, pair)
 
     def _replays(self, subject: str, offered: Mapping[str, Any]) -> Iterator[Attack]:
         """An enrolment and an earlier probe are replayed equally often."""
@@ -199,9 +198,8 @@ def _bona_fide_section(found: Sequence[Liveness]) -> Section:
     rows: list[list[str | float | None]] = []
     for name, passed in failures.items():
         rows.append([name, str(len(passed)), *(passed.count(each) / len(passed) for each in (False, None))])
-    rows.append(
-        ["called a spoof by any", str(len(found)), _share([bool(each.failed) for each in found]), None]
-    )
+    spoofs = _share([bool(each.failed) for each in found])
+    rows.append(["called a spoof by any", str(len(found)), spoofs, None])
     rows.append(["not live (BPCER)", str(len(found)), _share([not each.live for each in found]), None])
     columns = ["Check", "Probes", "Failed", "Could not tell"]
     return Section(title="Real people and liveness", explanation=_BONA_FIDE, columns=columns, rows=rows)

@@ -37,9 +37,8 @@ def values(real: Signal) -> NDArray[np.float64]:
     """(samples, channels), with gaps at the usual level."""
     columns = real.columns.astype(np.float64)
     known = np.isfinite(columns)
-    levels = [
-        np.median(lead[good]) if good.any() else 0 for lead, good in zip(columns.T, known.T, strict=True)
-    ]
+    present = (lead[good] for lead, good in zip(columns.T, known.T, strict=True))
+    levels = [np.median(values) if len(values) else 0 for values in present]
     return np.where(known, columns, levels)
 
 

@@ -52,9 +52,8 @@ def _by_header_date(headers: Iterable[tuple[Path, re.Match[str]]], channel: str 
     # A record with no date cannot be shown to come from another day than its owner's others.
     known = {capture.subject for capture in dated}
     kept = [capture for capture in undated if capture.subject not in known]
-    return Inventory(
-        _in_order(dated + kept), counted("Left out for want of a date", len(undated) - len(kept))
-    )
+    notes = counted("Left out for want of a date", len(undated) - len(kept))
+    return Inventory(_in_order(dated + kept), notes)
 
 
 def ptb_xl(folder: Path) -> Inventory:
@@ -133,16 +132,13 @@ def _cinc_people(folder: Path) -> dict[str, str]:
     people = {}
     for path, _ in walk(folder, CINC_APPENDIX):
         for row in csv.DictReader(io.StringIO(read_text(path, limits.MAX_TABLE_BYTES))):
-            name, subject = (
-                (row.get(column) or "").strip() for column in ("Challenge record name", "Subject ID")
-            )
+            name = (row.get("Challenge record name") or "").strip()
+            subject = (row.get("Subject ID") or "").strip()
             if name.startswith("b") and subject:
                 people[name] = f"b{subject}"
     for path, _ in walk(folder, r"people\.csv"):
         records = read_table(path, ("record", "subject")).records
-        people |= {
-            record.cells["record"]: record.cells["subject"] for record in records if record.cells["subject"]
-        }
+        people |= {each.cells["record"]: each.cells["subject"] for each in records if each.cells["subject"]}
     return people
 
 
@@ -151,9 +147,7 @@ def fvc(folder: Path) -> Inventory:
     real = [(path, match) for path, match in files if "db4" not in path.parent.name.casefold()]
     notes = []
     if len(real) < len(files):
-        notes.append(
-            "DB4 is synthetic, and is left out." if real else "DB4 is synthetic: these are not people."
-        )
+        notes.append("DB4 is synthetic" + (", and is left out." if real else ": these are not people."))
     databases = {path.parent: path for path, _ in reversed(real or files)}
     if len(databases) > 1:
         notes.append("Impostors from another sensor are easy. For figures to compare, list one database.")
@@ -178,16 +172,13 @@ def _fvc_dpi(path: Path) -> int:
 
 def librispeech(folder: Path) -> Inventory:
     files = list(walk(folder, r"(\d+)-(\d+)-\d+\.(?:flac|wav|opus)"))
-    unseen = [
-        (path, match) for path, match in files if not any(p.startswith("train-") for p in path.parts[-4:-1])
-    ]
+    learnt = {path for path, _ in files if any(part.startswith("train-") for part in path.parts[-4:-1])}
+    unseen = [(path, match) for path, match in files if path not in learnt]
     notes = []
     if len(unseen) < len(files):
         seen = "The voice model learned from some of these speakers."
         notes.append("The train subsets are left out." if unseen else seen)
-    captures = [
-        ListedCapture(f"ls{match[1]}", match[2], {"voice": Source(path)}) for path, match in unseen or files
-    ]
+    captures = [ListedCapture(f"ls{ids[1]}", ids[2], {"voice": Source(at)}) for at, ids in unseen or files]
     return Inventory(captures, notes)
 
 

@@ -97,9 +97,8 @@ def fetching(url: str, folder: Path, digests: dict[str, str | None]) -> Iterator
 
 def save(url: str, target: str, _: pooch.Pooch) -> None:
     """Waits as long as a busy server asks. pooch retries a broken transfer, but not a `DownloadError`."""
-    busy = _Patient(
-        RETRIES, status_forcelist=(429, 500, 502, 503, 504), backoff_factor=1, raise_on_status=False
-    )
+    passing = 429, 500, 502, 503, 504
+    busy = _Patient(RETRIES, status_forcelist=passing, backoff_factor=1, raise_on_status=False)
     with requests.Session() as session, Path(target).open("wb") as file:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=busy))

@@ -71,9 +71,8 @@ def likeness(
     kept, own, counts = zip(*parts, strict=True)
     scores = hstack(kept, format="csr")
     # Each pair was scored both ways. The lower counts, so the order of the rows does not.
-    return Likeness(
-        triu(scores.minimum(scores.T), format="coo"), np.fmax.reduce(own), *np.sum(counts, axis=0)
-    )
+    both_ways = triu(scores.minimum(scores.T), format="coo")
+    return Likeness(both_ways, np.fmax.reduce(own), *np.sum(counts, axis=0))
 
 
 def _cohort(modality: CheckedModality, records: Sequence[Extracted]) -> Cohort:
@@ -111,9 +110,8 @@ def _score_block(
     block: tuple[int, Sequence[Mapping[str, Capture]]],
 ) -> tuple[csr_array, Array, list[int]]:
     start, captures = block
-    decided = policy.decide(
-        {name: match(matchers[name], [each.get(name) for each in captures]) for name in matchers}
-    )
+    trials = {name: match(matchers[name], [each.get(name) for each in captures]) for name in matchers}
+    decided = policy.decide(trials)
     if decided.obstacle:
         raise NotCalibratedError(decided.obstacle)
     scores, rows = decided.score, np.arange(start, start + len(captures))

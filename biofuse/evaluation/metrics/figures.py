@@ -271,9 +271,8 @@ class _Estimator:
             return None
         blamed = self._bootstrap.enrolled[culprits[errors & trials & blamable]]
         each = self._gallery.weights * (trials.sum() / max(self._gallery.weights.sum(), 1))
-        return self._moved(
-            estimate, Events(blamed, np.ones(len(blamed))), self._gallery._replace(weights=each)
-        )
+        events = Events(blamed, np.ones(len(blamed)))
+        return self._moved(estimate, events, self._gallery._replace(weights=each))
 
     def _moved(self, estimate: Estimate, hits: Events, trials: Events) -> Estimate:
         shares, rates = estimate.resampled[:, None], np.array([estimate.value])

@@ -57,9 +57,8 @@ def first_choices(tally: Tally, chosen: Array) -> tuple[Array, Array]:
 def agreement(truth: Array, named: Array) -> dict[str, float]:
     """Cohen's kappa, the mean F1 over people, and Matthews' coefficient, with no matrix of people squared."""
     size = max(truth.max(), named.max()) + 2
-    own, called, right = (
-        np.bincount(each + 1, minlength=size) / len(truth) for each in (truth, named, truth[truth == named])
-    )
+    labels = truth, named, truth[truth == named]
+    own, called, right = (np.bincount(each + 1, minlength=size) / len(truth) for each in labels)
     gain, spread = right.sum() - own @ called, np.sqrt((1 - own @ own) * (1 - called @ called))
     return {
         "kappa": float(gain / (1 - own @ called)) if gain else 0.0,

@@ -55,9 +55,8 @@ class Estimate(NamedTuple):
         """The draws take the repeats in turn, so that the interval covers the seeds as well."""
         draws = np.arange(DRAWS)
         resampled = np.array([each.resampled for each in repeats])[draws % len(repeats), draws]
-        return repeats[0]._replace(
-            value=float(np.mean([each.value for each in repeats])), resampled=resampled
-        )
+        mean = float(np.mean([each.value for each in repeats]))
+        return repeats[0]._replace(value=mean, resampled=resampled)
 
     def complement(self) -> "Estimate":
         return self._replace(value=1 - self.value, resampled=1 - self.resampled)

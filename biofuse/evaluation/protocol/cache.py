@@ -35,10 +35,9 @@ def content_of(sample: object) -> bytes | None:
     """A digest of a sample's values, or None for a plugin's own type."""
     if not isinstance(sample, Signal | Image):
         return None
-    values = np.ascontiguousarray(sample.samples if isinstance(sample, Signal) else sample.pixels)
-    return blake2b(
-        values.data, salt=blake2b(f"{values.dtype}{values.shape}".encode(), digest_size=16).digest()
-    ).digest()
+    values = np.ascontiguousarray(sample.samples if isinstance(sample, Signal) else sample.colours)
+    layout = blake2b(f"{values.dtype}{values.shape}".encode(), digest_size=16).digest()
+    return blake2b(values.data, salt=layout).digest()
 
 
 class FeatureCache:
@@ -53,15 +52,12 @@ class FeatureCache:
 
     def __init__(self, root: Path, plugin: Modality, options: Mapping[str, object], run: str) -> None:
         kinds = type(plugin).__mro__
-        modules = {
-            "biofuse",
-            *(kind.__module__.partition(".")[0] for kind in kinds),
-        } - sys.stdlib_module_names
+        packages = {kind.__module__.partition(".")[0] for kind in kinds}
+        modules = {"biofuse", *packages} - sys.stdlib_module_names
         files = [*map(_home, sorted(modules)), *_paths_in(options)]
         methods = [_code(each.__code__) for kind in kinds for each in vars(kind).values() if isfunction(each)]
-        state = repr(
-            (type(plugin).__qualname__, plugin.model_id, options, methods, list(map(_stamps, files)))
-        )
+        stamps = list(map(_stamps, files))
+        state = repr((type(plugin).__qualname__, plugin.model_id, options, methods, stamps))
         self._folder = root / blake2b(state.encode(), digest_size=12).hexdigest()
         self._run = blake2b(run.encode(), digest_size=_RUN_BYTES).digest()
         #: By the run that wrote an entry, and the kind of sample.
@@ -78,9 +74,8 @@ class FeatureCache:
         if (content := content_of(sample)) is None:
             return extract()
         stated = repr([getattr(sample, name, None) for name in ("fs", "channels", "dpi", "sensor")])
-        derived = blake2b(
-            content + stated.encode() + (b"" if beat_times is None else beat_times.tobytes())
-        ).digest()
+        beats = b"" if beat_times is None else beat_times.tobytes()
+        derived = blake2b(content + stated.encode() + beats).digest()
         path, cipher = self._folder / derived[:20].hex(), AESGCM(derived[32:])
         entry = _read(path, cipher)
         writer, stored = entry[:_RUN_BYTES], entry[_RUN_BYTES:]
@@ -126,9 +121,7 @@ def _stamps(path: Path | None) -> list[tuple[str, int, int, int]]:
         return []
     files = [path, *islice(path.rglob("*"), _MOST_FILES)]
     found = {each: each.stat() for each in files if "__pycache__" not in each.parts and each.is_file()}
-    return sorted(
-        (each.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for each, stat in found.items()
-    )
+    return sorted((at.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for at, stat in found.items())
 
 
 def _code(value: object) -> object:

@@ -32,15 +32,13 @@ class InMemory(Source):
         if isinstance(sample, np.ndarray) and (self.fs or self.dpi):
             sample = Signal(sample, self.fs) if self.fs else Image(sample)
         if isinstance(sample, Image) and self.dpi:
-            sample = Image(getattr(sample, "colours", sample.pixels), self.dpi)
+            sample = sample.with_dpi(self.dpi)
         if isinstance(sample, Signal):
             fs, sensor = self.fs or sample.fs, self.sensor or sample.sensor
             sample = Signal(sample.samples, fs, sample.channels, record=sample.record, sensor=sensor)
-            names = sample.channels or [""] * sample.columns.shape[1]
             if self.channel:
-                sample = sample.pick(
-                    select(self.path, [Channel(name, 0, fs) for name in names], self.channel)
-                )
+                channels = [Channel(at, 0, fs) for at in sample.channels or [""] * sample.columns.shape[1]]
+                sample = sample.pick(select(self.path, channels, self.channel))
         return modality.load(sample)
 
 

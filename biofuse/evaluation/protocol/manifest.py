@@ -311,9 +311,7 @@ def _holds_paths(table: TextTable, column: str) -> bool:
 
 
 def _refuse_slip(table: TextTable, column: str, layout: ModalityColumns, installed: Collection[str]) -> None:
-    options = [
-        f"{name}.{option}" for name in layout for option in SOURCE_OPTIONS if option not in layout[name]
-    ]
+    options = [f"{name}.{each}" for name in layout for each in SOURCE_OPTIONS if each not in layout[name]]
     absent = [name for name in (*FIXED, *installed) if name not in table.columns]
     stem, dot, option = column.rpartition(".")
     values = {cell.casefold() for cell in _sample(table, column)}

@@ -137,9 +137,7 @@ class Study:
         people, probes = self.enrolled_features(modality.name), self.probe_captures(modality.name)
         if stale:
             people = [[modality.rederive(features) for features in captures] for captures in people]
-            probes = [
-                probe and replace(probe, features=modality.rederive(probe.features)) for probe in probes
-            ]
+            probes = [each and replace(each, features=modality.rederive(each.features)) for each in probes]
         if alone:
             return match(matcher_without_cohort(modality, people), probes)
         return match(matcher_of(modality, people, self.enrolments), probes)

@@ -114,9 +114,8 @@ def _key(label: str, order: str) -> VisitKey | None:
         label = "/".join(packed.groups())
     words = re.findall(r"[^\W\d_]+", label)
     if not re.search(r"\d", label):
-        return next(
-            ((names[0], (names.index(w),)) for names in SEQUENCES if (w := "".join(words)) in names), None
-        )
+        word = "".join(words)
+        return next(((names[0], (names.index(word),)) for names in SEQUENCES if word in names), None)
     if any(map(_MONTHS.month, words)):
         return _moment(label)
     if date := _NUMERIC_DATE.fullmatch(label):

@@ -88,9 +88,8 @@ class _Portable(CheckedModality):
         modality = Modalities(config.options, profile.adapt)[name]
         super().__init__(name, modality.plugin, modality.calibration)
         self._workers = workers
-        self._cache = workers.cache and FeatureCache(
-            workers.cache, self.plugin, config.options.get(name, {}), workers.run
-        )
+        options = config.options.get(name, {})
+        self._cache = workers.cache and FeatureCache(workers.cache, self.plugin, options, workers.run)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _modality, (self._workers, self.name)

@@ -88,9 +88,8 @@ def det(tallies: Mapping[str, Tally], bootstrap: Bootstrap) -> Figure:
     axes.plot(ticks, ticks, color="#b0b0b0", linewidth=0.6)
     axes.set(xticks=ticks, yticks=ticks, xticklabels=labels, yticklabels=labels)
     axes.set(xlim=span, ylim=ticks[[2, -1]])
-    _legend(
-        axes, lines, [_label(name, "" if curve.eer else " (no errors)") for name, curve in curves.items()]
-    )
+    names = [_label(name, "" if curve.eer else " (no errors)") for name, curve in curves.items()]
+    _legend(axes, lines, names)
     return _fitted(axes)
 
 
@@ -167,9 +166,8 @@ def distributions(tallies: Mapping[str, Tally], threshold: float) -> Figure:
             handles[label] = axes.stairs(100 * counts / max(counts.sum(), 1), edges, **cast(Any, look))
         if tallies[name].calibrated and not tallies[name].obstacle:
             handles["threshold"] = axes.axvline(threshold, color="black", linestyle="--", linewidth=1)
-    figure.legend(
-        list(handles.values()), list(handles), loc="outside lower center", ncols=len(handles), frameon=False
-    )
+    labels, marks = list(handles), list(handles.values())
+    figure.legend(marks, labels, loc="outside lower center", ncols=len(handles), frameon=False)
     return _as_plain_text(figure)
 
 

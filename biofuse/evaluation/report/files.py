@@ -81,9 +81,8 @@ def _write_charts(out: Path, report: Report) -> Iterator[tuple[str, str]]:
 
 def _write_tables(out: Path, report: Report) -> None:
     names, columns, rows = tables.numbers(report.systems)
-    write_table(
-        out / "summary.csv", ["system", *columns], ([n, *row] for n, row in zip(names, rows, strict=True))
-    )
+    named = ([name, *row] for name, row in zip(names, rows, strict=True))
+    write_table(out / "summary.csv", ["system", *columns], named)
     (out / "summary.tex").write_text(report.to_latex(), encoding="utf-8")
     header = ["system", "baseline", "figure", "difference", "low", "high", "p_value", "p_adjusted", "p_is"]
     write_table(out / "differences.csv", header, _differences(report))

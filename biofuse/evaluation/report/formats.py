@@ -47,9 +47,8 @@ def latex(table: Section, labels: int, digits: int) -> str:
         levels = [row.pop(labels) for row in rows]
     for level, row in zip(levels, rows, strict=True):
         if level != above:
-            body.append(
-                rf"\addlinespace\multicolumn{{{len(row)}}}{{@{{}}l}}{{\emph{{Fusion at {level} level}}}} \\"
-            )
+            heading = rf"\emph{{Fusion at {level} level}}"
+            body.append(rf"\addlinespace\multicolumn{{{len(row)}}}{{@{{}}l}}{{{heading}}} \\")
         cells = [_folded(str(name), _NAME_WIDTH // labels) for name in row[:labels]]
         cells += [_fixed(cell, digits, interval=at == 0) for at, cell in enumerate(row[labels:])]
         body.append(" & ".join(cells) + r" \\")

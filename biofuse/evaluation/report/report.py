@@ -127,9 +127,8 @@ class Report(Procedure, BaseModel):
         tally = self._behind(system).tally
         if self._roster.groups is not None:
             raise InputError("These scores name no people.")
-        return pd.DataFrame(errors_by_person(tally, self._roster), columns=PersonErrors._fields).set_index(
-            "person"
-        )
+        errors = errors_by_person(tally, self._roster)
+        return pd.DataFrame(errors, columns=PersonErrors._fields).set_index("person")
 
     def confusion(self, system: str) -> pd.DataFrame:
         """Count how many of each person's probes rank each column's person first, in this `system`.
@@ -173,9 +172,8 @@ class Report(Procedure, BaseModel):
     def comparison(self, system: str, baseline: str) -> Section:
         """Give a table that compares each figure that the `system` and the `baseline` both have."""
         shared = self._behind(system).estimates.keys() & self._behind(baseline).estimates.keys()
-        return tables.comparison(
-            system, baseline, {name: self.compare(system, baseline, name) for name in shared}
-        )
+        differences = {name: self.compare(system, baseline, name) for name in shared}
+        return tables.comparison(system, baseline, differences)
 
     def plot(
         self, chart: str = "det", systems: str | Sequence[str] | None = None, by: str | None = None
@@ -214,9 +212,8 @@ class Report(Procedure, BaseModel):
         if DEFAULT in eers and self.systems[DEFAULT] == self.systems.get("fused"):
             del eers[DEFAULT]
         always, crowded = {*self.models, "fused", *self.best.values()}, len(eers) > tables.MOST_CHARTED
-        kept = [
-            name for name in eers if name in always or not (crowded and is_rule(name.removesuffix(UNFITTED)))
-        ]
+        rules = {name for name in eers if is_rule(name.removesuffix(UNFITTED))}
+        kept = [name for name in eers if name in always or not (crowded and name in rules)]
         kept.sort(key=lambda name: (name not in always, eers[name]))
         return [name for name in eers if name in kept[: tables.MOST_CHARTED]]
 
@@ -232,9 +229,8 @@ class Report(Procedure, BaseModel):
             for note in figures.notes:
                 systems[note].append(name)
         everyone = len(self.systems)
-        return self.notes + [
-            note if len(names) == everyone else f"{_some(names)}: {note}" for note, names in systems.items()
-        ]
+        said = [note if len(of) == everyone else f"{_some(of)}: {note}" for note, of in systems.items()]
+        return self.notes + said
 
     def _behind(self, system: str) -> Measured:
         if system not in self.systems and system not in self._measured:

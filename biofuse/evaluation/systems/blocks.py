@@ -44,6 +44,5 @@ def _tally(
 ) -> list[Tally]:
     rows, probes = block
     trials = {name: match(matchers[name], each) for name, each in probes.items()}
-    return [
-        Tally.of_block(each.system(trials, roster.truth[rows], rows), roster, rows, seed) for each in judges
-    ]
+    systems = (each.system(trials, roster.truth[rows], rows) for each in judges)
+    return [Tally.of_block(system, roster, rows, seed) for system in systems]

@@ -113,9 +113,8 @@ def _batches(workers: Workers, recipes: Sequence[Recipe], rows: Sequence[Row]) -
 
 def _features_of(recipes: Sequence[Recipe]) -> list[Recipe]:
     """What the workers need. A user's classifier stays behind, since it may not survive pickling."""
-    return [
-        recipe.model_copy(update={"reduce": (), "classifier": Step(part="template")}) for recipe in recipes
-    ]
+    plain = {"reduce": (), "classifier": Step(part="template")}
+    return [recipe.model_copy(update=plain) for recipe in recipes]
 
 
 def _describe(
@@ -141,9 +140,8 @@ def _compare(
             raise outcome
         if outcome is not None:
             found[line] = outcome
-    people = [
-        [found[each.row.line] for each in own if each.row.line in found] for own in study.enrolments.values()
-    ]
+    lines = ([each.row.line for each in own] for own in study.enrolments.values())
+    people = [[found[line] for line in own if line in found] for own in lines]
     training = defaultdict(list)
     for row in (each.row for each in experiment.rows if each.row.role == "train" and each.row.line in found):
         training[row.subject].append(found[row.line])

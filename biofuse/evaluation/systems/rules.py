@@ -112,9 +112,8 @@ def spelt_out(asked: Asked, configured: str, with_vectors: bool, taken: Iterable
     """With the configured rule first, as "fused", and "all" as each rule that is not there yet."""
     names = [rule for rule in asked.values() if isinstance(rule, str)]
     rules: dict[str, str | OwnRule] = {"fused": configured}
-    rules |= {
-        name: name for name in expand(names, with_vectors, configured) if name in asked or name not in names
-    }
+    expanded = expand(names, with_vectors, configured)
+    rules |= {name: name for name in expanded if name in asked or name not in names}
     for name, rule in asked.items():
         if name in {*taken, "fused"}:
             raise ConfigError(f"A fusion rule cannot be called {name!r}, since another system is.")

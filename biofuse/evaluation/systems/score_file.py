@@ -157,9 +157,8 @@ def bobs_csv(table: TextTable) -> TextTable:
     reference, subject, score = BOBS_COLUMNS
     probe = next((name for name in ("probe_key", "probe_template_id") if name in table.columns), subject)
     rows = ((row.line, row.cells) for row in table.records)
-    return _table(
-        table.path, ((line, row[probe], row[subject], row[reference], row[score]) for line, row in rows)
-    )
+    trials = ((line, row[probe], row[subject], row[reference], row[score]) for line, row in rows)
+    return _table(table.path, trials)
 
 
 def read_lists(paths: Sequence[Path]) -> TextTable | tuple[np.ndarray, np.ndarray]:
@@ -220,9 +219,8 @@ def _table(path: Path, rows: Iterable[tuple[int, str, str, str, str]]) -> TextTa
         name = probe if owners.setdefault(probe, subject) == subject else f"{subject}/{probe}"
         met[name, reference] += 1
         name += f" ({met[name, reference]})" * (met[name, reference] > 1)
-        records.append(
-            TableRow(line, dict(zip(columns, (path.stem, name, subject, reference, score), strict=True)))
-        )
+        values = path.stem, name, subject, reference, score
+        records.append(TableRow(line, dict(zip(columns, values, strict=True))))
     return TextTable(path, columns, tuple(records))
 
 

@@ -37,9 +37,8 @@ class Roster:
     @classmethod
     def of(cls, study: Study) -> "Roster":
         rows = [probe.row for probe in study.probes]
-        names = [
-            f"row{row.line}:{next((each.path.name for each in row.sources.values()), '')}" for row in rows
-        ]
+        files = [next((each.path.name for each in row.sources.values()), "") for row in rows]
+        names = [f"row{row.line}:{file}" for row, file in zip(rows, files, strict=True)]
         columns = probe_columns([each.row for each in study.rows()])
         return cls(names, [row.subject for row in rows], list(study.enrolments), study.truth, columns)
 
@@ -194,9 +193,8 @@ class Judge:
             in_gallery &= self.attendance[name].enrolled | ~self.attendance[name].enrolling
         threshold = self.policy.threshold(int(in_gallery.sum()))
         search = replace(decisions, score=np.where(in_gallery, decisions.score, np.nan), threshold=threshold)
-        strangers = replace(
-            search, score=np.where(genuine_mask(truth, len(in_gallery)), np.nan, search.score)
-        )
+        is_own = genuine_mask(truth, len(in_gallery))
+        strangers = replace(search, score=np.where(is_own, np.nan, search.score))
         vetoed = None
         if decisions.vetoes:
             vetoed = decisions.vetoed & replace(decisions, vetoes={}, doubts={}).accepted

@@ -52,9 +52,8 @@ def export_people(store: Store, path: Path) -> Copied:
     with _copy(store, path) as unfinished, unfinished.open("wb") as file, store.snapshot():
         keyring = Keyring.create(store.keys.first_key())
         cipher = keyring.cipher(b"export")
-        file.write(
-            json.dumps({"biofuse_export": EXPORT_FORMAT, "keyring": keyring.locked.hex()}).encode() + b"\n"
-        )
+        header = {"biofuse_export": EXPORT_FORMAT, "keyring": keyring.locked.hex()}
+        file.write(json.dumps(header).encode() + b"\n")
         for row in store.heads():
             try:
                 person = store.person_of(*row)

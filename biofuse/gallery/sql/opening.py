@@ -96,7 +96,6 @@ def _create(database: Database, keys: KeySource, create: bool) -> tuple[int, Key
         raise keys.missing()
     keyring = Keyring.create(keys.first_key())
     create_tables(database)
-    database.run(
-        statements.INSERT[GALLERY], format=current_format(), revision=0, stamp=0, keyring=keyring.locked
-    )
+    state = {"format": current_format(), "revision": 0, "stamp": 0, "keyring": keyring.locked}
+    database.run(statements.INSERT[GALLERY], **state)
     return current_format(), keyring

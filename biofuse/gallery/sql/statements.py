@@ -31,9 +31,8 @@ def insert(table: sql.Table, *skipped: str) -> sql.Insert:
 
 _STATE = (GALLERY.c.revision, GALLERY.c.stamp, GALLERY.c.keyring)
 STATE = sql.select(*_STATE)
-STATE_AND_HEAD = sql.select(
-    *_STATE, sql.select(PEOPLE.c.sealed).where(_where(PEOPLE, "tag")).scalar_subquery()
-)
+_SEALED_HEAD = sql.select(PEOPLE.c.sealed).where(_where(PEOPLE, "tag")).scalar_subquery()
+STATE_AND_HEAD = sql.select(*_STATE, _SEALED_HEAD)
 LOCK_STATE = STATE.with_for_update()
 FORMAT = sql.select(GALLERY.c.format)
 SET_FORMAT = sql.update(GALLERY).values(format=given("new"))
@@ -61,19 +60,14 @@ SHRED = sql.update(SALTS).where(SALTS.c.person == given("number")).values(salt=g
 EVERYONE = sql.select(PEOPLE.c.person).order_by(PEOPLE.c.person)
 COUNT_PEOPLE = sql.select(sql.func.count()).select_from(PEOPLE).where(_in_range(PEOPLE))
 NO_SALT = bytes(SALT_BYTES)
-VANISHED = sql.select(SALTS.c.person).where(
-    SALTS.c.salt != given("zeros"), ~sql.exists().where(PEOPLE.c.person == SALTS.c.person)
-)
+_HAS_PERSON = sql.exists().where(PEOPLE.c.person == SALTS.c.person)
+VANISHED = sql.select(SALTS.c.person).where(SALTS.c.salt != given("zeros"), ~_HAS_PERSON)
 CHANGED = sql.select(CHANGES.c.person).where(CHANGES.c.revision > given("since"))
-ENTRIES = _salted(schema.VECTORS, schema.VECTORS.c.sealed).where(
-    _in_range(schema.VECTORS), _where(schema.VECTORS, "modality")
-)
-MARKS_FROM = sql.select(MARKS.c.serial, MARKS.c.sealed).where(
-    _where(MARKS, "person", "modality", "kind"), MARKS.c.serial >= given("first")
-)
-FORGET_MARKS = sql.delete(MARKS).where(
-    _where(MARKS, "person", "modality", "kind"), MARKS.c.serial < given("first")
-)
+_SALTED_VECTORS = _salted(schema.VECTORS, schema.VECTORS.c.sealed)
+ENTRIES = _SALTED_VECTORS.where(_in_range(schema.VECTORS), _where(schema.VECTORS, "modality"))
+_IN_RING = _where(MARKS, "person", "modality", "kind")
+MARKS_FROM = sql.select(MARKS.c.serial, MARKS.c.sealed).where(_IN_RING, MARKS.c.serial >= given("first"))
+FORGET_MARKS = sql.delete(MARKS).where(_IN_RING, MARKS.c.serial < given("first"))
 ATTEMPT = sql.select(ATTEMPTS.c.sealed).where(_where(ATTEMPTS, "person", "attempt"))
 FORGET_ATTEMPT = sql.delete(ATTEMPTS).where(_where(ATTEMPTS, "person", "attempt"))
 FORGET_ENDED = sql.delete(ATTEMPTS).where(ATTEMPTS.c.ends < given("now"))
@@ -104,9 +98,7 @@ ROWS_OF = {
     table: sql.select(*list(table.c)[1:]).where(_where(table, "person")).order_by(*table.primary_key)
     for table in (TEMPLATES, schema.VECTORS)
 }
-DELETE_PERSON = {
-    table: sql.delete(table).where(_where(table, "person")) for table in (*schema.SEALED_TABLES, CHANGES)
-}
+DELETE_PERSON = {at: sql.delete(at).where(_where(at, "person")) for at in (*schema.SEALED_TABLES, CHANGES)}
 DELETE_MODALITY = {
     table: sql.delete(table).where(_where(table, "person", "modality"))
     for table in (TEMPLATES, schema.VECTORS)

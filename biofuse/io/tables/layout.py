@@ -124,9 +124,8 @@ def find_layout(head: Sequence[str]) -> TextLayout:
         return plain
     if 2 * sum(bool(_LABEL.search(line[:200]) or _PROMPT.search(line)) for line in sample) <= len(sample):
         return plain
-    delimiter = (
-        "\t" if delimiter == NO_DELIMITER or (_LABEL.search(sample[0]) and delimiter == " ") else delimiter
-    )
+    if delimiter == NO_DELIMITER or (delimiter == " " and _LABEL.search(sample[0])):
+        delimiter = "\t"
     rewriter = TextLayout(delimiter, ".", (), labelled=True)
     return replace(_layout([rewriter.unlabelled(line) for line in sample], delimiter), labelled=True)
 

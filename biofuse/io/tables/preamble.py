@@ -57,9 +57,7 @@ def stated_names(lines: Sequence[str]) -> list[str | None] | None:
     names: list[str | None] = []
     for device in _devices(lines):
         sensors = dict(zip(device["label"], device["sensor"], strict=False))
-        names += [
-            f"{sensors[column]} ({column})" if column in sensors else None for column in device["column"]
-        ]
+        names += [f"{sensors[at]} ({at})" if at in sensors else None for at in device["column"]]
     for line in lines:
         if not names and (labels := _LABELS.match(line)):
             names = [name.strip(' "') for name in re.split(r"[\t,;]", labels[1]) if name.strip(' "')]
@@ -68,9 +66,8 @@ def stated_names(lines: Sequence[str]) -> list[str | None] | None:
 
 def labchart_names(lines: Sequence[str]) -> list[str]:
     """The channels in LabChart's rows, such as "ChannelTitle=". Its time and date columns have no name."""
-    cells = (
-        [cell.strip(' "') for cell in re.split("\t" if "\t" in line else "[,;]", line)] for line in lines
-    )
+    split = (re.split("\t" if "\t" in line else "[,;]", line) for line in lines)
+    cells = ([cell.strip(' "') for cell in row] for row in split)
     rows = {label: rest for label, *rest in cells}
     names = list(filter(None, rows.get("ChannelTitle=", [])))
     units = [cell.rpartition(" ")[2] for cell in rows.get("Range=", [])]

@@ -109,9 +109,7 @@ class RowReader:
         lines[changes[1:] & changes[:-1] & (lines == Line.SOUND)] = Line.ODD_WIDTH
         end = len(lines) - int(np.argmax(lines[::-1] != Line.WORDS)) if len(lines) else 0  # closing notes
         columns = {column: part.values()[:end] for column, part in parts.items()}
-        labels = {
-            column: (columns.pop(column).astype(np.int16), list(names)) for column, names in known.items()
-        }
+        labels = {at: (columns.pop(at).astype(np.int16), list(names)) for at, names in known.items()}
         if end > 3 and width[end - 1] < width[end - 4 : end - 1].min():  # the logger stopped in mid-line
             for cells in columns.values():
                 cells[-1] = np.nan

@@ -77,9 +77,8 @@ def _sources(rows: Rows, names: Sequence[str]) -> list[tuple[str, Any]]:
         wanted = [label for label in labels if _names_ecg(label)]
         is_key = names_source(names[column]) if names[column] else column + 1 in rows.numbers
         # Notes on stages or beats last a while, and name no sensor.
-        mixed = np.mean(codes[1:] != codes[:-1]) > 0.4 or any(
-            meaning(each).kind == "other" for each in labels
-        )
+        alternate = np.mean(codes[1:] != codes[:-1]) > 0.4
+        mixed = alternate or any(meaning(each).kind == "other" for each in labels)
         if (headed and not (is_key and wanted)) or not (wanted or (is_key and mixed)):
             continue
         wanted = wanted or [label for label in labels if meaning(label).kind == "unknown"] or labels

@@ -20,9 +20,8 @@ def is_estimator(given: object) -> bool:
 
 def classifies(estimator: object) -> bool:
     """Whether it learns to tell labelled people apart. A regressor or a clusterer has `predict` too."""
-    return _kind(estimator) in ("classifier", None) and any(
-        hasattr(estimator, method) for method in _SCORING_METHODS
-    )
+    scores = any(hasattr(estimator, method) for method in _SCORING_METHODS)
+    return scores and _kind(estimator) in ("classifier", None)
 
 
 def models_one_person(estimator: object) -> bool:
@@ -84,9 +83,8 @@ def takes_its_seed(estimator: Any) -> bool:
     """Whether all its code is of libraries that draw from `random_state`, and not from a global generator."""
     settings = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
     homes = (getattr(each, "__module__", None) or "numpy" for each in [estimator, *settings])
-    return all(
-        home.partition(".")[0] in ("sklearn", "biofuse", "numpy", "scipy", "lightgbm") for home in homes
-    )
+    packages = {home.partition(".")[0] for home in homes}
+    return packages <= {"sklearn", "biofuse", "numpy", "scipy", "lightgbm"}
 
 
 def _settings(estimator: Any) -> dict[str, Any]:

@@ -65,9 +65,8 @@ def _lightgbm(
 
 CUTS = _named(*segments.CUTS)
 FEATURES = _exported(Feature, segments, fiducial, nonfiducial, evolved) | {"unit-length": Normalizer}
-REDUCERS = _exported(object, reduction) | _named(
-    evolved.EvolvedCnn, evolved.ShippedTrees, classifiers.OutOfFold
-)
+REDUCERS = _exported(object, reduction)
+REDUCERS |= _named(evolved.EvolvedCnn, evolved.ShippedTrees, classifiers.OutOfFold)
 REDUCERS |= {"standardise": StandardScaler, "unit-length": Normalizer}
 CLASSIFIERS = _exported(Scorer, classifiers, running)
 CLASSIFIERS |= {

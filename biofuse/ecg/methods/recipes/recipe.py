@@ -149,16 +149,14 @@ class Recipe(BaseModel):
     @property
     def needs_global_seed(self) -> bool:
         """Whether any step runs the user's own code, which may draw from the global generators."""
-        return not all(
-            own.takes_its_seed(step.build(parts)) for step, parts, _ in self._steps() if step.is_own
-        )
+        estimators = (step.build(parts) for step, parts, _ in self._steps() if step.is_own)
+        return not all(map(own.takes_its_seed, estimators))
 
     @property
     def is_random(self) -> bool:
         """Whether another seed could change its scores."""
-        return any(
-            step.is_own or "random_state" in settings_of(parts[step.part]) for step, parts, _ in self._steps()
-        )
+        steps = self._steps()
+        return any(step.is_own or "random_state" in settings_of(parts[step.part]) for step, parts, _ in steps)
 
     def record(self) -> dict[str, Any]:
         """The recipe as JSON can hold it, with each estimator as its class and settings."""
