@@ -43,7 +43,8 @@ newest-test: $(INSTALLED)
 # Rebuilds every shipped model and calibration from BIOFUSE_DATA, each after those that it reads.
 # `make models MODELS="voice.train calibration"` runs just those scripts.
 MODELS ?= ecg.detector ecg.review ecg.liveness ecg.encoder ecg.calibration ecg.evolution \
-	voice.train voice.train_gauges pcg.gate pcg.encoder calibration $(if $(BIOFUSE_CAMPPLUS),voice.campplus)
+	voice.train voice.train_gauges voice.natural pcg.gate pcg.encoder calibration \
+	$(if $(BIOFUSE_CAMPPLUS),voice.campplus)
 models: $(INSTALLED)
 	$(BIN)/python -m pip install --quiet -e ".[train]"
 	for script in $(MODELS); do $(BIN)/python -m training.$$script || exit; done

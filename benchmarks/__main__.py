@@ -19,9 +19,8 @@ def write(page: Path, name: str) -> None:
     lines = [header, ["---"] * len(header), *rows]
     table = f"<!-- {name} -->\n" + "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
     print(table, flush=True)
-    page.write_text(
-        TABLE.sub(lambda old: table if old[1] == name else old[0], page.read_text("utf-8")), "utf-8"
-    )
+    text = TABLE.sub(lambda old: table if old[1] == name else old[0], page.read_text("utf-8"))
+    page.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -37,9 +37,8 @@ def learning():
             score_of(each.trials["ecg"].evidence[0]) if each.trials else [np.nan] * len(names)
             for each in found
         ]
-        impostors, rejected = Curve.of_matrix(np.array(scores), [names.index(name) for name, _ in third]).at(
-            30
-        )
+        truth = [names.index(name) for name, _ in third]
+        impostors, rejected = Curve.of_matrix(np.array(scores), truth).at(30)
         yield label, percent(rejected), percent(impostors, 2)
 
 

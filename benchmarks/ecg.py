@@ -65,9 +65,8 @@ def _peer_beats(source):
     signal, leads = read(source.path, channel=source.channel), []
     for lead in signal.columns.T:
         try:
-            leads.append(
-                resample(ecg.ecg(np.nan_to_num(lead), signal.fs, show=False)["templates"], 150, axis=1)
-            )
+            beats = ecg.ecg(np.nan_to_num(lead), signal.fs, show=False)["templates"]
+            leads.append(resample(beats, 150, axis=1))
         except ValueError:  # too few beats
             leads.append(None)
     return leads

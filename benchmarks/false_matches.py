@@ -50,23 +50,20 @@ def shared_damage(name: str, *manifests: str):
     """The first manifest's people are the others, among whom the rest are also enrolled."""
     shipped, others = Modalities()[name], []
     calibrate = {"ecg": ecg_calibration, **CALIBRATIONS}[name]
-    galleries = (
-        {"Alone": 1, "Ten": 10, "Everyone": None} if shipped.calibration.cohort else {"Everyone": None}
-    )
+    galleries = {"Alone": 1, "Ten": 10} if shipped.calibration.cohort else {}
+    galleries["Everyone"] = None
     mixed = ["25 among others"] * (len(manifests) > 1)
     yield "Source", *galleries, *mixed, "Worst damage"
     for samples in (site for each in manifests for site in sites_of(shipped, each, name == "fingerprint")):
         modality = shipped.adapted(None, calibrate(without=(samples.name,)))
-        sites = {
-            kind: extracted(modality, samples, harm) for kind, harm in {"none": None, **DAMAGE[name]}.items()
-        }
+        harms = {"none": None, **DAMAGE[name]}
+        sites = {kind: extracted(modality, samples, harm) for kind, harm in harms.items()}
         cases = [(size, ()) for size in galleries.values()] + [(25, others)] * len(mixed)
         found = np.array(
             [[excess(impostor_scores(modality, each, *case)) for case in cases] for each in sites.values()]
         )
-        cells = [
-            f"{clean:.1f}, {worst:.1f}" for clean, worst in zip(found[0], found.max(axis=0), strict=True)
-        ]
+        ends = zip(found[0], found.max(axis=0), strict=True)
+        cells = [f"{clean:.1f}, {worst:.1f}" for clean, worst in ends]
         yield f"`{samples.name}`", *cells, list(sites)[found.max(axis=1).argmax()]
         others = others or list(sites["none"].enrolments.values())
 

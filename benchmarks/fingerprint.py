@@ -22,10 +22,8 @@ OURS = Modalities()["fingerprint"]
 def listed():
     """Each print's file and finger, and whether it enrols."""
     rows = rows_of("fingerprint", "fingerprint")
-    fingers, enrols = (
-        np.array([row.subject for row in rows]),
-        np.array([row.role == "enroll" for row in rows]),
-    )
+    fingers = np.array([row.subject for row in rows])
+    enrols = np.array([row.role == "enroll" for row in rows])
     return [row.sources["fingerprint"] for row in rows], fingers, enrols
 
 
@@ -75,9 +73,8 @@ def accuracy():
         scores, worst = score(found[~enrols], found[enrols]), 0
         for sensor in set(sensors):
             rows, columns = sensors[~enrols] == sensor, sensors[enrols] == sensor
-            worst = max(
-                worst, Curve.of_matrix(scores[np.ix_(rows, columns)], truth[rows] - columns.argmax()).eer
-            )
+            own = Curve.of_matrix(scores[np.ix_(rows, columns)], truth[rows] - columns.argmax())
+            worst = max(worst, own.eer)
         figures = measure_matrix(scores, truth, threshold=OURS.calibration.thresholds[1e-3])
         errors = percent(figures.gfrr_at_threshold.value), percent(figures.fmr_at_threshold.value, 2)
         shares = figures.eer.value, worst, figures.rank["1"].value

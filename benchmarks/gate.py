@@ -43,9 +43,8 @@ def recorded() -> Iterator[tuple[str, Signal]]:
             yield "Pulses, heart sounds and speech", Signal(each.samples, each.fs)
     for name in ("ecg-id-same-day", "heartprint", "ptb-xl-lead-i"):
         for _, ecg in site(name).probes[::3]:
-            yield from (
-                ("ECGs at half or twice their rate", Signal(ecg.samples, ecg.fs * by)) for by in (0.5, 2)
-            )
+            for factor in (0.5, 2):
+                yield "ECGs at half or twice their rate", Signal(ecg.samples, ecg.fs * factor)
 
 
 def passing():
@@ -58,9 +57,8 @@ def passing():
         ("Other real ECGs", ECG_SOURCES.keys() - {"ecg-pcg"}),
     ):
         yield label, count(row.attempt.captures for name in names for row in experiment(name).rows)
-    yield from (
-        (label, count(extract_all(Modalities()["ecg"].extract, each))) for label, each in samples.items()
-    )
+    for label, each in samples.items():
+        yield label, count(extract_all(Modalities()["ecg"].extract, each))
 
 
 def beats():

@@ -13,9 +13,8 @@ from training.data import rows_of
 
 def _records(manifest):
     rows = rows_of(manifest)
-    return pd.DataFrame({"ecg": [row.sources["ecg"] for row in rows]}), np.array(
-        [row.subject for row in rows]
-    )
+    names = np.array([row.subject for row in rows])
+    return pd.DataFrame({"ecg": [row.sources["ecg"] for row in rows]}), names
 
 
 def pairs():

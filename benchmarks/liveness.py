@@ -73,13 +73,11 @@ def records_of(manifest):
 def real():
     """Each record meets the marks of all the person's other records."""
     sets = {label: [own for name in names for own in records_of(name)] for label, names in REAL.items()}
-    sets["Patients held out of training, lead I"] = [
-        [each.pick([0]) for each in own] for own in people("ecg", True)
-    ]
+    held_out = people("ecg", True)
+    sets["Patients held out of training, lead I"] = [[each.pick([0]) for each in own] for own in held_out]
     streams = map(read, sorted((data_folder() / "mitdb").glob("*.hea")))
-    sets["Arrhythmia, in pieces of 20 s"] = [
-        [cut(each, 20, at) for at in range(0, 280, 20)] for each in streams
-    ]
+    starts = range(0, 280, 20)
+    sets["Arrhythmia, in pieces of 20 s"] = [[cut(each, 20, at) for at in starts] for each in streams]
     yield "Records", "Usable", "Spoof", "Try again", "Spoof at 5 s", "Try again at 5 s"
     for label, everyone in sets.items():
         whole, brief = [], []
@@ -159,9 +157,8 @@ def synchrony():
     everyone = defaultdict(list)
     for row in experiment("ecg-pcg", ("ecg", "pcg")).rows:
         if len(captures := row.attempt.captures) == 2:
-            everyone[row.row.subject].append(
-                (captures["pcg"].features, captures["ecg"].features["beat_times"])
-            )
+            pair = captures["pcg"].features, captures["ecg"].features["beat_times"]
+            everyone[row.row.subject].append(pair)
     yield "Length", "Real pairs refused", "False pairs passed"
     for seconds in (20, 10):
         passed = defaultdict(list)

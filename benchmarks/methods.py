@@ -61,9 +61,8 @@ def running_accuracy(name):
     pairs = []
     for person, probe in people.probes:
         try:
-            both = [
-                Describer(Record(each)).describe(recipe) for each in (people.enrolments[person][0], probe)
-            ]
+            records = map(Record, (people.enrolments[person][0], probe))
+            both = [Describer(each).describe(recipe) for each in records]
         except BiofuseError:
             continue
         pairs.append([each.rows[:, 0].astype(float) for each in both])

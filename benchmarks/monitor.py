@@ -104,9 +104,8 @@ def behind(front_end):
             start = own[name][0].samples
             whole = spliced([start, stream])[:, None]
             whole /= np.median(np.ptp(whole[: 15 * STRAP_HZ].reshape(10, -1), axis=1))  # beats of 1 mV
-            whole = as_strap(
-                Signal(*BLIND_FRONT_ENDS[front_end].apply(whole, STRAP_HZ, np.random.default_rng(0)))
-            )
+            recorded = BLIND_FRONT_ENDS[front_end].apply(whole, STRAP_HZ, np.random.default_rng(0))
+            whole = as_strap(Signal(*recorded))
             enrolments[name] = [Signal(whole[: len(start)], STRAP_HZ)]
             if int(name) % 2 == 0 if name.isdigit() else int(person_of(name)) > 5:
                 streams.append((name, spliced([whole[len(start) :]])))
@@ -138,11 +137,8 @@ def changes(verifiers, subject, stream):
     monitor, start = verifiers[subject].monitor(subject, fs=STRAP_HZ), CONFIRMED_AT * STRAP_HZ
     first = monitor.feed(stream[:start]).changes
     matched = any(change.state in TRUSTED for change in first)
-    return matched, [
-        *first,
-        *(() if matched else monitor.confirm().changes),
-        *monitor.feed(stream[start:]).changes,
-    ]
+    confirmed = () if matched else monitor.confirm().changes
+    return matched, [*first, *confirmed, *monitor.feed(stream[start:]).changes]
 
 
 def following(verifiers, streams, tally):
@@ -156,9 +152,8 @@ def following(verifiers, streams, tally):
                 turns.append(change.seconds)
         if turns and turns[0] < end:
             spans = np.reshape([*turns, end][: len(turns) + len(turns) % 2], (-1, 2))
-            tally.update(
-                matched=matched, alarms=len(turns) // 2, trusted=np.diff(spans).sum(), seconds=end - turns[0]
-            )
+            trusted = np.diff(spans).sum()
+            tally.update(matched=matched, alarms=len(turns) // 2, trusted=trusted, seconds=end - turns[0])
             yield subject, stream, spans
 
 
@@ -199,13 +194,10 @@ def streams():
     yield "Set", *COLUMNS, *SWAP_COLUMNS, "Impostors verified"
     for name, load in SETS.items():
         (enrolments, own), random, tally = load(), np.random.default_rng(0), Counter()
-        verifiers, strangers = (
-            enrolled(enrolments, enrolments),
-            from_wearable()[1] if name == "treadmill" else own,
-        )
-        noticed = list(
-            seconds_to_notice_swaps(verifiers, list(following(verifiers, own, tally)), strangers, random)
-        )
+        verifiers = enrolled(enrolments, enrolments)
+        strangers = from_wearable()[1] if name == "treadmill" else own
+        followed = list(following(verifiers, own, tally))
+        noticed = list(seconds_to_notice_swaps(verifiers, followed, strangers, random))
         yield f"`{name}`", *cells(tally, noticed), impostors_verified(verifiers, strangers, random)
 
 
@@ -230,14 +222,10 @@ def dropouts():
         for turn, name in enumerate(BLIND_FRONT_ENDS):
             enrolments, own = behind(name)
             for subject, stream in own[turn::10]:
-                starts = np.arange(
-                    random.integers(25 * STRAP_HZ, 60 * STRAP_HZ), len(stream), DROPOUT_EVERY * STRAP_HZ
-                )
+                start = random.integers(25 * STRAP_HZ, 60 * STRAP_HZ)
+                starts = np.arange(start, len(stream), DROPOUT_EVERY * STRAP_HZ)
                 first, *rest = np.split(stream + 5, starts)  # a converter's zero is far from the baseline
                 parts = [np.r_[fill(each[: 3 * STRAP_HZ]), each[3 * STRAP_HZ :]] for each in rest]
-                list(
-                    following(
-                        enrolled(enrolments, [subject]), [(subject, np.concatenate([first, *parts]))], tally
-                    )
-                )
+                broken = [(subject, np.concatenate([first, *parts]))]
+                list(following(enrolled(enrolments, [subject]), broken, tally))
         yield kind, *cells(tally)

@@ -53,7 +53,6 @@ class MfccGmm:
 
     def compare(self, probes, references):
         everybody = self.merge(map(self.extract, recordings("pcg")))
-        scores = np.array(
-            [[one["mixture"].score(each["frames"]) for one in (*references, *everybody)] for each in probes]
-        )
+        mixtures = [one["mixture"] for one in (*references, *everybody)]
+        scores = np.array([[mixture.score(each["frames"]) for mixture in mixtures] for each in probes])
         return scores[:, :-1] - scores[:, -1:]

@@ -102,9 +102,8 @@ def errors(modality: CheckedModality, users: Site, others: Site, offered: Site) 
 
 @cache
 def plain(manifest: str, fs: float) -> Site:
-    return extracted(
-        Modalities()["ecg"], replace(in_millivolts(manifest), probes=[]), partial(resampled, fs=fs)
-    )
+    enrolments = replace(in_millivolts(manifest), probes=[])
+    return extracted(Modalities()["ecg"], enrolments, partial(resampled, fs=fs))
 
 
 def behind(front_end: FrontEnd, manifest: str) -> list[tuple[float, float]]:
@@ -143,9 +142,8 @@ def heart_rates():
             study.compare(modality, alone=alone).evidence >= evidence_of(TARGET) for alone in (True, False)
         ]
         for band, count in enumerate(counts):
-            trials = np.outer(rows == band, columns == band) & (
-                study.truth[:, None] != np.arange(len(columns))
-            )
+            impostors = study.truth[:, None] != np.arange(len(columns))
+            trials = np.outer(rows == band, columns == band) & impostors
             count += [trials.sum(), *(accepted[trials].sum() for accepted in both)]
     yield "Beats a minute", *(f"{low} to {high}" for low, high in pairwise(HEART_RATES))
     yield "Trials", *(f"{each:,.0f}" for each in counts[:, 0])

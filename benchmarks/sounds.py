@@ -18,9 +18,8 @@ HEADER = "Samples", "EER", "Rank 1", "Rejected", "Impostors"
 def cells(modality, enrolled, probed, offered):
     """The probes of `offered` that `probed` lacks were unusable, and count as rejected."""
     names, owners = list(enrolled.enrolments), [name for name, _ in probed.probes]
-    found = matcher_of(modality, list(enrolled.enrolments.values())).score(
-        [each for _, each in probed.probes]
-    )
+    matcher = matcher_of(modality, list(enrolled.enrolments.values()))
+    found = matcher.score([each for _, each in probed.probes])
     unusable = list((Counter(name for name, _ in offered.probes) - Counter(owners)).elements())
     scores = np.vstack([score_of(found.evidence), np.full((len(unusable), len(names)), np.nan)])
     everyone = list(dict.fromkeys([*names, *offered.enrolments]))  # who could not enrol is rejected too
@@ -37,10 +36,8 @@ def accuracy(name, manifest, kinds=()):
     for kind in kinds:
         damaged = extracted(modality, offered, DAMAGE[name][kind])
         for where, enrolled in (("probe", clean), ("both", damaged)):
-            yield (
-                f"{kind.capitalize()}, {where}".replace(" db", " dB"),
-                *cells(modality, enrolled, damaged, offered),
-            )
+            label = f"{kind[0].upper()}{kind[1:]}, {where}"
+            yield label, *cells(modality, enrolled, damaged, offered)
 
 
 def peer_rates(peer, name, *manifests):

@@ -54,9 +54,8 @@ def history():
     with Verifier(lockout=False) as full, Verifier(lockout=False) as empty:
         for at in range(60):
             for verifier in (full, empty):
-                verifier.enroll(
-                    str(at), ecg=simulate_ecg(np.random.default_rng(at), np.random.default_rng(999), 10)
-                )
+                person, capture = np.random.default_rng(at), np.random.default_rng(999)
+                verifier.enroll(str(at), ecg=simulate_ecg(person, capture, 10))
         for sample in samples[:120]:
             full.verify("0", ecg=sample)
 
@@ -75,9 +74,8 @@ def others():
     for name in ("fingerprint", "voice", "pcg"):
         found = site(name, name)
         with enrol(Verifier(lockout=False), found.enrolments, name) as verifier:
-            probes = [(who, {name: sample}) for who, sample in found.probes if who in verifier.subjects()][
-                :80
-            ]
+            enrolled = verifier.subjects()
+            probes = [(who, {name: sample}) for who, sample in found.probes if who in enrolled][:80]
             (verify,) = in_turns(
                 probes[::2], lambda probe, verifier=verifier: verifier.verify(probe[0], **probe[1])
             )

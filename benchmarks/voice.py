@@ -12,7 +12,9 @@ from benchmarks.measuring import site
 from benchmarks.sounds import HEADER, accuracy, cells, peer_rates
 from biofuse.plugin import Batch
 from biofuse.plugin.discovery import Modalities
-from training.damage.voice import DAMAGE, UNSEEN
+from training.damage import signals
+from training.damage.blind_voice import BLIND
+from training.damage.voice import DAMAGE
 from training.data import extracted
 
 KINDS = "white noise at 15 dB", "a reverberant room", "telephone"
@@ -29,17 +31,19 @@ def pretrained():
     """`BIOFUSE_CAMPPLUS` names CAM++'s file."""
     modality = Modalities({"voice": {"model": os.environ["BIOFUSE_CAMPPLUS"]}})["voice"]
     alone, offered = modality.adapted(None, replace(modality.calibration, cohort=0)), site("voice", "voice")
-    yield *HEADER, "Rejected in the gallery"
+    yield *HEADER[:2], *HEADER[3:]
     clean = extracted(modality, offered)
-    for kind in (None, *KINDS, *UNSEEN):
-        probed = extracted(modality, offered, DAMAGE[kind]) if kind else clean
-        for where, enrolled in [("probe", clean)] * (kind in KINDS) + [("both", probed)]:
-            label = f"{kind[0].upper()}{kind[1:]}, {where}" if kind else "`voice`"
-            yield (
-                label,
-                *cells(alone, enrolled, probed, offered),
-                cells(modality, enrolled, probed, offered)[2],
-            )
+    seen = {kind: DAMAGE[kind] for kind in (*KINDS, "a fan's flutter")}
+    for kind, damage in {
+        "clean": None,
+        **seen,
+        "15% fast": partial(signals.sped, factor=1.15),
+        **BLIND,
+    }.items():
+        probed = extracted(modality, offered, damage) if damage else clean
+        for where, enrolled in [(", probe only", clean)] * (kind in KINDS) + [("", probed)]:
+            eer, _, *rates = cells(alone, enrolled, probed, offered)
+            yield f"{kind[0].upper()}{kind[1:]}{where}", eer, *rates
 
 
 def peer():

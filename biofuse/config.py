@@ -120,7 +120,7 @@ class MonitorSettings(_Settings):
     gap_seconds: Annotated[int, Field(ge=1, le=20)] = 4
     grace_seconds: Annotated[int, Field(ge=0, le=3600)] = 50
     confirm_seconds: Annotated[int, Field(ge=20, le=3600)] = 120
-    tolerance: Annotated[float, Field(gt=0, le=2)] = 0.55
+    tolerance: Annotated[float, Field(gt=0, le=2)] = 0.48
     follow_fmr: Rate | None = None
 
 

@@ -1,12 +1,13 @@
 """Spreads many small jobs over all cores, with a progress bar."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from joblib import Parallel, delayed
 from rich.console import Console
 from rich.progress import track
+
+from biofuse.errors import silenced
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -18,11 +19,12 @@ FEWEST_FOR_PROCESSES = 300
 def run_all(work: Callable[[Job], Done], jobs: Sequence[Job], label: str) -> Iterator[Done]:
     """Each job's result, in order. `work` must be picklable."""
     if len(jobs) < FEWEST_FOR_PROCESSES:
-        return tracked(map(work, jobs), label, len(jobs))
+        yield from tracked(map(work, jobs), label, len(jobs))
+        return
     # joblib replaces a worker that grew by loading a library. Raised as an error, its warning would end the
     # thread that collects the results, and this call would never return.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
-    return tracked(Parallel(n_jobs=-1, return_as="generator")(map(delayed(work), jobs)), label, len(jobs))
+    with silenced("joblib"):
+        yield from tracked(Parallel(-1, return_as="generator")(map(delayed(work), jobs)), label, len(jobs))
 
 
 def tracked(items: Iterable[Done], label: str, total: int | None = None) -> Iterator[Done]:

@@ -29,9 +29,8 @@ def fingerprint(without: Collection[str] = ()) -> Calibration:
     """Impostors are different fingers on one sensor. Under damage, all sensors count together."""
     sets = [scores for sensor, scores in _fingers(None).items() if sensor not in without]
     for kind in ("fingertip", "dpi too low", "template"):
-        sets.append(
-            np.concatenate([each for sensor, each in _fingers(kind).items() if sensor not in without])
-        )
+        kept = [each for sensor, each in _fingers(kind).items() if sensor not in without]
+        sets.append(np.concatenate(kept))
     tables = [Calibration.from_impostors(scores, caution=1).thresholds for scores in sets]
     worst = [max(table[rate] for table in tables if rate in table) for rate in RATES]
     # The tenfold drops that can be measured cost about 2.

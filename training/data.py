@@ -70,9 +70,8 @@ def read_samples(manifest: str, column: str, at_most: int | None = None) -> pd.D
     table = pd.read_csv(data_folder() / manifest)
     table = table if at_most is None else table.sample(at_most, random_state=0)
     paths = table[column].map(Path)
-    return table.assign(
-        corpus=[each.parts[0] for each in paths], signal=[read(data_folder() / each) for each in paths]
-    )
+    signals = [read(data_folder() / each) for each in paths]
+    return table.assign(corpus=[each.parts[0] for each in paths], signal=signals)
 
 
 def extract_all(
@@ -141,8 +140,7 @@ def all_pairs(modality: CheckedModality, site: Site) -> np.ndarray:
     owned = [(name, each) for name, own in site.enrolments.items() for each in own] + site.probes
     scores = [np.empty(0)]
     for person in sorted({name for name, _ in owned})[:-1]:
-        own, later = (
-            Batch(each for name, each in owned if side(name)) for side in (person.__eq__, person.__lt__)
-        )
+        own = Batch(each for name, each in owned if name == person)
+        later = Batch(each for name, each in owned if name > person)
         scores.append(modality.compare(own, later).ravel())
     return np.concatenate(scores)

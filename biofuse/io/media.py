@@ -41,7 +41,9 @@ def open_media(path: Path, **options: str) -> Recording:
         kind, stated = container.format.name, (container.duration or 0) / av.time_base
         if not options and kind.startswith(_STATE_A_LENGTH) and end < _LEAST_SHARE * stated - 0.1:
             limits.check_complete(path, round(1000 * end), round(1000 * stated))
-        if (kind == "ogg" and not _ogg_ends(path)) or (codec.name == "mp3float" and _is_cut(last, codec)):
+        is_live = kind.startswith("matroska") and not stated
+        ends = _webm_ends(path) if is_live else kind != "ogg" or _ogg_ends(path)
+        if not ends or (codec.name == "mp3float" and _is_cut(last, codec)):
             raise ReadError(f"{path} is truncated: it ends in the middle of its sound. Copy it again.")
     parts, values, fs = [], 0, 0
     with _sound_track(path, options) as (container, track):
@@ -62,6 +64,20 @@ def _ogg_ends(path: Path) -> bool:
     """Whether its last page is marked as the end of the stream."""
     _, _, page = path.read_bytes()[-_OGG_PAGE_BYTES:].rpartition(b"OggS\0")
     return bool(page and page[0] & 4)
+
+
+def _webm_ends(path: Path) -> bool:
+    """Whether its last element is whole. A live stream states no length, but each of its blocks does."""
+    content, at, count = path.read_bytes(), 0, 0
+    while at < len(content):
+        limits.check_parts(path, count := count + 1)
+        # The first bit that is set gives the width of an id, and then of a size. All ones mean "unknown".
+        start = at + 9 - content[at].bit_length()
+        width = 9 - int.from_bytes(content[start : start + 1]).bit_length()
+        unknown = (1 << 7 * width) - 1
+        size = int.from_bytes(content[start : start + width]) & unknown
+        at = start + width + (0 if size == unknown else size)
+    return at == len(content)
 
 
 def _is_cut(frame: bytes, codec: av.AudioCodecContext) -> bool:

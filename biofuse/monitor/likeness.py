@@ -24,6 +24,8 @@ _LEAST_SPREAD = 0.033
 _PLAINLY = 2.25
 #: New beats may be the wearer's, conducted differently, at a rate this close to one of their last so many.
 _SAME_PACE, _PACES = 0.05, 5
+#: A heart's rate moves by less than this share from one look to the next. Another heart's may lie anywhere.
+_GRADUAL = 0.1
 
 
 class Shape(NamedTuple):
@@ -69,11 +71,13 @@ class Likeness:
         self._distances = deque([_LEAST_SPREAD] * 3, maxlen=_REMEMBERED)
         #: Whether a confirmed wearer has yet to show a heartbeat.
         self._awaited = False
+        #: The latest heart rate, unless it has jumped since the wearer was last recognised.
+        self._pace: float | None = None
 
     def begin(self, shape: Shape) -> None:
         """With a look that is known to be the wearer's. If it is unusable, the next usable one is theirs."""
         self._unproven.clear()
-        self._awaited = not shape.vectors
+        self._awaited, self._pace = not shape.vectors, shape.heart_rate
         if shape.vectors:
             self._remember(shape)
 
@@ -100,17 +104,25 @@ class Likeness:
         if not shape.vectors:
             return
         self._unproven.append(shape)
+        nearest = self._nearest(shape)
+        self._pace = shape.heart_rate if resembles or self._is_gradual(shape) else None
         if not resembles:
             return
         if self._awaited:
             self.begin(shape)
-        elif math.isfinite(nearest := self._nearest(shape)):
+        elif math.isfinite(nearest):
             self._distances.append(nearest)
         while self._unproven and self._unproven[0].end <= shape.start:
             self._remember(self._unproven.popleft())
 
     def _nearest(self, shape: Shape) -> float:
-        return min(map(shape.distance, self._known), default=math.inf)
+        """Less what effort explains: a beat strays about as far as the logarithm of its rate has risen."""
+        nearest = min(self._known, key=shape.distance, default=Shape(0, 0))
+        rise = (shape.heart_rate or 0) / (nearest.heart_rate or math.inf) if self._is_gradual(shape) else 1
+        return max(0, shape.distance(nearest) - math.log(max(rise, 1)))
+
+    def _is_gradual(self, shape: Shape) -> bool:
+        return bool(self._pace and math.isclose(self._pace, shape.heart_rate or 0, rel_tol=_GRADUAL))
 
     def _remember(self, shape: Shape) -> None:
         """With no room left, it replaces the one that is most like it."""

@@ -1,6 +1,7 @@
 """CAM++, the pretrained speaker model: where it is published, how it is known, and its cosines' scale."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from biofuse.plugin import Batch, Calibration, Features, Pretrained
 from biofuse_voice.frames import FILTERBANK_STEP, Floats
 from biofuse_voice.own_model import OwnModel
+from biofuse_voice.strangeness import signs_of_speech
 from biofuse_voice.supervectors import damage_of, unit
 
 PUBLISHED = Pretrained(
@@ -21,6 +23,8 @@ PUBLISHED = Pretrained(
 )
 #: Two seconds of simulated voices, CAM++'s embedding of them, and its calibrations.
 FACTS = Path(__file__).with_name("campplus.npz")
+#: The mean of natural speech's signs, and then the matrix that whitens them. CAM++ had no part in it.
+NATURAL = Path(__file__).with_name("natural.npy")
 WIDTH = 192
 
 #: An export is faithful when its embedding of that sound has this cosine with the known one.
@@ -29,11 +33,13 @@ _FAITHFUL = 0.98
 _SIMULATED = 0.32
 #: Shared damage adds about this much to a cosine, times the product of the built-in gauge's readings.
 _SHARED_DAMAGE = 0.35
+#: And shared strangeness this much, over this range of the product of both sides' whitened signs.
+_STRANGENESS, _SHARED_STRANGENESS = (30, 100), (0, 0.17)
 _COSINE_PER_DECADE = 0.1
 
 
 class CamPlusPlus:
-    """Its features are the embedding, and the recording's damage and share of narrowband speech."""
+    """Its features are the embedding, and the recording's damage, share of narrow speech and strangeness."""
 
     def __init__(self, model: OwnModel, scale: Calibration) -> None:
         self._model, self._scale = model, scale
@@ -47,8 +53,7 @@ class CamPlusPlus:
     def derive(self, features: Features) -> Features:
         """An export that has its own front end needs the recording, and so derives nothing when stored."""
         if self._model.bands > 1 and "filterbank" in features:
-            energies = features["filterbank"] * np.float32(FILTERBANK_STEP)
-            embedding = self._model.run(energies - energies.mean(axis=0))
+            embedding = self._model.run(energies_of(features))
         elif "_spoken" in features:
             embedding = self._model.embed(features["_spoken"])
         else:
@@ -67,8 +72,14 @@ class CamPlusPlus:
 
     @staticmethod
     def cosines(probes: Batch, references: Batch) -> Floats:
-        (first, damage, _), (second, other_damage, _) = (s.prepared(_laid_out) for s in (probes, references))
-        return np.asarray(first @ second.T - _SHARED_DAMAGE * np.outer(damage, other_damage))
+        (first, damage, _, signs), (second, *theirs) = (s.prepared(_laid_out) for s in (probes, references))
+        strangeness = np.interp(signs @ theirs[2].T, _STRANGENESS, _SHARED_STRANGENESS)
+        return np.asarray(first @ second.T - _SHARED_DAMAGE * np.outer(damage, theirs[0]) - strangeness)
+
+
+def energies_of(features: Features) -> Floats:
+    energies = features["filterbank"] * np.float32(FILTERBANK_STEP)
+    return np.asarray(energies - energies.mean(axis=0))
 
 
 def merge(captures: Sequence[Features]) -> Features:
@@ -81,13 +92,21 @@ def merge(captures: Sequence[Features]) -> Features:
 
 
 def _conditions(features: Features) -> Floats:
-    return features.get(
-        "conditions", np.array([damage_of(features), "wide_damage" not in features], np.float32)
-    )
+    """Narrow speech is all strange, and has calibrations of its own."""
+    if "conditions" in features:
+        return features["conditions"]
+    is_wide, natural = "wide_damage" in features, _natural()
+    signs = signs_of_speech(energies_of(features)) if is_wide and "filterbank" in features else natural[0]
+    return np.array([damage_of(features), not is_wide, *(signs - natural[0]) @ natural[1:]], np.float32)
 
 
-def _laid_out(batch: Batch) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
-    """The embeddings, the damage, and the shares of wide and of narrow speech."""
-    missing = np.full(WIDTH, np.nan, np.float32)
-    damage, narrow = np.array(list(map(_conditions, batch))).T
-    return np.array([features.get("campplus", missing) for features in batch]), damage, (1 - narrow, narrow)
+@cache
+def _natural() -> Floats:
+    return np.asarray(np.load(NATURAL), np.float32)
+
+
+def _laid_out(batch: Batch) -> tuple[Floats, Floats, Floats, Floats]:
+    """The embeddings, the damage, the shares of wide and of narrow speech, and the whitened signs."""
+    missing, conditions = np.full(WIDTH, np.nan, np.float32), np.array(list(map(_conditions, batch)))
+    embeddings, narrow = np.array([each.get("campplus", missing) for each in batch]), conditions[:, 1]
+    return embeddings, conditions[:, 0], np.array([1 - narrow, narrow]), conditions[:, 2:]

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import av
 import edfio
@@ -175,6 +176,12 @@ def encoded(container, codec, **options):
     return file.getvalue()
 
 
+def as_a_browser_records():
+    """Its clusters state no size either."""
+    content = encoded("webm", "libopus", live="1")
+    return re.sub(rb"(?s)\x1f\x43\xb6\x75([\x40-\x7f].|[\x20-\x3f]..)", b"\x1f\x43\xb6\x75\xff", content)
+
+
 def mp3():
     return saved(lambda file: soundfile.write(file, SOUND, 48_000, format="MP3", bitrate_mode="VARIABLE"))
 
@@ -199,10 +206,12 @@ def mp3_in_wav():
         lambda: b"ID3\3\0\0\0\0\0\x10" + bytes(16) + mp3_without_xing() + b"TAG".ljust(128),
         mp3_in_wav,
         lambda: encoded("webm", "libopus"),
+        lambda: encoded("webm", "libopus", live="1"),
+        as_a_browser_records,
         lambda: encoded("ogg", "flac", page_duration="100000"),
         lambda: encoded("mp4", "aac"),
     ],
-    ids=["mp3", "no Xing", "tagged", "in WAV", "WebM", "Ogg FLAC", "M4A"],
+    ids=["mp3", "no Xing", "tagged", "in WAV", "WebM", "live WebM", "a browser's", "Ogg FLAC", "M4A"],
 )
 def test_sound_is_read_whole_and_half_of_it_is_refused(write):
     content = write()
@@ -265,6 +274,16 @@ def test_pauses_under_a_clock_of_whole_seconds_lie_where_they_happened(every, pa
     seconds = np.floor(UNIX + start + K / 250 + pause * (K // every))
     signal = load("timestamp,ecg\n" + rows(seconds, ADC))
     check(signal, expected=np.insert(ADC * 1.0, np.repeat(after, 250), np.nan))
+
+
+@pytest.mark.parametrize(("every", "pause"), [(2.5, 0.2), (2.5, 0.8), (3, 0.1), (2, 0.35), (2.5, 1)])
+def test_regular_pauses_within_a_second_never_give_too_low_a_rate(every, pause):
+    text = "timestamp,ecg\n" + rows(np.floor(UNIX + 0.3 + K / 250 + pause * (K // (250 * every))), ADC)
+    try:
+        found = load(text).fs
+    except ReadError as error:
+        found = "pauses too often" in str(error)
+    assert found in (250, True)
 
 
 def test_a_clock_of_whole_seconds_that_always_pauses_gives_no_rate():

@@ -23,6 +23,7 @@ from biofuse_voice import Voice, campplus
 from biofuse_voice.frames import FILTERBANK_STEP, filterbank
 from biofuse_voice.own_model import ModelInput, OwnModel
 from tests.voice.test_own_model import export
+from training.damage.signals import tremolo
 from training.damage.voice import DAMAGE
 from training.data import Site, curve, extracted, sites_of
 
@@ -169,6 +170,12 @@ def test_real_speakers_are_told_apart(real, few, kind, most):
         real.calibration.thresholds[1e-3]
     )
     assert (accepted <= 0.01, rejected <= most) == (True, True)
+
+
+@pytest.mark.parametrize("hertz", [9, 45])
+def test_strangers_who_share_a_strange_sound_do_not_match(real, few, hertz):
+    found = curve(real, extracted(real, few, partial(tremolo, hertz=hertz, depth=0.8)))
+    assert found.at(real.calibration.thresholds[1e-2])[0] <= 0.03
 
 
 def test_it_conforms(real, few):

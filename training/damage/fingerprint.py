@@ -115,9 +115,8 @@ def colour_photo(image, random):
     sheen = between(0, 40) * np.exp(-(((across - between(-0.4, 0.4)) / 0.3) ** 2)) * (1 + relief / 2).clip(0)
     wall = between(10, 240) * between(0.8, 1.05, 3)
     scene = np.where(facing[..., None] > 0, skin + sheen[..., None], wall)
-    return _coded(
-        _like(frame, _blur(scene, 0.8) + 1.5 * _noise(frame, random)[..., None]), "JPEG", quality=90
-    )
+    picture = _blur(scene, 0.8) + 1.5 * _noise(frame, random)[..., None]
+    return _coded(_like(frame, picture), "JPEG", quality=90)
 
 
 def grey_photo(image, random):

@@ -55,9 +55,8 @@ def talkers(sound, rng, snr_db, count=1, seed=0):
     """The same training speakers in the background, at any point of what they say."""
     voices = [_talker(seed + number, sound.fs) for number in range(count)]
     length = len(sound.samples)
-    return mixed(
-        sound, sum(np.resize(np.roll(one, rng.integers(len(one))), length) for one in voices), snr_db
-    )
+    babble = sum(np.resize(np.roll(one, rng.integers(len(one))), length) for one in voices)
+    return mixed(sound, babble, snr_db)
 
 
 def hum(sound, rng, snr_db, hertz, harmonics=8):
@@ -96,12 +95,10 @@ def resampled(sample, rng, fs):
 def recorded_noise(sample, rng, kind, share):
     """From electrodes, as a share of the QRS complexes' height: about four times their steepest step."""
     columns, recorded = centred(sample), _electrode_noise(kind, sample.fs)
-    noise = recorded.take(
-        rng.integers(len(recorded), size=columns.shape[1]) + np.arange(len(columns))[:, None], mode="wrap"
-    )
-    return _with(
-        sample, columns + share * 4 * np.percentile(np.abs(np.diff(columns, axis=0)), 99, axis=0) * noise
-    )
+    starts = rng.integers(len(recorded), size=columns.shape[1])
+    noise = recorded.take(starts + np.arange(len(columns))[:, None], mode="wrap")
+    steepest = np.percentile(np.abs(np.diff(columns, axis=0)), 99, axis=0)
+    return _with(sample, columns + share * 4 * steepest * noise)
 
 
 def echo(sound, rng, seconds, gain):

@@ -11,12 +11,6 @@ TELEPHONE = chain(
     partial(signals.filtered, kind="bandpass", hertz=(300, 3400)),
     partial(signals.codec, rate=8000, container="WAV", subtype="ULAW"),
 )
-#: Kinds of damage that no model or constant was fitted on.
-UNSEEN: dict[str, Damage] = {
-    "Opus at 6 kbit/s": partial(signals.codec, rate=16_000, container="OGG", subtype="OPUS", level=1.0),
-    "a fan's flutter": partial(signals.tremolo, hertz=30, depth=0.7),
-    "aliasing": partial(signals.aliased, step=3),
-}
 DAMAGE: dict[str, Damage] = {
     "white noise at 15 dB": partial(signals.noise, snr_db=15),
     "one talker at 10 dB": partial(signals.talkers, snr_db=10, seed=7),
@@ -32,11 +26,13 @@ DAMAGE: dict[str, Damage] = {
     "GSM": partial(signals.codec, rate=8000, container="WAV", subtype="GSM610"),
     "a tenth of the packets lost": partial(signals.dropouts, share=0.1),
     "crackle at 15 dB": partial(signals.clicks, snr_db=15, a_second=40),
-    **UNSEEN,
+    "Opus at 6 kbit/s": partial(signals.codec, rate=16_000, container="OGG", subtype="OPUS", level=1.0),
+    "a fan's flutter": partial(signals.tremolo, hertz=30, depth=0.7),
+    "aliasing": partial(signals.aliased, step=3),
 }
 
 
-def another_session(rng: np.random.Generator) -> Damage:
+def another_session(rng: np.random.Generator, bending: bool = True) -> Damage:
     """The rooms, microphones and devices that the speaker model's training recordings lack."""
     between, seed = rng.uniform, int(rng.integers(20, 240))
     chances = [
@@ -44,9 +40,9 @@ def another_session(rng: np.random.Generator) -> Damage:
         (0.25, partial(signals.talkers, snr_db=between(7, 22), count=rng.integers(3, 8), seed=seed)),
         (0.3, partial(signals.noise, snr_db=between(7, 35), tilt_db=between(-6, 0), spread_db=4, seed=seed)),
         (1, partial(signals.response, spread_db=between(1, 5), seed=rng.integers(10**9))),
-        (0.08, partial(signals.clipped, share=between(0.005, 0.2))),
-        (0.06, partial(signals.denoised, strength=between(1, 8))),
-        (0.05, partial(signals.quantised, bits=between(6, 9))),
+        (0.08 * bending, partial(signals.clipped, share=between(0.005, 0.2))),
+        (0.06 * bending, partial(signals.denoised, strength=between(1, 8))),
+        (0.05 * bending, partial(signals.quantised, bits=between(6, 9))),
         (0.2, partial(signals.filtered, kind="highpass", hertz=between(60, 300))),
         (0.1, partial(signals.filtered, kind="lowpass", hertz=between(6300, 7800), order=10)),
         (0.14, partial(signals.codec, rate=16_000, container="MP3", level=between(0.5, 0.99))),

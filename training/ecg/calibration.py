@@ -41,9 +41,8 @@ def calibration(without: Collection[str] = ()) -> Calibration:
     worst = np.max([_levels(name) for name, sources in ECG_SOURCES.items() if not sources & left_out], axis=0)
     levels = worst.round(4).tolist()
     per_decade = round(levels[-2] - levels[-3], 4)  # the steps shrink, so an earlier one is cautious
-    return Calibration(
-        dict(zip(RATES.tolist(), levels, strict=True)), EXPECTED_EER, COHORT, per_decade, MEASURED_TO
-    )
+    thresholds = dict(zip(RATES.tolist(), levels, strict=True))
+    return Calibration(thresholds, EXPECTED_EER, COHORT, per_decade, MEASURED_TO)
 
 
 @cache
@@ -68,9 +67,8 @@ def _patients() -> list[Features]:
         if len(signal.channels) > 1:
             limbs = signal.columns[:, :2] @ LIMB_LEADS.T
             with suppress(UnusableSampleError):
-                patients.append(
-                    ecg.extract(Signal(np.hstack([limbs, signal.columns[:, 2:]]), signal.fs, LEADS[:12]))
-                )
+                leads = np.hstack([limbs, signal.columns[:, 2:]])
+                patients.append(ecg.extract(Signal(leads, signal.fs, LEADS[:12])))
         if len(patients) == PATIENTS:
             break
     return [each for each in patients if len(each["leads"]) == 12]

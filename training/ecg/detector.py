@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from rich.progress import track
 from torch import nn
 from torch.nn import functional
 
 from biofuse.ecg.detection import MODEL, Kind
+from biofuse.ecg.training.networks import save_exported
 from training.ecg.detector_examples import Example, Examples
 
 STEPS, WIDTH = 14_000, 32
@@ -109,13 +109,7 @@ def save(network: Detector, path: Path) -> None:
     program = torch.onnx.export(
         network.eval(), example, input_names=list(free), dynamic_shapes=free, verbose=False
     )
-    model = program.model_proto
-    # The exporter records source paths and stack traces.
-    graph = model.graph
-    del graph.value_info[:]
-    for item in [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
-        del item.metadata_props[:]
-    onnx.save(model, path)
+    save_exported(program, path)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,8 @@ def noise(rng: Generator, recorded: list[NDArray]) -> NDArray:
     if kind < 0.3:
         return stretch_of(recorded[rng.integers(len(recorded))], rng)
     if kind < 0.38:  # loose contacts
-        pops = rng.normal(rng.choice([0, 2]), 1, len(TIME)) * (
-            rng.random(len(TIME)) < rng.uniform(0.5, 12) / FS
-        )
+        pops = rng.normal(rng.choice([0, 2]), 1, len(TIME))
+        pops *= rng.random(len(TIME)) < rng.uniform(0.5, 12) / FS
         return signal.lfilter([1], [1, -rng.choice([0, 0.8, 0.99])], pops) + rng.normal(0, 0.01, len(TIME))
     if kind < 0.45:  # a contact that crackles one way
         crackle = np.maximum(np.interp(TIME, TIME[::8], rng.normal(size=len(TIME) // 8)), 0)
@@ -50,16 +49,13 @@ def footsteps(rng: Generator) -> NDArray:
         if rng.random() < 0.4:
             swing = np.sin(2 * np.pi * rng.uniform(1, 8) * age) * age * np.exp(-age / rng.uniform(0.04, 0.2))
         else:
-            swing = (1 - np.exp(-((age / rng.uniform(0.015, 0.07)) ** 2))) * np.exp(
-                -age / rng.uniform(0.04, 0.3)
-            )
+            swing = 1 - np.exp(-((age / rng.uniform(0.015, 0.07)) ** 2))
+            swing *= np.exp(-age / rng.uniform(0.04, 0.3))
         times = onsets + (rng.uniform(0.03, 0.6) if tug else 0) + rng.normal(0, 0.02, len(onsets))
-        sizes = (
-            rng.normal(1, rng.uniform(0.15, 0.5), len(onsets)) * rng.uniform(-0.5, 1) / np.abs(swing).max()
-        )
-        trace += signal.fftconvolve(np.histogram(times, len(TIME), (0, SECONDS), weights=sizes)[0], swing)[
-            : len(TIME)
-        ]
+        sizes = rng.normal(1, rng.uniform(0.15, 0.5), len(onsets))
+        sizes = sizes * rng.uniform(-0.5, 1) / np.abs(swing).max()
+        kicks = np.histogram(times, len(TIME), (0, SECONDS), weights=sizes)[0]
+        trace += signal.fftconvolve(kicks, swing)[: len(TIME)]
     return trace
 
 
@@ -94,9 +90,8 @@ def sound(rng: Generator, sounds: list[tuple[NDArray, float]]) -> NDArray:
     step = rng.choice([max(1, round(fs / FS)), max(1, round(fs / FS)), 1, 2])
     heard = stretch_of(signal.resample_poly(samples, 1, step), rng)
     if rng.random() < 0.5:  # microphones and stethoscopes differ in their bass
-        return signal.sosfilt(
-            signal.butter(rng.integers(1, 3), rng.uniform(8, 60), "high", fs=FS, output="sos"), heard
-        )
+        high_pass = signal.butter(rng.integers(1, 3), rng.uniform(8, 60), "high", fs=FS, output="sos")
+        return signal.sosfilt(high_pass, heard)
     return heard
 
 

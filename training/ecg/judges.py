@@ -15,6 +15,5 @@ def save_judge(name: str, scaler: StandardScaler, network: MLPClassifier) -> Non
         network.coefs_[1],
         network.intercepts_[1],
     )
-    np.savez(
-        FOLDER / f"{name}.npz", **{key: np.float32(layer) for key, layer in zip(LAYERS, layers, strict=True)}
-    )
+    named = {key: np.float32(layer) for key, layer in zip(LAYERS, layers, strict=True)}
+    np.savez(FOLDER / f"{name}.npz", **named)

@@ -44,7 +44,8 @@ def _stretched_beat(real: Signal, rng: Generator) -> Signal:
     return replays.like(real, stretched[: len(real.samples)])
 
 
-FORGERIES = (*[artefacts.looped_beat, artefacts.varied_beat] * 3, artefacts.steady_simulator, _stretched_beat)
+_STEADY_SIMULATOR = artefacts.ARTEFACTS["simulator, fixed rate"]
+FORGERIES = (*[artefacts.looped_beat, artefacts.varied_beat] * 3, _STEADY_SIMULATOR, _stretched_beat)
 
 
 def examples(rng: Generator) -> Iterator[tuple[np.ndarray, bool]]:

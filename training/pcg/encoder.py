@@ -1,11 +1,11 @@
 """Trains the heart-sound encoder. Strangers come from one session, so shared damage earns them nothing."""
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 from torch.nn.functional import avg_pool1d, dropout, interpolate, normalize, softplus
 
+from biofuse.ecg.training.networks import save_exported
 from biofuse_pcg import matcher, pictures
 from biofuse_pcg.matcher import PLACE_WEIGHT, RHYTHM_SPREADS, RHYTHM_WEIGHTS, SIZE
 from training.pcg.sessions import PEOPLE, TAKES, sessions
@@ -58,9 +58,8 @@ def floored(picture, spectrum, pace):
     power *= 10 ** (-0.5 - 2.5 * torch.rand(count, 1, 1)) / power.sum(2, keepdim=True)
     power *= torch.rand(count, 1, 1) < 0.25
     responses = ((1 + (edges[:-1] / hertz) ** 6) * (1 + (hertz / edges[1:]) ** 6)) ** -2
-    floor = (2 * power @ responses.T).log()[..., None] + 0.15 * torch.rand(count, 1, 1, 1) * torch.randn_like(
-        picture
-    )
+    floor = (2 * power @ responses.T).log()[..., None]
+    floor = floor + 0.15 * torch.rand(count, 1, 1, 1) * torch.randn_like(picture)
     return picture.logaddexp(floor), spectrum.logaddexp((power / hertz[0]).log()), pace
 
 
@@ -94,9 +93,8 @@ def train(groups) -> Encoder:
     optimiser = torch.optim.AdamW([{"params": weights, "weight_decay": 0.5}, {"params": others}], fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, STEPS, pct_start=0.1)
     for chosen in torch.randint(len(ids), (STEPS, SESSIONS_A_STEP)):
-        readings = network(
-            *(part.flatten(0, 1) for part in disguised(*floored(*(part[chosen] for part in data))))
-        )
+        altered = disguised(*floored(*(part[chosen] for part in data)))
+        readings = network(*(part.flatten(0, 1) for part in altered))
         loss, wanted = 0, (moved[chosen] + 0.15 * stayed[chosen], stayed[chosen])
         for scores, pairs in zip(odds(readings.unflatten(0, (len(chosen), -1))), wanted, strict=True):
             loss += (softplus(ODDS - scores) * pairs).sum() / pairs.sum()
@@ -110,20 +108,7 @@ def train(groups) -> Encoder:
 
 def save(network: Encoder) -> None:
     example = torch.randn(1, 18, 42), torch.randn(1, 102), torch.randn(1, 3)
-    model = torch.onnx.export(network, example, verbose=False).model_proto
-    # The exporter records source paths and stack traces.
-    graph = model.graph
-    for item in [
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.initializer,
-        *graph.value_info,
-    ]:
-        del item.metadata_props[:]
-    onnx.save(model, matcher.SHIPPED)
+    save_exported(torch.onnx.export(network, example, verbose=False), matcher.SHIPPED)
 
 
 if __name__ == "__main__":

@@ -21,9 +21,8 @@ CHILDREN_SPEEDS, ADULT_SPEEDS = (0.62, 1.1), (0.85, 1.25)
 def people(manifest: str, held_out: bool = False) -> list[list]:
     """Each person's recordings, for the sixth who are held out for validation, or for the rest."""
     grouped = read_samples(f"{manifest}.csv", "pcg").groupby("subject").signal
-    return [
-        list(own) for name, own in grouped if (crc32(name.encode()) % 6 == 0) == held_out and len(own) > 1
-    ]
+    chosen = (own for name, own in grouped if (crc32(name.encode()) % 6 == 0) == held_out)
+    return [list(own) for own in chosen if len(own) > 1]
 
 
 def shared_damage(rng: np.random.Generator, speeds: tuple[float, float]) -> signals.Damage:

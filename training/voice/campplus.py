@@ -28,9 +28,8 @@ def levels(voice: Voice, enrolled: Site, probed: Site, multiple: float) -> np.nd
     owners, probes = zip(*probed.probes, strict=True)
     references = Batch(voice.merge(own)[0] for own in enrolled.enrolments.values())
     cosines = campplus.CamPlusPlus.cosines(Batch(probes), references)
-    return np.nanquantile(
-        cosines[np.array(owners)[:, None] != list(enrolled.enrolments)], 1 - allowed(multiple)
-    )
+    impostors = cosines[np.array(owners)[:, None] != list(enrolled.enrolments)]
+    return np.nanquantile(impostors, 1 - allowed(multiple))
 
 
 def main() -> None:

@@ -50,14 +50,7 @@ class StoredNetwork(nn.Module):
         # Full optimisation would merge the normalisation layers' weights, which fine-tuning needs.
         optimizer.fold_constants(program.model)
         optimizer.remove_unused_nodes(program.model)
-        model = program.model_proto
-        graph = model.graph
-        # The exporter records source paths and stack traces.
-        items: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
-        for item in items:
-            del item.metadata_props[:]
-        del graph.value_info[:]
-        onnx.save(model, path)
+        save_exported(program, path)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -177,3 +170,12 @@ def on_the_grid(beats: Tensor, interval: Tensor) -> Tensor:
 
 def small_waves(shape: Tensor) -> Tensor:
     return shape / (0.05 + shape.abs()).sqrt()
+
+
+def save_exported(program: Any, path: Path) -> None:
+    """Without the source paths and stack traces that the exporter records."""
+    model = program.model_proto
+    for item in [model, graph := model.graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
+        del item.metadata_props[:]
+    del graph.value_info[:]
+    onnx.save(model, path)

@@ -137,9 +137,12 @@ def _paused_seconds(times: np.ndarray, unit: float | None, expected: float | Non
     if not math.isclose(steps.min(), second, rel_tol=RATE_TOLERANCE):
         return None
     absent, inner = np.round(steps / second) - 1, counts[1:-1]
-    usual = np.quantile(inner, 0.6, method="higher")
-    # Full seconds differ by a packet, and by how late the computer was.
-    leeway = max(np.gcd.reduce(inner) % usual, 6 * np.quantile(np.abs(np.diff(inner)), 0.25), 0.03 * usual)
+    usual, packet = np.quantile(inner, 0.6, method="higher"), np.gcd.reduce(inner)
+    # Full seconds differ by a packet, and by how late the computer was. Lateness never hits one top again.
+    lateness = 6 * np.quantile(np.abs(np.diff(inner)), 0.25)
+    if np.mean(inner >= inner.max() - 1) > 0.2 and (packet < 0.06 * usual or usual >= inner.max() - 1):
+        usual, lateness = inner.max(), 0
+    leeway = max(min(packet, np.ptp(inner)), lateness, 0.03 * usual)
     lacking = np.pad(usual - inner, 1)
     # What a second lacks belongs to the pause beside it, or else to the side of its odder neighbour.
     doubt = absent * len(times) + np.abs(lacking[:-1]) + np.abs(lacking[1:])
