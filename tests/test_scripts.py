@@ -4,9 +4,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SCRIPTS = [
-    ".".join(path.relative_to(ROOT).with_suffix("").parts) for path in sorted(ROOT.glob("training/**/*.py"))
-]
+FILES = sorted(path.relative_to(ROOT) for path in ROOT.glob("training/**/[a-z]*.py"))
 
 
 @pytest.mark.parametrize("name", [".".join(path.with_suffix("").parts) for path in FILES])

@@ -25,7 +25,7 @@ _PLAINLY = 2.25
 #: New beats may be the wearer's, conducted differently, at a rate this close to one of their last so many.
 _SAME_PACE, _PACES = 0.05, 5
 #: A heart's rate moves by less than this share from one look to the next. Another heart's may lie anywhere.
-_GRADUAL = 0.1
+_GRADUAL = 0.08
 
 
 class Shape(NamedTuple):

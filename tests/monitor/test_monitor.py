@@ -14,6 +14,7 @@ from biofuse.ecg import Ecg
 from biofuse.ecg.simulation import simulate_ecg
 from biofuse.evaluation.attacks.artefacts import looped_beat, looped_seconds
 from biofuse.monitor import State
+from biofuse.monitor.likeness import Likeness, Shape
 from biofuse.monitor.wearer import share_of_look
 
 FS = 130
@@ -374,3 +375,17 @@ def test_the_example(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "continuous.py"), run_name="__main__")
     said = [word.rstrip(":") for word in capsys.readouterr().out.split() if word.endswith(":")]
     assert said == ["VERIFIED", "LEADS_OFF", "VERIFIED", "UNSURE", "CHANGED", "REJECTED"]
+
+
+@pytest.mark.parametrize(
+    ("rates", "is_wearer"),
+    [([75, 81, 87, 94, 101, 109], True), ([70, 70, 112, 112, 112, 112], False), ([70] * 6, False)],
+    ids=["effort", "a faster heart", "the same pace"],
+)
+def test_a_changed_beat_is_the_wearers_only_as_far_as_a_gradual_rise_explains(rates, is_wearer):
+    likeness = Likeness(Config().monitor.tolerance)
+    likeness.begin(Shape(0, 6, {0: np.array([1.0, 0])}, 70))
+    for step, rate in enumerate(rates, 1):
+        changed = Shape(2 * step, 2 * step + 6, {0: np.array([0.6, 0.8])}, rate)
+        likeness.follow(changed, resembles := likeness.resembles(changed))
+    assert resembles == is_wearer
