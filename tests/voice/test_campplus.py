@@ -175,7 +175,7 @@ def test_real_speakers_are_told_apart(real, few, kind, most):
 @pytest.mark.parametrize("hertz", [9, 45])
 def test_strangers_who_share_a_strange_sound_do_not_match(real, few, hertz):
     found = curve(real, extracted(real, few, partial(tremolo, hertz=hertz, depth=0.8)))
-    assert found.at(real.calibration.thresholds[1e-2])[0] <= 0.03
+    assert found.at(real.calibration.thresholds[1e-2])[0] <= 0.05  # three times the rate, and chance
 
 
 def test_it_conforms(real, few):

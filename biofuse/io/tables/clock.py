@@ -142,7 +142,7 @@ def _paused_seconds(times: np.ndarray, unit: float | None, expected: float | Non
     lateness = 6 * np.quantile(np.abs(np.diff(inner)), 0.25)
     if np.mean(inner >= inner.max() - 1) > 0.2 and (packet < 0.06 * usual or usual >= inner.max() - 1):
         usual, lateness = inner.max(), 0
-    leeway = max(min(packet, np.ptp(inner)), lateness, 0.03 * usual)
+    leeway = float(max(min(packet, np.ptp(inner)), lateness, 0.03 * usual))
     lacking = np.pad(usual - inner, 1)
     # What a second lacks belongs to the pause beside it, or else to the side of its odder neighbour.
     doubt = absent * len(times) + np.abs(lacking[:-1]) + np.abs(lacking[1:])
