@@ -35,7 +35,8 @@ def check(opened: Opener) -> Reply:
     health = opened().gallery.check()
     lines = [f"People: {health.people}. Faults: {len(health.faults)}.", *health.faults]
     for name, count in health.outdated.items():
-        lines.append(f"{count} {name} templates are of another model. `gallery rederive` updates them.")
+        advice = "They work, and `gallery rederive` updates them."
+        lines.append(f"{count} {name} templates are of another model. {advice}")
     for name, count in health.uninstalled.items():
         lines.append(f"{count} people enrolled {name}, whose plugin is not installed. Install it.")
     return Reply(health.to_dict(), lines, Exit.ACCEPT if health else Exit.REJECT)

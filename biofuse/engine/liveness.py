@@ -104,7 +104,8 @@ class Checker:
             return Liveness(live=False, reason=reason, checks=checks)
         if lacking := required.difference(check.name for check in checks):
             ran = ", ".join(sorted({check.name for check in checks})) or "none"
-            reason = f"The {min(lacking)} check is required, but these samples allow only: {ran}."
+            reason = f"The {min(lacking)} check is required, and these samples do not allow it."
+            reason += f" They allow: {ran}."
             return Liveness(live=False, reason=reason, checks=checks)
         passed = any(check.passed for check in checks)
         reason = "No check failed." if passed else "No check failed, but none had anything to go by."

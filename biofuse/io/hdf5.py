@@ -29,7 +29,8 @@ def datasets(path: Path) -> Iterator[list[Any]]:
 
     with path.open("rb") as stored, h5py.File(stored, "r") as file:
         file.visititems(note)  # which follows no link to another file
-        unpacked = sum(max(at.size or 0, int(np.prod(at.chunks or 0))) * at.dtype.itemsize for at in found)
+        sizes = (max(item.size or 0, int(np.prod(item.chunks or 0))) * item.dtype.itemsize for item in found)
+        unpacked = sum(sizes)
         limits.check_size(path, unpacked, limits.unpacked_limit(path))
         yield found
 

@@ -35,7 +35,9 @@ _MAX_TEXT = 1 << 16
 def open_mat(path: Path, fs: float | None) -> Recording:
     """The longest numeric variables, or those as long as one called ECG, at the rate in one called `fs`."""
     variables = _variables(path)
-    numeric = [(name, at) for name, at in variables if at.dtype.kind in "iuf" and at.squeeze().ndim <= 2]
+    numeric = [
+        (name, value) for name, value in variables if value.dtype.kind in "iuf" and value.squeeze().ndim <= 2
+    ]
     rates = {float(value.item()) for name, value in numeric if value.size == 1 and names_rate(name)}
     arrays = [(name, value) for name, value in numeric if value.size > 1]
     if not arrays:

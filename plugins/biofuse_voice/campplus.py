@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class CamPlusPlus:
     def scores(self, probes: Batch, references: Batch) -> Floats:
         """On the built-in model's scale, and NaN where a side has no embedding."""
         cosines = self.cosines(probes, references)
-        ours, theirs = (side.prepared(_laid_out)[2] for side in (probes, references))
+        ours, theirs = (side.prepared(_laid_out).bands for side in (probes, references))
         evidence = sum(
             np.outer(ours[a], theirs[b]) * self._calibrations[a + b].evidence(cosines)
             for a, b in product((0, 1), repeat=2)
@@ -72,9 +73,10 @@ class CamPlusPlus:
 
     @staticmethod
     def cosines(probes: Batch, references: Batch) -> Floats:
-        (first, damage, _, signs), (second, *theirs) = (s.prepared(_laid_out) for s in (probes, references))
-        strangeness = np.interp(signs @ theirs[2].T, _STRANGENESS, _SHARED_STRANGENESS)
-        return np.asarray(first @ second.T - _SHARED_DAMAGE * np.outer(damage, theirs[0]) - strangeness)
+        ours, theirs = (side.prepared(_laid_out) for side in (probes, references))
+        damage = _SHARED_DAMAGE * np.outer(ours.damage, theirs.damage)
+        strangeness = np.interp(ours.signs @ theirs.signs.T, _STRANGENESS, _SHARED_STRANGENESS)
+        return np.asarray(ours.embeddings @ theirs.embeddings.T - damage - strangeness)
 
 
 def energies_of(features: Features) -> Floats:
@@ -105,8 +107,16 @@ def _natural() -> Floats:
     return np.asarray(np.load(NATURAL), np.float32)
 
 
-def _laid_out(batch: Batch) -> tuple[Floats, Floats, Floats, Floats]:
-    """The embeddings, the damage, the shares of wide and of narrow speech, and the whitened signs."""
+class _Layout(NamedTuple):
+    """`bands` holds the shares of wide and of narrow speech, and `signs` are whitened."""
+
+    embeddings: Floats
+    damage: Floats
+    bands: Floats
+    signs: Floats
+
+
+def _laid_out(batch: Batch) -> _Layout:
     missing, conditions = np.full(WIDTH, np.nan, np.float32), np.array(list(map(_conditions, batch)))
     embeddings, narrow = np.array([each.get("campplus", missing) for each in batch]), conditions[:, 1]
-    return embeddings, conditions[:, 0], np.array([1 - narrow, narrow]), conditions[:, 2:]
+    return _Layout(embeddings, conditions[:, 0], np.array([1 - narrow, narrow]), conditions[:, 2:])

@@ -178,7 +178,9 @@ def librispeech(folder: Path) -> Inventory:
     if len(unseen) < len(files):
         seen = "The voice model learned from some of these speakers."
         notes.append("The train subsets are left out." if unseen else seen)
-    captures = [ListedCapture(f"ls{ids[1]}", ids[2], {"voice": Source(at)}) for at, ids in unseen or files]
+    captures = [
+        ListedCapture(f"ls{match[1]}", match[2], {"voice": Source(path)}) for path, match in unseen or files
+    ]
     return Inventory(captures, notes)
 
 

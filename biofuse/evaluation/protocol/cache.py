@@ -121,7 +121,9 @@ def _stamps(path: Path | None) -> list[tuple[str, int, int, int]]:
         return []
     files = [path, *islice(path.rglob("*"), _MOST_FILES)]
     found = {each: each.stat() for each in files if "__pycache__" not in each.parts and each.is_file()}
-    return sorted((at.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for at, stat in found.items())
+    return sorted(
+        (file.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in found.items()
+    )
 
 
 def _code(value: object) -> object:

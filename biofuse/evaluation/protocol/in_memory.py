@@ -37,7 +37,8 @@ class InMemory(Source):
             fs, sensor = self.fs or sample.fs, self.sensor or sample.sensor
             sample = Signal(sample.samples, fs, sample.channels, record=sample.record, sensor=sensor)
             if self.channel:
-                channels = [Channel(at, 0, fs) for at in sample.channels or [""] * sample.columns.shape[1]]
+                names = sample.channels or [""] * sample.columns.shape[1]
+                channels = [Channel(name, 0, fs) for name in names]
                 sample = sample.pick(select(self.path, channels, self.channel))
         return modality.load(sample)
 

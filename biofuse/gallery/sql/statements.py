@@ -98,7 +98,8 @@ ROWS_OF = {
     table: sql.select(*list(table.c)[1:]).where(_where(table, "person")).order_by(*table.primary_key)
     for table in (TEMPLATES, schema.VECTORS)
 }
-DELETE_PERSON = {at: sql.delete(at).where(_where(at, "person")) for at in (*schema.SEALED_TABLES, CHANGES)}
+_OF_A_PERSON = *schema.SEALED_TABLES, CHANGES
+DELETE_PERSON = {table: sql.delete(table).where(_where(table, "person")) for table in _OF_A_PERSON}
 DELETE_MODALITY = {
     table: sql.delete(table).where(_where(table, "person", "modality"))
     for table in (TEMPLATES, schema.VECTORS)
